@@ -1,0 +1,118 @@
+"""The allow-list: which tools exist, and the pipeline that guards each one's arguments."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol, Unpack
+
+from argguard._calls.call import Call, new_call_id
+from argguard._pipeline.cache import pipeline_for
+from argguard._pipeline.errors import GuardError, Problem
+from argguard._pipeline.options import OptionArguments
+from argguard._pipeline.pipeline import Pipeline
+from argguard._pipeline.result import Repair
+from argguard._pipeline.wording import listing, nearest, show
+
+# OpenAI, Anthropic, MCP (on the wire) and Gemini, in that order.
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
+_NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
+
+
+@dataclass(frozen=True, slots=True)
+class Declaration:
+    name: str
+    description: str
+    pipeline: Pipeline
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The JSON Schema to show a model."""
+        schema = self.pipeline.schema
+        return schema if isinstance(schema, dict) else {"type": "object"}
+
+
+Declarations = Mapping[str, Declaration]
+
+
+class HasDeclarations(Protocol):
+    """A Toolbox, which this layer may not import."""
+
+    @property
+    def _declarations(self) -> Declarations: ...
+
+
+Tools = HasDeclarations | Iterable[Any]
+
+
+def declare(
+    name: str, target: Any, description: str = "", /, **options: Unpack[OptionArguments]
+) -> Declaration:
+    """Declare one tool. Its fields are closed unless `extra="ignore"`."""
+    if not isinstance(name, str) or not name:
+        raise ValueError(f"a tool needs a name, got {name!r}")
+    options["extra"] = options.get("extra") or "closed"
+    return Declaration(name, description, pipeline_for(target, options))
+
+
+def declarations_of(tools: Tools, /, **options: Unpack[OptionArguments]) -> Declarations:
+    """The declarations of a Toolbox, which has its own options, or of a list in any API's shape."""
+    if hasattr(tools, "_declarations"):
+        own: Declarations = tools._declarations
+        return own
+    if isinstance(tools, str | bytes | Mapping) or not isinstance(tools, Iterable):
+        raise TypeError(f"tools must be a Toolbox or a list, got {type(tools).__name__}")
+    declared: dict[str, Declaration] = {}
+    for entry in tools:
+        declaration = _from_entry(entry, options)
+        if declaration.name in declared:
+            raise ValueError(f"tool {declaration.name!r} is declared twice")
+        declared[declaration.name] = declaration
+    return declared
+
+
+def _from_entry(entry: Any, options: OptionArguments) -> Declaration:
+    if hasattr(entry, "model_dump"):  # An SDK's tool object.
+        entry = entry.model_dump(by_alias=True, exclude_none=True)
+    if not isinstance(entry, Mapping):
+        raise TypeError(f"a declaration must be a dict, got {type(entry).__name__}")
+    entry = entry.get("function", entry)
+    target = next((entry[k] for k in _SCHEMA_KEYS if entry.get(k) is not None), _NO_PARAMETERS)
+    return declare(entry.get("name"), target, entry.get("description") or "", **options)
+
+
+def checked_call(
+    name: str,
+    raw: Any,
+    declarations: Declarations | None,
+    *,
+    id: str | None = None,
+    repairs: tuple[Repair, ...] = (),
+) -> Call:
+    """Put `raw`, text or decoded data, through the named tool's pipeline. Never raises.
+
+    Without `declarations`, any name and any JSON object will do.
+    """
+    id = id or new_call_id()
+    if declarations is None:
+        pipeline = pipeline_for({"type": "object"}, {})
+    elif name in declarations:
+        pipeline = declarations[name].pipeline
+    else:
+        return Call(id, name, {}, repairs, unknown_tool(name, declarations))
+    data, _, own_repairs, error = pipeline.read(raw)
+    if error is None and not isinstance(data, dict):
+        problem = Problem("", "type", f"must be an object, got {show(data)}")
+        error = GuardError("invalid", "Send the arguments as one JSON object.", [problem])
+    known = {repair.kind for repair in repairs}
+    repairs += tuple(repair for repair in own_repairs if repair.kind not in known)
+    return Call(id, name, data if isinstance(data, dict) else {}, repairs, error)
+
+
+def unknown_tool(name: str, allowed: Iterable[str]) -> GuardError:
+    allowed = list(allowed)
+    message = f"There is no tool named {show(name)}."
+    if (closest := nearest(name, allowed, cutoff=0)) is None:
+        return GuardError("unknown_tool", f"{message} No tools are available.")
+    return GuardError(
+        "unknown_tool",
+        f"{message} The nearest is {show(closest, 128)}. Call one of: {listing(allowed, 900)}.",
+    )

@@ -1,0 +1,55 @@
+"""Loading what a command is pointed at. Every failure is one line and exit code 2."""
+
+import json
+import os
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+from argguard._pipeline.wording import clip, printable
+
+
+class SetupError(click.ClickException):
+    exit_code = 2
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(clip(" ".join(message.split()), 500)))
+
+
+def open_input(path: str) -> BinaryIO:
+    """The file at `path`, or standard input for `-`."""
+    try:
+        return sys.stdin.buffer if path == "-" else open(path, "rb")
+    except OSError as error:
+        raise SetupError(f"cannot read {path}: {error.strerror}") from None
+
+
+def load_json(path: str) -> Any:
+    try:
+        return json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise SetupError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise SetupError(f"{path} is not valid JSON: {error}") from None
+
+
+def load_object(reference: str) -> Any:
+    """The object named `pkg.mod:name`. The current folder is searched first."""
+    if ":" not in reference:
+        raise SetupError(f"{reference!r} must have the form pkg.mod:name")
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        return pkgutil.resolve_name(reference)
+    except Exception as error:  # Importing runs the user's code, which may raise anything.
+        raise SetupError(f"cannot load {reference}: {type(error).__name__}: {error}") from None
+
+
+def load_schema(path: str) -> dict[str, Any] | bool:
+    schema = load_json(path)
+    if not isinstance(schema, dict | bool):
+        raise SetupError(f"{path} is not a JSON Schema: it must hold an object, true or false")
+    return schema

@@ -1,0 +1,1 @@
+"""From raw text to a validated value, or to an error that a model can act on."""
