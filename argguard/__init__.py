@@ -11,16 +11,26 @@ if TYPE_CHECKING:
     from argguard._pipeline.guard import repair as repair
     from argguard._pipeline.options import Limits as Limits
     from argguard._pipeline.result import Result as Result
+    from argguard._tools.context import Context as Context
+    from argguard._tools.ledger import Ledger as Ledger
+    from argguard._tools.outcome import Outcome as Outcome
+    from argguard._tools.outcome import ToolError as ToolError
+    from argguard._tools.toolbox import Toolbox as Toolbox
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so a program pays only for the parts that it calls.
 _HOMES = {
     "Call": "_calls.call",
+    "Context": "_tools.context",
     "Guard": "_pipeline.guard",
     "GuardError": "_pipeline.errors",
+    "Ledger": "_tools.ledger",
     "Limits": "_pipeline.options",
+    "Outcome": "_tools.outcome",
     "Result": "_pipeline.result",
+    "ToolError": "_tools.outcome",
+    "Toolbox": "_tools.toolbox",
     "check": "_pipeline.guard",
     "parse": "_pipeline.guard",
     "repair": "_pipeline.guard",

@@ -1,0 +1,1 @@
+"""Running tool calls: the allow-list, scheduling, isolation, the ledger and metrics."""

@@ -1,0 +1,43 @@
+"""Loading the tools that a command is pointed at."""
+
+import os
+from typing import Any, Unpack
+
+from argguard._calls.declarations import Declarations, HasDeclarations, declarations_of
+from argguard._cli.inputs import SetupError, load_json, load_object
+from argguard._pipeline.options import OptionArguments
+from argguard._tools.toolbox import Toolbox
+
+
+class _Declared:
+    """Tools that are known only by their declarations, and cannot run."""
+
+    def __init__(self, declarations: Declarations) -> None:
+        self._declarations = declarations
+
+
+def load_tools(reference: str, **options: Unpack[OptionArguments]) -> HasDeclarations:
+    """The Toolbox or list named `pkg.mod:name`, or the declarations in a JSON file.
+
+    Whatever it is, it can stand for `tools`. A Toolbox keeps its own `options`.
+    """
+    is_file = (
+        ":" not in reference or reference.lower().endswith(".json") or os.path.exists(reference)
+    )
+    tools: Any = load_json(reference) if is_file else load_object(reference)
+    if isinstance(tools, Toolbox):
+        return tools
+    if isinstance(tools, dict):  # A request body, an MCP listing, or one declaration.
+        tools = tools.get("tools", [tools])
+    try:
+        return _Declared(declarations_of(tools, **options))
+    except (TypeError, ValueError, AttributeError) as error:
+        raise SetupError(f"{reference} does not declare tools: {error}") from None
+
+
+def load_toolbox(reference: str) -> Toolbox:
+    """As `load_tools`, for a command that runs them."""
+    tools = load_tools(reference)
+    if not isinstance(tools, Toolbox):
+        raise SetupError(f"{reference} only declares tools: name a Toolbox, as pkg.mod:box")
+    return tools

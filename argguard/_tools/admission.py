@@ -1,0 +1,88 @@
+"""The checks before a call runs: its name, its arguments, authorization and approval."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from argguard._calls.call import Call
+from argguard._calls.declarations import unknown_tool
+from argguard._pipeline.errors import GuardError, Problem
+from argguard._pipeline.wording import pointer
+from argguard._tools.outcome import Outcome, failure
+from argguard._tools.results import copied
+from argguard._tools.runtime import Runtime
+from argguard._tools.tool import Tool, keywords_of
+
+Hook = Callable[[Call, Any], Any]
+
+
+@dataclass(slots=True)
+class Job:
+    """A valid call. `keywords` shares nothing with a Call that other code can reach."""
+
+    call: Call
+    tool: Tool
+    keywords: dict[str, Any]
+
+    def shown(self) -> Call:
+        """The call for a user's function to look at, and change to no effect."""
+        call = self.call
+        return Call(call.id, call.name, copied(call.arguments), call.repairs)
+
+
+def validated(call: Call, tools: Mapping[str, Tool]) -> Job | Outcome:
+    """Check `call` afresh, since anyone can build or change one."""
+    if call.error is not None:
+        return Outcome(call, error=call.error)
+    if (tool := tools.get(call.name)) is None:
+        return _refused(call, unknown_tool(call.name, tools))
+    arguments = call.arguments
+    if not isinstance(arguments, dict):
+        problem = Problem("", "type", "must be an object")
+        error = GuardError("invalid", "Send the arguments as one JSON object.", [problem])
+        return _refused(call, error)
+    with suppress(RecursionError):  # The pipeline refuses such depth.
+        arguments = copied(arguments)
+    data, value, repairs, refusal = tool.declaration.pipeline.revalidate(arguments)
+    if refusal is not None:
+        return _refused(call, refusal)
+    keywords = keywords_of(value)
+    if reserved := tool.function.reserved & {*call.arguments, *keywords}:
+        problems = [
+            Problem(pointer([key]), "unknown_key", "unknown key") for key in sorted(reserved)
+        ]
+        return _refused(call, GuardError("invalid", "Leave these keys out.", problems))
+    known = {repair.kind for repair in call.repairs}
+    repairs = (*call.repairs, *(repair for repair in repairs if repair.kind not in known))
+    return Job(Call(call.id, call.name, copied(data), repairs), tool, keywords)
+
+
+async def denial(
+    job: Job, context: Any, authorize: Hook | None, approve: Hook | None, runtime: Runtime
+) -> Outcome | None:
+    """The `denied` outcome, or None where the job may run."""
+
+    async def ask(hook: Hook, message: str) -> Outcome | None:
+        try:
+            if await runtime.call(hook, job.shown(), context) is True:
+                return None
+        except Exception as error:
+            return failure(job.call, "denied", message, retryable=False, exception=error)
+        return failure(job.call, "denied", message, retryable=False)
+
+    if authorize is not None and (refused := await ask(authorize, "This call is not allowed.")):
+        return refused
+    if not job.tool.side_effect:
+        return None
+    if approve is None:
+        message = "This call needs approval, and there is nobody to give it."
+        return failure(job.call, "denied", message, retryable=False)
+    if any(repair.lossy for repair in job.call.repairs):
+        message = "Part of the arguments was guessed or dropped. Call again with exact, valid JSON."
+        return failure(job.call, "denied", message)
+    return await ask(approve, "This call was not approved.")
+
+
+def _refused(call: Call, error: GuardError) -> Outcome:
+    return Outcome(replace(call, error=error), error=error)

@@ -1,0 +1,162 @@
+"""An admitted call's way to its outcome: the ledger, the tool's limits, then the run.
+
+A side effect's claim is settled only on knowledge: the tool returned, raised `ToolError` or never
+started. It stays open even if a timed-out run finishes later, since the model was not told, and
+its retry under a new id would then run.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+
+from argguard._tools.admission import Job
+from argguard._tools.gate import Ticket
+from argguard._tools.ledger import Ledger, Record, essential
+from argguard._tools.outcome import Outcome, ToolError, failure
+from argguard._tools.results import ResultTooLarge
+from argguard._tools.runs import Ending, Run
+from argguard._tools.runtime import Runtime
+
+_GRACE_SECONDS = 1.0  # For a stopped run to end.
+_JAM_CHECK_SECONDS = 0.25
+_DO_NOT_REPEAT = "It may have taken effect. Do not repeat it; tell the user that it needs checking."
+
+
+class Attempt:
+    def __init__(self, job: Job, runtime: Runtime, held_back: Callable[[], Outcome | None]) -> None:
+        self.bell = runtime.bell()
+        self.in_doubt = False  # Whether a side effect may have happened without a result.
+        self._job = job
+        self._runtime = runtime
+        self._held_back = held_back
+        self._ticket = Ticket(self.bell.ring)
+        self._started = False
+
+    async def run(self) -> Outcome:
+        gate = self._job.tool.gate
+        gate.join(self._ticket)
+        try:
+            if refusal := await self._wait_for_slot() or await self._wait_for_rate():
+                return refusal
+            self.bell.check()
+            return self._held_back() or self._outcome(await self._run_function())
+        finally:
+            if not self._started:
+                gate.leave(self._ticket)
+
+    async def run_once(self, ledger: Ledger, record: Record) -> Outcome:
+        """Run a side effect, unless the ledger knows it."""
+        try:
+            earlier = await self._runtime.call(record.claim, ledger)
+        except Exception as error:
+            message = "The call was not run, because it could not be recorded. Try again later."
+            return failure(self._job.call, "tool_failed", message, exception=error)
+        if earlier is not None:
+            return self._replay(earlier)
+        try:
+            outcome = await self.run()
+        except BaseException:
+            if not self._started:
+                with suppress(Exception):
+                    await self._runtime.call(record.release, ledger)
+            raise
+        try:
+            if outcome.ok:
+                await self._runtime.call(record.finish, ledger, outcome.result, outcome.note)
+            elif not self.in_doubt:
+                await self._runtime.call(record.release, ledger)
+        except Exception as error:  # The outcome is still true, and the claim stays open.
+            return replace(outcome, exception=error)
+        return outcome
+
+    def _replay(self, earlier: Record) -> Outcome:
+        call, fields = self._job.call, earlier.fields
+        if "result" not in fields:
+            self.in_doubt = True
+            message = f"The same call was started before, and has no result. {_DO_NOT_REPEAT}"
+            return failure(call, "outcome_unknown", message, retryable=False)
+        note, schema = fields["note"], self._job.tool.declaration.parameters
+        if essential(fields["arguments"], schema) != essential(call.arguments, schema):
+            note = "Nothing ran now. This is the result of an earlier call with other arguments."
+        return Outcome(call, fields["result"], replayed=True, note=note)
+
+    async def _wait_for_slot(self) -> Outcome | None:
+        while not self._ticket.admitted:
+            if self._job.tool.gate.is_jammed(_GRACE_SECONDS):
+                message = "Not run: the tool is still busy with a call that timed out."
+                return failure(self._job.call, "skipped", message)
+            await self.bell.wait(_JAM_CHECK_SECONDS)
+        return None
+
+    async def _wait_for_rate(self) -> Outcome | None:
+        patience = self._job.tool.timeout or math.inf
+        delay = self._job.tool.gate.book_start(patience)
+        if delay > patience:
+            message = f"Not run: the tool is rate limited. Call again in {math.ceil(delay)} s."
+            return failure(self._job.call, "limit", message)
+        start = monotonic() + delay
+        while (left := start - monotonic()) > 0:
+            await self.bell.wait(left)
+        return None
+
+    async def _run_function(self) -> Ending:
+        tool, kind = self._job.tool, Run
+        if tool.isolation == "process":
+            from argguard._tools.isolation import ProcessRun
+
+            kind = ProcessRun
+        call = partial(tool.function.func, **self._job.keywords)
+        run = kind(call, tool.timeout, tool.max_result_bytes, self._on_change)
+        self._started = True
+        try:
+            run.start(self._runtime.loop, is_async=tool.function.is_async)
+            while run.ending is None and (left := run.deadline - monotonic()) > 0:
+                self._ticket.due = run.deadline
+                await self.bell.wait(left)
+            if (ending := run.ending) is not None:
+                return ending
+        finally:
+            if run.ending is None:
+                self._ticket.due = run.deadline
+                run.stop()
+        give_up = monotonic() + _GRACE_SECONDS
+        while run.ends_when_stopped and run.ending is None and (left := give_up - monotonic()) > 0:
+            await self.bell.wait(left)
+        return Ending("timeout")
+
+    def _on_change(self, run: Run) -> None:
+        if run.ending is not None:
+            self._job.tool.gate.leave(self._ticket)
+        self.bell.ring()
+
+    def _outcome(self, ending: Ending) -> Outcome:
+        call, tool, (kind, result, error) = self._job.call, self._job.tool, ending
+        fail = partial(failure, call, exception=error)
+        if kind == "returned":
+            return Outcome(call, result)
+        if kind == "unsendable":
+            return self._without_result(error)
+        if kind == "not_started":
+            return fail("tool_failed", "The tool could not be started.", retryable=False)
+        if isinstance(error, ToolError):
+            return fail("tool_failed", str(error), retryable=error.retryable)
+        what = f"timed out after {tool.timeout:g} s" if kind == "timeout" else "failed"
+        if tool.side_effect:
+            self.in_doubt = True
+            code = "tool_failed" if kind == "raised" else "outcome_unknown"
+            return fail(code, f"The tool {what}. {_DO_NOT_REPEAT}", retryable=False)
+        if kind == "timeout":
+            return fail("timeout", f"The tool {what}.")
+        return fail("tool_failed", "The tool failed with an internal error.", retryable=False)
+
+    def _without_result(self, error: BaseException | None) -> Outcome:
+        call, too_large = self._job.call, isinstance(error, ResultTooLarge)
+        reason = str(error) if too_large else "The result cannot be written as JSON."
+        if self._job.tool.side_effect:  # An error would invite the model to do it again.
+            return Outcome(call, exception=error, note=f"The call took effect. {reason}")
+        if too_large:
+            return failure(call, "limit", f"{reason} Ask for less.", exception=error)
+        return failure(call, "tool_failed", reason, retryable=False, exception=error)

@@ -1,0 +1,148 @@
+"""What a ledger must do, the records that it holds, and the keys that find them."""
+
+import hashlib
+import json
+import os
+import threading
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Protocol, runtime_checkable
+
+from argguard._calls.call import Call
+
+# Covers the tables, the records and the way that keys are derived: a changed key pays again.
+FORMAT = 1
+
+
+@runtime_checkable
+class Ledger(Protocol):
+    """Durable storage for side effects. Every string is opaque, and every method atomic."""
+
+    def claim(self, key: str, fingerprint: str, record: str) -> str | None:
+        """Return the record under `key`, or else the open one with this `fingerprint`.
+
+        Where there is neither, store `record` as open and return None.
+        """
+
+    def settle(self, key: str, fingerprint: str, record: str, final: str | None) -> bool:
+        """If `record` is still open under `key`, close it as `final`, or delete it for None."""
+
+    def open_records(self) -> list[str]:
+        """Every record that was claimed and not settled."""
+
+
+class MemoryLedger:
+    """For one process. Without `keep_results` it only remembers what is running or unknown."""
+
+    def __init__(self, *, keep_results: bool) -> None:
+        self._keep_results = keep_results
+        self._lock = threading.Lock()
+        self._records: dict[str, str] = {}
+        self._open: dict[str, str] = {}
+
+    def claim(self, key: str, fingerprint: str, record: str) -> str | None:
+        with self._lock:
+            found = self._records.get(key) or self._open.get(fingerprint)
+            if found is None:
+                self._records[key] = self._open[fingerprint] = record
+            return found
+
+    def settle(self, key: str, fingerprint: str, record: str, final: str | None) -> bool:
+        with self._lock:
+            if self._open.get(fingerprint) != record:
+                return False
+            del self._open[fingerprint], self._records[key]
+            if final is not None and self._keep_results:
+                self._records[key] = final
+            return True
+
+    def open_records(self) -> list[str]:
+        with self._lock:
+            return list(self._open.values())
+
+
+@dataclass(frozen=True, slots=True)
+class Unresolved:
+    """A side effect that is running, or whose outcome is unknown. `key` is for `resolve`."""
+
+    key: str
+    scope: str
+    call: Call
+    started: datetime
+
+
+class Record:
+    """One side effect, as the JSON text that a ledger stores."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.fields: dict[str, Any] = json.loads(text)
+
+    @classmethod
+    def new(cls, call: Call, schema: dict[str, Any], scope: str, own_key: Any) -> "Record":
+        arguments = essential(call.arguments, schema)
+        key = [scope, call.id, call.name, arguments] if own_key is None else [call.name, own_key]
+        fields = {
+            "key": _digest(key),
+            "fingerprint": _digest([scope, call.name, arguments]),
+            "attempt": os.urandom(8).hex(),  # So that a run can settle only its own claim.
+            "started": datetime.now(UTC).isoformat(),
+            "scope": scope,
+            "id": call.id,
+            "tool": call.name,
+            "arguments": call.arguments,
+        }
+        return cls(json.dumps(fields))
+
+    def claim(self, ledger: Ledger) -> "Record | None":
+        """The earlier record that stands in this one's way, or None if the tool may run."""
+        found = ledger.claim(self.fields["key"], self.fields["fingerprint"], self.text)
+        return None if found is None else Record(found)
+
+    def finish(self, ledger: Ledger, result: Any, note: str | None = None) -> bool:
+        return self._settle(ledger, json.dumps({**self.fields, "result": result, "note": note}))
+
+    def release(self, ledger: Ledger) -> bool:
+        return self._settle(ledger, None)
+
+    def as_unresolved(self) -> Unresolved:
+        fields = self.fields
+        call = Call(fields["id"], fields["tool"], fields["arguments"])
+        started = datetime.fromisoformat(fields["started"])
+        return Unresolved(fields["key"], fields["scope"], call, started)
+
+    def _settle(self, ledger: Ledger, final: str | None) -> bool:
+        return ledger.settle(self.fields["key"], self.fields["fingerprint"], self.text, final)
+
+
+def essential(arguments: dict[str, Any], schema: dict[str, Any]) -> str:
+    """`arguments` in one spelling, without the parameters that only repeat their default."""
+    properties = schema.get("properties", {})
+
+    def is_default(name: str, value: Any) -> bool:
+        field = properties.get(name)
+        has_default = isinstance(field, dict) and "default" in field
+        return has_default and canonical(field["default"]) == canonical(value)
+
+    return canonical({k: v for k, v in arguments.items() if not is_default(k, v)})
+
+
+def canonical(data: Any) -> str:
+    """JSON text in which key order, and 5 against 5.0, make no difference."""
+    return json.dumps(_whole_numbers(data), sort_keys=True, separators=(",", ":"))
+
+
+def _whole_numbers(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _whole_numbers(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_whole_numbers(item) for item in data]
+    return int(data) if isinstance(data, float) and data.is_integer() else data
+
+
+def _digest(parts: list[Any]) -> str:
+    return hashlib.sha256(canonical(parts).encode()).hexdigest()
+
+
+def wrong_format(found: object) -> ValueError:
+    return ValueError(f"the ledger has format {found}; this version of argguard reads {FORMAT}")

@@ -1,0 +1,63 @@
+"""Process-wide counters in prometheus-client's default registry; no-ops without that package."""
+
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+from argguard._pipeline.errors import GuardError
+from argguard._pipeline.result import Repair
+
+_UNREGISTERED = "(unregistered)"
+_COUNTERS = {
+    "success": ("Calls that succeeded.", ["tool"]),
+    "repair_success": ("Calls that succeeded after a repair.", ["tool"]),
+    "repairs": ("Repairs made, whatever became of the call.", ["tool", "kind"]),
+    "errors": ("Calls that were refused or failed.", ["tool", "code"]),
+    "turns": ("Replies received from a model.", []),
+    "tokens": ("Tokens that providers reported.", ["direction"]),
+}
+
+_lock = threading.Lock()
+_counters: dict[str, Any] | None = None
+
+
+def count_call(tool: str | None, repairs: Iterable[Repair], error: GuardError | None) -> None:
+    """Count one ended call. `tool` is None for an unregistered name, which is the model's text."""
+    tool = _UNREGISTERED if tool is None else tool
+    kinds = {repair.kind for repair in repairs}
+    for kind in kinds:
+        _add("repairs", 1, tool, kind)
+    if error is not None:
+        _add("errors", 1, tool, error.code)
+        return
+    _add("success", 1, tool)
+    if kinds:
+        _add("repair_success", 1, tool)
+
+
+def count_turn(input_tokens: int, output_tokens: int) -> None:
+    _add("turns", 1)
+    _add("tokens", max(input_tokens, 0), "input")
+    _add("tokens", max(output_tokens, 0), "output")
+
+
+def _add(name: str, amount: int, *labels: str) -> None:
+    counter = (_register() if _counters is None else _counters).get(name)
+    if counter is not None:
+        (counter.labels(*labels) if labels else counter).inc(amount)
+
+
+def _register() -> dict[str, Any]:
+    global _counters
+    with _lock:
+        if _counters is None:
+            try:
+                from prometheus_client import Counter
+            except ImportError:
+                _counters = {}
+            else:
+                _counters = {
+                    name: Counter(f"function_call_proxy_{name}_total", text, labels)
+                    for name, (text, labels) in _COUNTERS.items()
+                }
+        return _counters

@@ -1,0 +1,75 @@
+"""The embedded ledger, for any number of processes on one host."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from argguard._tools.ledger import FORMAT, wrong_format
+
+_BUSY_SECONDS = 30
+_TABLES = (
+    "CREATE TABLE argguard_format (version INTEGER NOT NULL)",
+    f"INSERT INTO argguard_format VALUES ({FORMAT})",
+    "CREATE TABLE argguard_calls"
+    " (key TEXT PRIMARY KEY, open_fingerprint TEXT UNIQUE, record TEXT NOT NULL)",
+)
+
+
+class SQLiteLedger:
+    def __init__(self, path: Path) -> None:
+        self._uri = path.expanduser().absolute().as_uri()
+        try:
+            with self._transaction(create=True):
+                pass
+        except sqlite3.Error as error:
+            raise ValueError(f"cannot open the ledger {path}: {error}") from error
+
+    def claim(self, key: str, fingerprint: str, record: str) -> str | None:
+        with self._transaction() as database:
+            found: tuple[str] | None = database.execute(
+                "SELECT record FROM argguard_calls WHERE key = :key OR open_fingerprint = :open"
+                " ORDER BY key = :key DESC",
+                {"key": key, "open": fingerprint},
+            ).fetchone()
+            if found is not None:
+                return found[0]
+            row = (key, fingerprint, record)
+            database.execute("INSERT INTO argguard_calls VALUES (?, ?, ?)", row)
+            return None
+
+    def settle(self, key: str, fingerprint: str, record: str, final: str | None) -> bool:
+        change = (
+            "DELETE FROM argguard_calls"
+            if final is None
+            else "UPDATE argguard_calls SET open_fingerprint = NULL, record = :final"
+        )
+        with self._transaction() as database:
+            cursor = database.execute(
+                change + " WHERE key = :key AND open_fingerprint = :open AND record = :record",
+                {"key": key, "open": fingerprint, "record": record, "final": final},
+            )
+            return cursor.rowcount == 1
+
+    def open_records(self) -> list[str]:
+        with self._transaction() as database:
+            # Unlike IS NOT NULL, a range is always read from the index.
+            rows = database.execute("SELECT record FROM argguard_calls WHERE open_fingerprint > ''")
+            return [record for (record,) in rows]
+
+    @contextmanager
+    def _transaction(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
+        # A connection for each use is safe across threads and forks. Only the first may create
+        # the file: a ledger that has vanished must not come back empty.
+        uri = self._uri + ("?mode=rwc" if create else "?mode=rw")
+        database = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
+        with closing(database), database:
+            database.execute("PRAGMA synchronous = EXTRA")  # A claim must survive a power cut.
+            database.execute("BEGIN IMMEDIATE")
+            if create and not database.execute("PRAGMA table_info(argguard_format)").fetchall():
+                for statement in _TABLES:
+                    database.execute(statement)
+            (version,) = database.execute("SELECT max(version) FROM argguard_format").fetchone()
+            if version != FORMAT:
+                raise wrong_format(version)
+            yield database

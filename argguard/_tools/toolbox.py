@@ -1,0 +1,188 @@
+"""The allow-list of tools, and the way to run what a model asked of them."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any, TypeVar, Unpack, overload
+
+from argguard._calls.call import Call
+from argguard._calls.declarations import Declaration, declare
+from argguard._pipeline.options import OptionArguments, Options
+from argguard._tools.admission import Hook
+from argguard._tools.functions import Function
+from argguard._tools.ledger import Ledger, MemoryLedger, Record, Unresolved
+from argguard._tools.outcome import Outcome
+from argguard._tools.results import copied, json_data
+from argguard._tools.runtime import EventLoop, Runtime, Threads, finish
+from argguard._tools.tool import Tool, ToolArguments, check_target
+from argguard._tools.turn import Rules, Turn
+
+F = TypeVar("F", bound=Callable[..., Any])
+Calls = str | bytes | Call | Iterable[Call]
+
+
+class Toolbox:
+    """Runs only calls that are allow-listed, valid and authorized. Safe to share among threads.
+
+    `authorize` may refuse any call, and `approve` must agree to each side effect; both take
+    `(call, context)`. `ledger` is a SQLite path, a Redis URL or a `Ledger`. Other options are
+    the pipeline's, for every tool.
+    """
+
+    def __init__(
+        self,
+        *,
+        approve: Hook | None = None,
+        authorize: Hook | None = None,
+        ledger: str | os.PathLike[str] | Ledger | None = None,
+        **options: Unpack[OptionArguments],
+    ) -> None:
+        for name, hook in (("approve", approve), ("authorize", authorize)):
+            if hook is not None and not callable(hook):
+                raise TypeError(f"{name} must be a function of (call, context), got {hook!r}")
+        _check_names(options, OptionArguments.__optional_keys__)
+        Options(**options)
+        self._options = options
+        self._tools: dict[str, Tool] = {}
+        self._declarations: dict[str, Declaration] = {}
+        self._missing: dict[str, str] = {}  # Names in `after` not yet registered, and who asks.
+        self._has_ledger = ledger is not None
+        self._rules = Rules(self._tools, authorize, approve, _open_ledger(ledger))
+
+    @overload
+    def tool(self, func: F, /, *, name: str = ..., **options: Unpack[ToolArguments]) -> F: ...
+    @overload
+    def tool(self, /, *, name: str = ..., **options: Unpack[ToolArguments]) -> Callable[[F], F]: ...
+
+    def tool(
+        self, func: Any = None, /, *, name: str | None = None, **options: Unpack[ToolArguments]
+    ) -> Any:
+        """Register a typed function, and return it unchanged. A decorator, bare or with options."""
+
+        def add(func: F) -> F:
+            function = Function(func)
+            self._add(function.name if name is None else name, function.target(), function, options)
+            return func
+
+        return add if func is None else add(func)
+
+    def register(
+        self, name: str, target: Any, func: Callable[..., Any], **options: Unpack[ToolArguments]
+    ) -> None:
+        """Register `func`, which takes the fields of a model or JSON Schema by keyword."""
+        self._add(name, target, Function(func), options)
+
+    def declarations(self) -> list[dict[str, Any]]:
+        """Each tool's name, description and JSON Schema, to show a model."""
+        return [as_json(declaration) for declaration in self._declarations.values()]
+
+    def execute(self, calls: Calls, context: Any = None, scope: str = "") -> list[Outcome]:
+        """Run a model's text, a call or a list of calls, and give an outcome for each, in order."""
+        return finish(self._turn(context, scope, Threads()).run(self._read(calls)))
+
+    async def aexecute(self, calls: Calls, context: Any = None, scope: str = "") -> list[Outcome]:
+        """As `execute`. Async tools run on this event loop, and others in threads."""
+        return await self._turn(context, scope, EventLoop()).run(self._read(calls))
+
+    def unresolved(self) -> list[Unresolved]:
+        """The side effects that are running or whose outcome is unknown, oldest first."""
+        entries = (Record(text).as_unresolved() for text in self._rules.ledger.open_records())
+        return sorted(entries, key=lambda entry: entry.started)
+
+    def resolve(self, key: str, *, happened: bool, result: Any = None) -> None:
+        """Settle an unresolved call: a retry then replays `result`, or runs if it never happened."""
+        if not isinstance(happened, bool):
+            raise TypeError(f"happened must be True or False, got {happened!r}")
+        if result is not None and not happened:
+            raise ValueError("a call that did not happen has no result")
+        ledger, result = self._rules.ledger, json_data(result)
+        for record in map(Record, ledger.open_records()):
+            if record.fields["key"] == key and (
+                record.finish(ledger, result) if happened else record.release(ledger)
+            ):
+                return
+        raise ValueError(f"no unresolved call has the key {key!r}: see unresolved()")
+
+    def _add(self, name: str, target: Any, function: Function, given: Mapping[str, Any]) -> None:
+        _check_names(given, ToolArguments.__optional_keys__)
+        if name in self._tools:
+            raise ValueError(f"tool {name!r} is registered twice")
+        own = {**self._options, **given}
+        options: Any = {key: own.pop(key) for key in OptionArguments.__optional_keys__ & own.keys()}
+        description = own.pop("description", None) or function.description() or _about(target)
+        declaration = declare(name, target, description, **options)
+        check_target(target, declaration, function)
+        tool = Tool(declaration=declaration, function=function, **own)
+        if tool.key is not None and not self._has_ledger:
+            raise ValueError("key needs a ledger to remember it: pass one to Toolbox(ledger=...)")
+        self._link(name, tool)
+        self._tools[name] = tool
+        self._declarations[name] = declaration
+
+    def _link(self, name: str, tool: Tool) -> None:
+        if tool.after:
+            graph = {other: self._tools[other].after for other in self._tools}
+            try:
+                TopologicalSorter({**graph, name: tool.after}).prepare()
+            except CycleError as error:
+                raise ValueError(f"after makes a cycle: {' -> '.join(error.args[1])}") from None
+        tool.has_dependents = self._missing.pop(name, None) is not None
+        for earlier in tool.after:
+            if earlier in self._tools:
+                self._tools[earlier].has_dependents = True
+            else:
+                self._missing[earlier] = name
+
+    def _turn(self, context: Any, scope: str, runtime: Runtime) -> Turn:
+        if not isinstance(scope, str):
+            raise TypeError(f"scope must be a string, got {type(scope).__name__}")
+        for missing, name in self._missing.items():
+            raise ValueError(f"{name} runs after {missing!r}, which is not registered")
+        return Turn(self._rules, context, scope, runtime)
+
+    def _read(self, calls: Calls) -> list[Call]:
+        if isinstance(calls, str | bytes):
+            from argguard._calls.read import read_calls
+
+            return read_calls(calls, self)
+        listed = list(calls) if isinstance(calls, Iterable) else [calls]
+        if isinstance(calls, Mapping) or not all(isinstance(call, Call) for call in listed):
+            raise TypeError("calls must be a model's text, a Call or a list of Calls")
+        return listed
+
+
+def as_json(declaration: Declaration) -> dict[str, Any]:
+    parameters = copied(declaration.parameters)
+    name, description = declaration.name, declaration.description
+    return {"name": name, "description": description, "parameters": parameters}
+
+
+def _about(target: Any) -> str:
+    """The description that a schema or a pydantic model gives of itself."""
+    if isinstance(target, Mapping):
+        return str(target.get("description", ""))
+    return (target.__doc__ or "").strip() if hasattr(target, "model_fields") else ""
+
+
+def _check_names(options: Mapping[str, Any], known: frozenset[str]) -> None:
+    if unknown := options.keys() - known:
+        raise TypeError(f"unknown option {min(unknown)!r}; choose from {', '.join(sorted(known))}")
+
+
+def _open_ledger(ledger: Any) -> Ledger:
+    if ledger is None or ledger == ":memory:":
+        return MemoryLedger(keep_results=ledger is not None)
+    if isinstance(ledger, Ledger):
+        return ledger
+    if not isinstance(ledger, str | os.PathLike):
+        raise TypeError(f"ledger must be a path, a Redis URL or a Ledger, got {type(ledger)}")
+    if isinstance(ledger, str) and "://" in ledger:
+        if not ledger.startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("a ledger's URL starts with redis://, rediss:// or unix://")
+        from argguard._tools.redis_ledger import RedisLedger
+
+        return RedisLedger(ledger)
+    from argguard._tools.sqlite_ledger import SQLiteLedger
+
+    return SQLiteLedger(Path(ledger))
