@@ -4,6 +4,10 @@ TYPE_CHECKING = False  # Importing `typing` for this would cost more than the re
 
 if TYPE_CHECKING:
     from argguard._calls.call import Call as Call
+    from argguard._loop.async_driver import arun as arun
+    from argguard._loop.budget import Budget as Budget
+    from argguard._loop.result import RunResult as RunResult
+    from argguard._loop.sync_driver import run as run
     from argguard._pipeline.errors import GuardError as GuardError
     from argguard._pipeline.guard import Guard as Guard
     from argguard._pipeline.guard import check as check
@@ -11,6 +15,9 @@ if TYPE_CHECKING:
     from argguard._pipeline.guard import repair as repair
     from argguard._pipeline.options import Limits as Limits
     from argguard._pipeline.result import Result as Result
+    from argguard._providers.events import Event as Event
+    from argguard._providers.reader import Usage as Usage
+    from argguard._providers.stream import StreamAccumulator as StreamAccumulator
     from argguard._tools.context import Context as Context
     from argguard._tools.ledger import Ledger as Ledger
     from argguard._tools.outcome import Outcome as Outcome
@@ -21,19 +28,26 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so a program pays only for the parts that it calls.
 _HOMES = {
+    "Budget": "_loop.budget",
     "Call": "_calls.call",
     "Context": "_tools.context",
+    "Event": "_providers.events",
     "Guard": "_pipeline.guard",
     "GuardError": "_pipeline.errors",
     "Ledger": "_tools.ledger",
     "Limits": "_pipeline.options",
     "Outcome": "_tools.outcome",
     "Result": "_pipeline.result",
+    "RunResult": "_loop.result",
+    "StreamAccumulator": "_providers.stream",
     "ToolError": "_tools.outcome",
     "Toolbox": "_tools.toolbox",
+    "Usage": "_providers.reader",
+    "arun": "_loop.async_driver",
     "check": "_pipeline.guard",
     "parse": "_pipeline.guard",
     "repair": "_pipeline.guard",
+    "run": "_loop.sync_driver",
 }
 
 if not TYPE_CHECKING:

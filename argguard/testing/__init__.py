@@ -1,0 +1,26 @@
+"""Tools for testing code that receives a model's tool calls."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from argguard.testing._scripted.reply import Reply as Reply
+    from argguard.testing._scripted.server import ScriptedModel as ScriptedModel
+
+# Each name is imported on first use, so that only the strategies need hypothesis.
+_HOMES = {
+    "Reply": "_scripted.reply",
+    "ScriptedModel": "_scripted.server",
+}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__():
+        return list(__all__)

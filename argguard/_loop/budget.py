@@ -1,0 +1,30 @@
+"""The bounds on one run."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Budget:
+    """`max_calls` and `max_response_bytes` hold for each turn, and `max_failed_turns` counts
+    turns in a row. `max_tokens` and `max_seconds` hold for the whole run.
+    """
+
+    max_turns: int = 8
+    max_calls: int = 32
+    max_argument_chars: int | None = None
+    max_response_bytes: int = 1_000_000
+    max_id_chars: int = 256
+    max_failed_turns: int = 3
+    max_tokens: int | None = None
+    max_seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.__slots__:
+            value = getattr(self, name)
+            if value is None and name in ("max_argument_chars", "max_tokens", "max_seconds"):
+                continue
+            if type(value) not in ((int, float) if name == "max_seconds" else (int,)):
+                kind = "a number" if name == "max_seconds" else "a whole number"
+                raise TypeError(f"{name} must be {kind}, got {value!r}")
+            if not 0 < value < float("inf"):
+                raise ValueError(f"{name} must be above zero and finite, got {value!r}")

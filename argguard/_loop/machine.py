@@ -1,0 +1,227 @@
+"""The loop as a state machine. A driver does the I/O, and repeats until `result` is set:
+
+    begin, then receive for each payload, then end_turn, then record.
+
+Invariants:
+- `messages` only grows, and only in `record`, by a whole turn with one result for each call.
+- A turn that was refused, dropped, failed or too long leaves no trace in `messages`.
+- A call leaves `end_turn` without an error only if a later turn can read its result.
+"""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from argguard._calls.call import Call
+from argguard._loop.budget import Budget
+from argguard._loop.ids import Ids
+from argguard._loop.result import RunResult, apology, spent, stop
+from argguard._loop.turn import Turn
+from argguard._loop.wording import answer_again, results_in_text
+from argguard._pipeline.errors import GuardError
+from argguard._pipeline.guard import Guard
+from argguard._pipeline.wording import clip
+from argguard._providers.api import Answer, Api, Settings
+from argguard._providers.draft import Json, joined
+from argguard._providers.events import Event
+from argguard._providers.reader import Usage
+from argguard._providers.stream import ended
+from argguard._tools.ledger import canonical
+from argguard._tools.metrics import count_turn
+from argguard._tools.outcome import Outcome
+from argguard._tools.toolbox import Toolbox
+
+_TOKEN_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
+_UNREADABLE = frozenset({"no_json", "syntax", "truncated", "ambiguous"})
+
+
+class Machine:
+    turn: Turn
+
+    def __init__(
+        self,
+        api: Api,
+        settings: Settings,
+        box: Toolbox,
+        messages: Sequence[Any],
+        budget: Budget,
+        *,
+        output: Guard[Any] | None,
+        require_tool: bool,
+        text_calls: bool,
+        previews: bool,
+    ) -> None:
+        self.result: RunResult | None = None
+        self._api, self._settings, self._box, self._budget = api, settings, box, budget
+        self._output, self._require_tool = output, require_tool
+        self._text_calls, self._previews = text_calls, previews
+        self._messages = list(messages)
+        self._ids = Ids(messages)
+        self._outcomes: list[Outcome] = []
+        self._usage = Usage()
+        self._turns = self._failed_turns = 0
+        self._mistakes: set[tuple[str, ...]] = set()
+        self._error: GuardError | None = None  # Set once the run is bound to end.
+        self._started = time.monotonic()
+
+    @property
+    def seconds_left(self) -> float | None:
+        seconds = self._budget.max_seconds
+        return None if seconds is None else self._started + seconds - time.monotonic()
+
+    def begin(self) -> Json:
+        """Open a turn, and give the request to send."""
+        self._turns += 1
+        reader = self._api.reader(_token_limit(self._settings.extra))
+        stream = self._settings.stream
+        self.turn = Turn(reader, self._box, self._budget, stream=stream, previews=self._previews)
+        return self._api.request(self._settings, self._messages)
+
+    def may_start(self, event: Event) -> bool:
+        """Whether the driver is to run this event's call now, while the turn is open."""
+        if event.kind != "ready" or self._spent():
+            return False
+        assert event.index is not None and event.call is not None
+        return self.turn.start_early(event.index, event.call)
+
+    def receive(self, payload: Any) -> list[Event]:
+        """Take a whole response, one event of a stream, or the exception that ended either."""
+        if isinstance(payload, Exception):
+            self._fail(payload)
+            return []
+        return self.turn.receive(payload)
+
+    def _fail(self, exception: Exception) -> None:
+        if isinstance(exception, TypeError) and self._turns == 1 and not self.turn.reader.size:
+            raise exception  # The SDK does not take these parameters, and nothing has happened yet.
+        self._error = stop("provider_failed", f"{type(exception).__name__}: {exception}")
+        self._error.__cause__ = exception
+
+    def time_out(self) -> None:
+        self._error = spent(self._budget, "max_seconds")
+
+    def end_turn(self) -> tuple[list[Call], list[Event]]:
+        """The calls to execute, refused ones too, and the events that announce them."""
+        reader = self.turn.reader
+        self._usage += reader.usage
+        count_turn(reader.usage.input_tokens, reader.usage.output_tokens)
+        if self.turn.is_too_long:
+            self._error = spent(self._budget, "max_response_bytes")
+        if self._error:
+            reader.end("failed", self._error.code)
+        calls = self.turn.calls(from_text=self._text_calls)
+        if self._is_kept():
+            if calls and (error := self._spent()):
+                self._error = error
+                calls = [call if call.error else _skipped(call) for call in calls]
+            calls = [self._admit(call) for call in calls]
+        events = [ended(index, call) for index, call in enumerate(calls)]
+        return calls if self._is_kept() else [], events
+
+    def record(self, outcomes: Sequence[Outcome]) -> None:
+        """Close the turn with the outcomes of its calls, and decide whether the run goes on."""
+        reader = self.turn.reader
+        self._outcomes += outcomes
+        if self._is_kept():
+            self._append(outcomes)
+        if self._error is None:
+            if outcomes:
+                self._judge_calls(outcomes)
+            elif reader.ending in ("normal", "cut_off"):
+                self._judge_answer(reader.text)
+            else:
+                self._judge_ending()
+        if self.result is None and (error := self._error or self._spent()):
+            self._finish(apology(error), error=error)
+
+    def _is_kept(self) -> bool:
+        return self.turn.reader.ending in ("normal", "cut_off", "paused")
+
+    def _admit(self, call: Call) -> Call:
+        tool = self._box._tools.get(call.name)
+        return self._ids.admit(call, self._turns, read_only=bool(tool and tool.read_only))
+
+    def _append(self, outcomes: Sequence[Outcome]) -> None:
+        reader = self.turn.reader
+        answers = [Answer(outcome.call, outcome.ok, outcome.to_dict()) for outcome in outcomes]
+        if reader.drafts:
+            for answer, draft in zip(answers, reader.drafts, strict=True):
+                if answer.call.error and answer.call.error.code in _UNREADABLE:
+                    # History holds {} in their place, so this is the model's only sight of them.
+                    answer.body["received"] = joined([clip(draft.text, 300)], "replace")
+            self._messages += reader.history([outcome.call for outcome in outcomes])
+            self._messages += self._api.results(answers, reader)
+        elif reader.text.strip() or reader.ending == "paused":
+            self._messages += reader.history([])
+            if answers:
+                self._messages.append(self._api.user(results_in_text(answers)))
+
+    def _judge_calls(self, outcomes: Sequence[Outcome]) -> None:
+        self._failed_turns = 0 if any(o.ok for o in outcomes) else self._failed_turns + 1
+        drafts = self.turn.reader.drafts
+        mistakes: dict[tuple[str, ...], GuardError] = {}
+        for index, outcome in enumerate(outcomes):
+            if error := (call := outcome.call).error:
+                unread = drafts[index].text if drafts else self.turn.reader.text
+                sent = canonical(call.arguments) if call.arguments else unread
+                mistakes[call.name, error.code, sent] = error
+        if repeated := [error for key, error in mistakes.items() if key in self._mistakes]:
+            self._error = stop("repeated_call", repeated[0].message, repeated[0].problems)
+        self._mistakes = set(mistakes)
+
+    def _judge_answer(self, text: str) -> None:
+        self._mistakes = set()
+        if self.turn.reader.ending == "cut_off":
+            self._error = stop("truncated")
+        elif not text.strip():
+            self._error = stop("empty_answer")
+        elif self._require_tool and not any(outcome.ok for outcome in self._outcomes):
+            self._error = stop("unsupported_answer")
+        elif self._output is None:
+            self._finish(text)
+        elif (checked := self._output.check(text)).error is None:
+            self._finish(text, value=checked.value)
+        else:
+            self._failed_turns += 1
+            self._messages.append(self._api.user(answer_again(checked.error, self._output.schema)))
+
+    def _judge_ending(self) -> None:
+        reader = self.turn.reader
+        if reader.ending == "bad_call":
+            self._failed_turns += 1
+        elif reader.ending == "refused":
+            self._error = stop("refused", f"({reader.detail})")
+        elif reader.ending != "paused":
+            self._error = stop("provider_failed", reader.detail or "It ended without a reason.")
+
+    def _spent(self) -> GuardError | None:
+        """The limit, if any, that allows no further turn."""
+        budget, left = self._budget, self.seconds_left
+        reached = {
+            "max_turns": self._turns >= budget.max_turns,
+            "max_failed_turns": self._failed_turns >= budget.max_failed_turns,
+            "max_tokens": budget.max_tokens and self._usage.total_tokens >= budget.max_tokens,
+            "max_seconds": left is not None and left <= 0,
+        }
+        return next((spent(budget, field) for field, is_so in reached.items() if is_so), None)
+
+    def _finish(self, text: str, *, value: Any = None, error: GuardError | None = None) -> None:
+        self.result = RunResult(
+            status="handoff" if error else "answered",
+            text=text,
+            value=value,
+            error=error,
+            messages=self._messages,
+            outcomes=self._outcomes,
+            usage=self._usage,
+            turns=self._turns,
+        )
+
+
+def _skipped(call: Call) -> Call:
+    return replace(call, error=GuardError("skipped", "Not run: the budget was spent."))
+
+
+def _token_limit(request: Mapping[str, Any]) -> int | None:
+    return next((request[key] for key in _TOKEN_LIMITS if type(request.get(key)) is int), None)

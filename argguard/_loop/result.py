@@ -1,0 +1,54 @@
+"""How a run ends."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from argguard._loop.budget import Budget
+from argguard._pipeline.errors import GuardError, Problem
+from argguard._pipeline.wording import clip, printable
+from argguard._providers.reader import Usage
+from argguard._tools.outcome import Outcome
+
+# For a person, by code. Nothing that a model or a server wrote goes into these.
+_APOLOGIES = {
+    "limit": "This request could not be finished within its limits.",
+    "refused": "The model declined this request.",
+    "provider_failed": "The model's service did not give a usable reply.",
+    "truncated": "The model's answer was cut off.",
+    "empty_answer": "The model gave no answer.",
+    "unsupported_answer": "The model's answer could not be confirmed with a tool.",
+    "repeated_call": "The model kept making the same mistake.",
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunResult:
+    """`text` is the model's answer or, after a handoff, a message fit to show a person.
+
+    `messages` is the whole history in the provider's shape, ready to be sent again. `value` is the
+    answer parsed as `output`.
+    """
+
+    status: Literal["answered", "handoff"]
+    text: str
+    value: Any
+    error: GuardError | None
+    messages: list[Any]
+    outcomes: list[Outcome]
+    usage: Usage
+    turns: int
+
+
+def apology(error: GuardError) -> str:
+    return _APOLOGIES[error.code]
+
+
+def stop(code: str, detail: str = "", problems: tuple[Problem, ...] = ()) -> GuardError:
+    """The error of a handoff."""
+    message = f"{_APOLOGIES[code]} {printable(clip(detail, 400))}".strip()
+    return GuardError(code, message, problems, stage="loop", retryable=code == "provider_failed")
+
+
+def spent(budget: Budget, field: str) -> GuardError:
+    problem = Problem("", field, f"{field} is {getattr(budget, field)}")
+    return stop("limit", f"It reached {field}={getattr(budget, field)}.", (problem,))

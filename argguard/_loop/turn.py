@@ -1,0 +1,105 @@
+"""One reply of the model, from its first payload to the calls that it asks for."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from argguard._calls.call import Call, new_call_id
+from argguard._loop.budget import Budget
+from argguard._loop.ids import Identity, identity
+from argguard._pipeline.errors import GuardError
+from argguard._providers.draft import Draft, compact
+from argguard._providers.events import Event
+from argguard._providers.reader import Reader
+from argguard._providers.stream import Watch
+from argguard._providers.verdict import cut_off_error, uncompleted
+from argguard._tools.toolbox import Toolbox
+
+_UNFIT_FOR_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+
+
+class Turn:
+    def __init__(
+        self, reader: Reader, box: Toolbox, budget: Budget, *, stream: bool, previews: bool
+    ) -> None:
+        self.reader = reader
+        self.early: dict[int, Call] = {}  # Calls started while the turn was open, by index.
+        self._started: set[Identity] = set()
+        self._box = box
+        self._budget = budget
+        self._stream = stream
+        self._watch = Watch(reader, box._declarations, previews=previews and stream)
+
+    @property
+    def is_too_long(self) -> bool:
+        return self.reader.size > self._budget.max_response_bytes
+
+    def receive(self, payload: Any) -> list[Event]:
+        if self._stream:
+            self.reader.feed(payload)
+        else:
+            self.reader.load(payload)
+        if self.is_too_long:
+            return []
+        return [event for event in self._watch.news() if self._stream or event.kind == "text"]
+
+    def start_early(self, index: int, call: Call) -> bool:
+        """Whether a ready call may start. It never overtakes one that has to wait."""
+        may_start = (
+            index == len(self.early)
+            and self._box._tools[call.name].starts_early
+            and len(self.reader.drafts) <= self._budget.max_calls
+            and not self._excess(call.id, self.reader.drafts[index].text)
+            and identity(call) not in self._started
+        )
+        if may_start:
+            self.early[index] = call
+            self._started.add(identity(call))
+        return may_start
+
+    def calls(self, *, from_text: bool) -> list[Call]:
+        """The turn's calls, checked and within the budget's limits on one turn."""
+        if from_text and not self.reader.drafts:
+            calls = self._text_calls()
+        else:
+            calls = [self._native_call(draft) for draft in self.reader.drafts]
+        if len(calls) > (most := self._budget.max_calls):
+            message = f"No call was run: make at most {most} in one turn, not {len(calls)}."
+            calls = [replace(call, error=GuardError("limit", message)) for call in calls]
+        return [self._storable(call) for call in calls]
+
+    def _native_call(self, draft: Draft) -> Call:
+        id = self._watch.id_of(draft)
+        if error := self._excess(id, draft.text):
+            return Call(id, draft.name, {}, error=error)
+        return self._watch.judge(draft)
+
+    def _text_calls(self) -> list[Call]:
+        from argguard._calls.read import read_calls
+
+        ending = self.reader.ending
+        calls = read_calls(self.reader.text, self._box) if ending in ("normal", "cut_off") else []
+        if ending == "cut_off":  # Even a whole call may be a draft in unfinished reasoning.
+            return [Call(call.id, call.name, {}, error=cut_off_error()) for call in calls]
+        return [
+            Call(call.id, call.name, {}, error=error)
+            if (error := self._excess(call.id, compact(call.arguments)))
+            else uncompleted(call)
+            for call in calls
+        ]
+
+    def _excess(self, id: str, arguments: str) -> GuardError | None:
+        if len(id) > (most := self._budget.max_id_chars):
+            return GuardError("limit", f"The call's id is longer than {most} characters.")
+        if len(arguments) > (most := self._budget.max_argument_chars or len(arguments)):
+            message = f"The arguments take {len(arguments)} characters. Send at most {most}."
+            return GuardError("limit", message)
+        return None
+
+    def _storable(self, call: Call) -> Call:
+        """Providers refuse a history whose ids or names break their rules."""
+        if len(call.id) > self._budget.max_id_chars or not call.id.isprintable():
+            call = replace(call, id=new_call_id())
+        if call.name not in self._box._declarations:
+            call = replace(call, name=_UNFIT_FOR_A_NAME.sub("_", call.name[:64]) or "unnamed")
+        return call

@@ -1,0 +1,38 @@
+"""The only words that the loop itself says to a model."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from argguard._calls.declarations import Declaration
+from argguard._pipeline.errors import GuardError
+from argguard._providers.api import Answer
+from argguard._providers.draft import compact
+from argguard._tools.toolbox import as_json
+
+
+def tools_in_text(tools: Iterable[Declaration], *, parallel: bool) -> str:
+    listed = "\n".join(_inert(as_json(tool)) for tool in tools)
+    return (
+        f"You can call these tools:\n<tools>\n{listed}\n</tools>\n"
+        "To call one, write this and then wait for its <tool_response>:\n"
+        '<tool_call>\n{"name": "NAME", "arguments": {"KEY": "VALUE"}}\n</tool_call>\n'
+        + ("" if parallel else "Make one call at a time. ")
+        + "When you need no tool, answer in plain text."
+    )
+
+
+def results_in_text(answers: Iterable[Answer]) -> str:
+    bodies = (_inert({"name": answer.call.name, **answer.body}) for answer in answers)
+    return "\n".join(f"<tool_response>\n{body}\n</tool_response>" for body in bodies)
+
+
+def answer_again(error: GuardError, schema: Any) -> str:
+    return (
+        f"Your answer was not accepted: {error.to_json()}\n"
+        f"Answer again, with only JSON that fits this schema: {compact(schema)}"
+    )
+
+
+def _inert(data: Any) -> str:
+    """JSON that cannot close the tag around it."""
+    return compact(data).replace("</", "<\\/")

@@ -1,0 +1,164 @@
+"""Anthropic Messages."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+from argguard._calls.call import Call
+from argguard._providers.api import Answer, Settings, paragraphs
+from argguard._providers.draft import Draft, Json, compact, joined, strict_object
+from argguard._providers.reader import Ending, Reader, Usage, string, tokens
+
+_DEFAULT_MAX_TOKENS = 8192  # The API has no default.
+_ENDINGS: dict[str, Ending] = {
+    "tool_use": "normal",
+    "end_turn": "normal",
+    "stop_sequence": "normal",
+    "max_tokens": "cut_off",
+    "model_context_window_exceeded": "cut_off",
+    "server_timeout": "cut_off",
+    "refusal": "refused",
+    "pause_turn": "paused",
+    "compaction": "paused",
+    "schema_enforcement_failed": "bad_call",
+}
+_INPUT_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class _Block:
+    def __init__(self, start: Json, draft: Draft | None) -> None:
+        self.start = start
+        self.draft = draft
+        self.deltas: dict[str, list[str]] = {}
+        self.citations: list[Json] = []
+
+    def whole(self) -> Json:
+        block = dict(self.start)
+        for key, pieces in self.deltas.items():
+            if key == "partial_json":  # A tool that the server runs itself.
+                block["input"] = strict_object(joined(pieces)) or {}
+            else:
+                block[key] = joined(pieces, "replace")
+        if self.citations:
+            block["citations"] = self.citations
+        return block
+
+
+class MessagesReader(Reader):
+    def __init__(self, max_tokens: int | None = None) -> None:
+        super().__init__(max_tokens)
+        self._blocks: list[_Block] = []
+        self._by_index: dict[Any, _Block] = {}
+        self._counts: Json = {}
+
+    def history(self, calls: Sequence[Call]) -> list[Json]:
+        content = []
+        for entry in self._blocks:
+            block = entry.whole()
+            if entry.draft:
+                call = calls[entry.draft.index]
+                block |= {"id": call.id, "name": call.name, "input": deepcopy(call.arguments)}
+            if self._is_accepted(block):
+                content.append(block)
+        return [{"role": "assistant", "content": content}] if content else []
+
+    def _is_accepted(self, block: Json) -> bool:
+        """The API refuses blank text, and thinking that was cut off before its signature."""
+        if block.get("type") == "text":
+            return bool(block.get("text", "").strip())
+        unsigned = block.get("type") == "thinking" and not block.get("signature")
+        return not (unsigned and self.ending == "cut_off")
+
+    def _feed(self, event: Json) -> None:
+        match event.get("type"):
+            case "content_block_delta":
+                self._grow(self._by_index[event.get("index")], event["delta"])
+            case "content_block_start":
+                self._by_index[event.get("index")] = self._start(event["content_block"])
+            case "message_start":
+                self._load(event["message"])
+            case "message_delta":
+                self._finish(event["delta"].get("stop_reason"), event.get("usage"))
+
+    def _load(self, response: Json) -> None:
+        for block in response.get("content") or ():
+            self._start(block)
+        self._finish(response.get("stop_reason"), response.get("usage"))
+
+    def _start(self, start: Json) -> _Block:
+        kind = start.get("type")
+        if kind != "fallback":  # It marks a change of model, which may have cut the call short.
+            self._begin_block()
+        elif self.drafts and not self.drafts[-1].followed:
+            self.drafts[-1].unfinished = True
+        block = _Block(start, None)
+        if kind == "tool_use":
+            block.draft = self._open(start.get("id"), start.get("name"), {})
+            self._extend(block.draft, start.get("input"))
+        elif kind == "text":
+            self._grow(block, {"text": string(start.get("text"))})
+        else:
+            self._count(start)
+        self._blocks.append(block)
+        return block
+
+    def _grow(self, block: _Block, delta: Json) -> None:
+        if block.draft:
+            self._extend(block.draft, string(delta.get("partial_json")))
+            return
+        for key, value in delta.items():
+            if key == "type" or value is None:
+                continue
+            if key == "text":
+                self._say(value)
+            else:
+                self._count(value)
+            if key == "citation":
+                block.citations.append(value)
+            elif isinstance(value, str):
+                block.deltas.setdefault(key, []).append(value)
+
+    def _finish(self, reason: Any, usage: Json | None) -> None:
+        # The counts are cumulative: each overwrites the one before.
+        self._counts |= {key: count for key, count in (usage or {}).items() if count is not None}
+        counts = self._counts
+        self.usage = Usage(tokens(counts, *_INPUT_KEYS), tokens(counts, "output_tokens"))
+        if reason:
+            self.end(_ENDINGS.get(reason, "failed"), reason)
+
+
+reader = MessagesReader
+
+
+def request(settings: Settings, messages: Sequence[Any]) -> Json:
+    body = {"model": settings.model, "max_tokens": _DEFAULT_MAX_TOKENS, **settings.extra}
+    body["messages"] = list(messages)
+    if settings.instructions and isinstance(body.get("system"), list):
+        body["system"] = [*body["system"], {"type": "text", "text": settings.instructions}]
+    elif settings.instructions:
+        body["system"] = paragraphs(body.get("system"), settings.instructions)
+    if settings.tools:
+        tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in settings.tools
+        ]
+        body["tools"] = [*tools, *body.get("tools", ())]
+        choice = body.get("tool_choice", {"type": "auto"})
+        if not settings.parallel and choice.get("type") != "none":
+            body["tool_choice"] = {**choice, "disable_parallel_tool_use": True}
+    if settings.stream:
+        body["stream"] = True
+    return body
+
+
+def user(text: str) -> Json:
+    return {"role": "user", "content": text}
+
+
+def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
+    content = [
+        {"type": "tool_result", "tool_use_id": answer.call.id, "content": compact(answer.body)}
+        | ({} if answer.ok else {"is_error": True})
+        for answer in answers
+    ]
+    return [{"role": "user", "content": content}]

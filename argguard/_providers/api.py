@@ -1,0 +1,47 @@
+"""What the loop needs from a provider's API."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from argguard._calls.call import Call
+from argguard._calls.declarations import Declaration
+from argguard._providers.draft import Json
+from argguard._providers.reader import Reader
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    """What every request of a run has in common."""
+
+    model: str
+    tools: Sequence[Declaration]
+    stream: bool
+    parallel: bool
+    instructions: str  # Added to the user's own system prompt.
+    extra: Mapping[str, Any]
+
+
+class Answer(NamedTuple):
+    """The result of one call: `body` is the outcome as JSON data."""
+
+    call: Call
+    ok: bool
+    body: Json
+
+
+class Api(Protocol):
+    """Each provider's module."""
+
+    def reader(self, max_tokens: int | None = None) -> Reader: ...
+
+    def request(self, settings: Settings, messages: Sequence[Any]) -> Json:
+        """The keyword arguments for the SDK's method."""
+
+    def user(self, text: str) -> Json: ...
+
+    def results(self, answers: Sequence[Answer], turn: Reader) -> list[Json]: ...
+
+
+def paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))

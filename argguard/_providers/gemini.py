@@ -1,0 +1,153 @@
+"""Gemini generateContent."""
+
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from copy import deepcopy
+from enum import Enum
+from typing import Any
+
+from argguard._calls.call import Call
+from argguard._providers.api import Answer, Settings
+from argguard._providers.draft import Draft, Json
+from argguard._providers.gemini_args import PartialArgs
+from argguard._providers.reader import Ending, Reader, Usage, tokens
+
+_REFUSALS = (
+    "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII ESCALATION MODEL_ARMOR "
+    "PUP_LIMITED_DISABLED IMAGE_SAFETY IMAGE_PROHIBITED_CONTENT IMAGE_RECITATION"
+)
+_ENDINGS: dict[str, Ending] = {
+    "STOP": "normal",
+    "MAX_TOKENS": "cut_off",
+    "CONTINUATION": "paused",
+    "MALFORMED_FUNCTION_CALL": "bad_call",
+    "UNEXPECTED_TOOL_CALL": "bad_call",
+    "MALFORMED_RESPONSE": "bad_call",
+    **dict.fromkeys(_REFUSALS.split(), "refused"),
+}
+_USER_DATA = frozenset({"args", "response", "partMetadata"})
+
+
+class GeminiReader(Reader):
+    def __init__(self, max_tokens: int | None = None) -> None:
+        super().__init__(max_tokens)
+        self._parts: list[Json | Draft] = []
+        self._building: PartialArgs | None = None
+
+    def history(self, calls: Sequence[Call]) -> list[Json]:
+        parts = []
+        for part in self._parts:
+            if isinstance(part, Draft):
+                call = calls[part.index]
+                body = _address(call, part) | {"args": deepcopy(call.arguments)}
+                parts.append(part.wire | {"functionCall": body})
+            else:
+                parts.append(part)
+        return [{"role": "model", "parts": parts}] if parts else []
+
+    def _feed(self, event: Json) -> None:
+        event = _wire(event)
+        if usage := event.get("usageMetadata"):
+            self.usage = Usage(
+                tokens(usage, "promptTokenCount", "toolUsePromptTokenCount"),
+                tokens(usage, "candidatesTokenCount", "thoughtsTokenCount"),
+            )
+        if blocked := event.get("promptFeedback", {}).get("blockReason"):
+            self.end("refused", blocked)
+        candidate: Json = next((c for c in event.get("candidates", ()) if not c.get("index")), {})
+        for part in candidate.get("content", {}).get("parts", ()):
+            if "functionCall" in part:
+                self._call(part.pop("functionCall"), part)
+            elif any(value for key, value in part.items() if key != "thought"):
+                self._other(part)
+        if reason := candidate.get("finishReason"):
+            self.end(_ENDINGS.get(reason, "failed"), reason)
+
+    _load = _feed
+
+    def _other(self, part: Json) -> None:
+        if part.get("text"):
+            self._begin_block()
+        if "text" in part and not part.get("thought"):
+            self._say(part["text"])
+        else:
+            self._count(part)
+        self._parts.append(part)
+
+    def _call(self, call: Json, beside: Json) -> None:
+        repeats_name = self._building and call.get("name") == self.drafts[-1].name
+        if call.get("name") and not (repeats_name and "partialArgs" in call):
+            self._begin_block()
+            self._parts.append(self._open(call.get("id"), call["name"], {}))
+            self._extend(self.drafts[-1], call.get("args", {}))
+            self._building = None
+            if call.get("willContinue") or "partialArgs" in call:
+                self._building = PartialArgs(call.get("args"))
+        elif self._building is None:
+            if call:
+                raise ValueError("arguments without a call")
+            return
+        self.drafts[-1].wire |= beside
+        if self._building:
+            self._build(self.drafts[-1], self._building, call)
+
+    def _build(self, draft: Draft, building: PartialArgs, call: Json) -> None:
+        draft.unfinished = True
+        for piece in call.get("partialArgs", ()):
+            self._count(piece.get("stringValue") or piece)
+            building.add(piece)
+        if not call.get("willContinue"):
+            draft.data, draft.unfinished = building.finish(), building.is_open
+            self._building = None
+
+
+def _wire(value: Any) -> Any:
+    """The SDK's spelling of a payload as the API's: camel case, no None, bytes as base64."""
+    if isinstance(value, dict):
+        named = ((_camel(key), item) for key, item in value.items() if item is not None)
+        return {key: item if key in _USER_DATA else _wire(item) for key, item in named}
+    if isinstance(value, list):
+        return [_wire(item) for item in value]
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    return value.value if isinstance(value, Enum) else value
+
+
+def _camel(key: str) -> str:
+    return re.sub("_(.)", lambda match: match[1].upper(), key) if "_" in key else key
+
+
+def _address(call: Call, draft: Draft) -> Json:
+    """An id goes back only where the server gave one; otherwise order is the link."""
+    return {"id": call.id, "name": call.name} if draft.id else {"name": call.name}
+
+
+reader = GeminiReader
+
+
+def request(settings: Settings, messages: Sequence[Any]) -> Json:
+    config = {**settings.extra, "automatic_function_calling": {"disable": True}}
+    if settings.instructions:
+        own = config.get("system_instruction") or []
+        own = own if isinstance(own, list) else [own]
+        config["system_instruction"] = [*own, settings.instructions]
+    if settings.tools:
+        declared = [
+            {"name": t.name, "description": t.description, "parameters_json_schema": t.parameters}
+            for t in settings.tools
+        ]
+        config["tools"] = [{"function_declarations": declared}, *config.get("tools", ())]
+    return {"model": settings.model, "contents": list(messages), "config": config}
+
+
+def user(text: str) -> Json:
+    return {"role": "user", "parts": [{"text": text}]}
+
+
+def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
+    parts = []
+    for answer, draft in zip(answers, turn.drafts, strict=True):
+        response = {"output" if answer.ok else "error": answer.body}
+        parts.append({"functionResponse": _address(answer.call, draft) | {"response": response}})
+    return [{"role": "user", "parts": parts}]

@@ -1,0 +1,218 @@
+"""OpenAI Chat Completions, and the servers that imitate it."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from argguard._calls.call import Call
+from argguard._providers.api import Answer, Settings, paragraphs
+from argguard._providers.chat_draft import PLACEHOLDER, ChatDraft, says_the_same
+from argguard._providers.draft import Draft, Json, compact, joined
+from argguard._providers.reader import Ending, Reader, Usage, string, tokens
+
+_ENDINGS: dict[str, Ending] = {
+    "stop": "normal",
+    "tool_calls": "normal",
+    "function_call": "normal",
+    "length": "cut_off",
+    "content_filter": "refused",
+}
+_MESSAGE_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "annotations"})
+_CALL_KEYS = frozenset({"index", "id", "type", "function", "custom"})
+
+
+class ChatReader(Reader):
+    drafts: list[ChatDraft]  # type: ignore[assignment]
+
+    def __init__(self, max_tokens: int | None = None) -> None:
+        super().__init__(max_tokens)
+        self._by_index: dict[Any, ChatDraft] = {}
+        self._by_id: dict[str, ChatDraft] = {}
+        self._named_again: ChatDraft | None = None
+        self._extras: dict[str, list[Any]] = {}  # Reasoning, under whatever name the server has.
+
+    def history(self, calls: Sequence[Call]) -> list[Json]:
+        extras = {key: _merged(values) for key, values in self._extras.items()}
+        message = {**extras, "role": "assistant", "content": self.text or (None if calls else "")}
+        if calls:
+            message["tool_calls"] = [
+                {**draft.wire, "id": call.id, "type": "function", "function": _function(call)}
+                for draft, call in zip(self.drafts, calls, strict=True)
+            ]
+        return [message]
+
+    def _feed(self, event: Json) -> None:
+        choice = self._choice(event)
+        for entry in self._entries(choice.get("delta") or {}):
+            id, name, arguments = _fields(entry)
+            if id or name or arguments or self.drafts:
+                self._add(self._route(entry.get("index"), id, name, arguments), entry, arguments)
+        self._finish(choice)
+
+    def _load(self, response: Json) -> None:
+        choice = self._choice(response)
+        for entry in self._entries(choice.get("message") or {}):
+            id, name, arguments = _fields(entry)
+            self._add(self._new(None, id, name), entry, arguments)
+        self._finish(choice)
+
+    def _choice(self, payload: Json) -> Json:
+        if usage := payload.get("usage"):
+            self.usage = Usage(tokens(usage, "prompt_tokens"), tokens(usage, "completion_tokens"))
+        for choice in payload.get("choices") or ():
+            if not choice.get("index"):
+                return choice  # type: ignore[no-any-return]
+        return {}
+
+    def _finish(self, choice: Json) -> None:
+        if error := choice.get("error"):
+            self._fail(error)
+        if reason := choice.get("finish_reason"):
+            self.end(_ENDINGS.get(reason, "failed"), reason)
+
+    def _entries(self, message: Json) -> list[Json]:
+        """Take a message's text and reasoning, and return its calls."""
+        content = message.get("content")
+        for part in content if isinstance(content, list) else [{"text": content}]:
+            self._say(part.get("text"))
+        if message.get("refusal"):
+            self.end("refused", "refusal")
+        for key, value in message.items():
+            if key not in _MESSAGE_KEYS and value is not None:
+                self._count(value)
+                self._extras.setdefault(key, []).append(value)
+        legacy = message.get("function_call")
+        return message.get("tool_calls") or ([{"function": legacy}] if legacy else [])
+
+    def _route(self, index: Any, id: str, name: str, arguments: Any) -> ChatDraft:
+        """Find the call that a delta belongs to. Neither index nor id can be trusted alone."""
+        draft = self._by_index.get(index)
+        if not self.drafts or (draft is None and index is not None and name):
+            return self._new(index, id, name)
+        if draft is None or (id and id != draft.id):
+            draft = self._by_id.get(id) or draft or self.drafts[-1]
+        if name and draft.name and self._opens_another(draft, id, name, arguments):
+            return self._new(index, id, name)
+        if self._named_again is draft and not name and _opens_object(arguments):
+            return self._new(index, id, draft.name)
+        if name and name != draft.name:
+            self._count(name)
+            draft.name = name if name.startswith(draft.name) else draft.name + name
+        draft.id = draft.id or id
+        return draft
+
+    def _opens_another(self, draft: ChatDraft, id: str, name: str, arguments: Any) -> bool:
+        """Whether a named delta starts a new call, rather than repeat or extend the name."""
+        if id and draft.id and id != draft.id:
+            return True
+        if not draft.fragments and draft.data is None:
+            return False
+        if name != draft.name:
+            return True
+        if draft.id and draft.fragments == [PLACEHOLDER]:
+            return False
+        if arguments in (None, ""):
+            # A repeated name or a new call: only arguments that follow can tell.
+            self._named_again = draft if draft.seems_over() else None
+            return False
+        if not (_opens_object(arguments) and draft.seems_over()):
+            return False
+        text = arguments if isinstance(arguments, str) else compact(arguments)
+        return not (draft.id and says_the_same(draft.text, text))
+
+    def _new(self, index: Any, id: str, name: str) -> ChatDraft:
+        if self.drafts and self.drafts[-1].fragments != [PLACEHOLDER]:
+            self._begin_block()
+        draft = self._open(id, name, {}, ChatDraft)
+        assert isinstance(draft, ChatDraft)
+        if index is not None:
+            self._by_index[index] = draft
+        if id:
+            self._by_id[id] = draft
+        return draft
+
+    def _add(self, draft: Draft, entry: Json, arguments: Any) -> None:
+        for key in entry.keys() - _CALL_KEYS:
+            if entry[key] is not None:
+                self._count(entry[key])
+                draft.wire[key] = entry[key]
+        if draft.fragments and isinstance(arguments, dict):
+            arguments = compact(arguments)
+        elif draft.data and arguments not in (None, ""):  # A second object must not hide the first.
+            draft.fragments, draft.data = [compact(draft.data)], None
+            arguments = arguments if isinstance(arguments, str) else compact(arguments)
+        if draft.index and arguments and arguments != PLACEHOLDER:
+            self._follow(self.drafts[draft.index - 1])
+        self._extend(draft, arguments)
+
+
+def _fields(entry: Json) -> tuple[str, str, Any]:
+    function = entry.get("function") or entry.get("custom") or {}
+    arguments = function.get("arguments", function.get("input"))
+    return str(entry.get("id") or ""), string(function.get("name")), arguments
+
+
+def _opens_object(arguments: Any) -> bool:
+    return isinstance(arguments, dict) or string(arguments).lstrip().startswith("{")
+
+
+def _merged(values: list[Any]) -> Any:
+    if all(isinstance(value, str) for value in values):
+        return joined(values, "replace")
+    if all(isinstance(value, list) for value in values):
+        return [item for value in values for item in value]
+    return values[-1]
+
+
+def _function(call: Call) -> Json:
+    return {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+
+
+reader = ChatReader
+
+
+def request(settings: Settings, messages: Sequence[Any]) -> Json:
+    body = {"model": settings.model, "messages": _instructed(messages, settings.instructions)}
+    body |= settings.extra
+    tools = [
+        {
+            "type": "function",
+            "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
+        }
+        for t in settings.tools
+    ]
+    return with_tools(body, tools, settings) | (
+        {"stream_options": body.get("stream_options", {"include_usage": True})}
+        if settings.stream
+        else {}
+    )
+
+
+def with_tools(body: Json, tools: list[Json], settings: Settings) -> Json:
+    """Add the parameters that Chat Completions and Responses spell alike."""
+    if tools:
+        body["tools"] = [*tools, *body.get("tools", ())]
+        if not settings.parallel:
+            body["parallel_tool_calls"] = False
+    if settings.stream:
+        body["stream"] = True
+    return body
+
+
+def _instructed(messages: Sequence[Any], instructions: str) -> list[Any]:
+    if not instructions:
+        return list(messages)
+    match messages:  # Many chat templates allow only one system message.
+        case [{"role": "system", "content": str(own)}, *rest]:
+            return [{"role": "system", "content": paragraphs(own, instructions)}, *rest]
+    return [{"role": "system", "content": instructions}, *messages]
+
+
+def user(text: str) -> Json:
+    return {"role": "user", "content": text}
+
+
+def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
+    return [
+        {"role": "tool", "tool_call_id": a.call.id, "content": compact(a.body)} for a in answers
+    ]

@@ -1,0 +1,146 @@
+"""What the four APIs' readers share: one turn of a model, collected from payloads."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from argguard._calls.call import Call
+from argguard._providers.draft import Draft, Json, compact, joined
+
+Ending = Literal["normal", "cut_off", "refused", "paused", "bad_call", "failed", "dropped"]
+# News since the last look: text, a fragment of a call, or a call that something now follows.
+Note = tuple[Literal["text", "fragment", "followed"], str, Draft | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens read, cached ones included, and tokens written, reasoning included."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
+        )
+
+
+class Reader(ABC):
+    """Collects one turn from stream events (`feed`) or a whole response (`load`).
+
+    It judges no arguments, and a payload of the wrong shape fails the turn rather than raise.
+    `max_tokens` is the request's limit on output, where known.
+    """
+
+    def __init__(self, max_tokens: int | None = None) -> None:
+        self.drafts: list[Draft] = []
+        self.notes: list[Note] = []
+        self.usage = Usage()
+        self.size = 0  # Bytes of content, without the envelopes of a stream.
+        self.detail = ""  # The server's own word for the ending.
+        self._max_tokens = max_tokens
+        self._ending: Ending = "dropped"
+        self._texts: list[str] = []
+
+    @property
+    def ending(self) -> Ending:
+        # Some servers report a call that ran into the token limit as finished.
+        spent = self._max_tokens and self.usage.output_tokens >= self._max_tokens
+        return "cut_off" if self._ending == "normal" and self.drafts and spent else self._ending
+
+    @property
+    def text(self) -> str:
+        return joined(self._texts, "replace")
+
+    def feed(self, payload: Any) -> None:
+        self._take(self._feed, payload)
+
+    def load(self, response: Any) -> None:
+        self._take(self._load, response)
+
+    def end(self, ending: Ending, detail: object) -> None:
+        """Record the ending. No later word makes an abnormal turn normal, or unvoids one."""
+        worse = self._ending == "cut_off" and ending != "normal"
+        if self._ending in ("dropped", "normal", "paused") or worse:
+            self._ending, self.detail = ending, str(detail)
+
+    @abstractmethod
+    def history(self, calls: Sequence[Call]) -> list[Json]:
+        """The turn as the API wants it back, with `calls` in place of `drafts`."""
+
+    @abstractmethod
+    def _feed(self, event: Json) -> None: ...
+
+    @abstractmethod
+    def _load(self, response: Json) -> None: ...
+
+    def _take(self, read: Callable[[Json], None], payload: Any) -> None:
+        try:
+            payload = plain(payload)
+            if error := payload.get("error"):
+                self._fail(error)
+            read(payload)
+        except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+            self.end("failed", "a payload does not have this API's shape")
+
+    def _fail(self, error: Any) -> None:
+        self.end("failed", error.get("message") if isinstance(error, Mapping) else error)
+
+    def _count(self, content: Any) -> None:
+        text = content if isinstance(content, str) else compact(content)
+        self.size += len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+    def _say(self, text: Any) -> None:
+        if text := string(text):
+            self._count(text)
+            self._texts.append(text)
+            self.notes.append(("text", text, None))
+
+    def _open(self, id: Any, name: Any, wire: Json, kind: type[Draft] = Draft) -> Draft:
+        draft = kind(len(self.drafts), string(id), string(name), wire)
+        self._count([id, name])
+        self.drafts.append(draft)
+        return draft
+
+    def _extend(self, draft: Draft, arguments: Any) -> None:
+        """Add a fragment of text, or set arguments that came decoded."""
+        if arguments is None or arguments == "":
+            return
+        self._count(arguments)
+        if isinstance(arguments, str):
+            draft.fragments.append(arguments)
+            draft.length += len(arguments)
+            self.notes.append(("fragment", arguments, draft))
+        else:
+            draft.data = arguments
+
+    def _follow(self, draft: Draft) -> None:
+        if not draft.followed:
+            draft.followed = True
+            self.notes.append(("followed", "", draft))
+
+    def _begin_block(self) -> None:
+        if self.drafts:
+            self._follow(self.drafts[-1])
+
+
+def plain(payload: Any) -> Any:
+    """An SDK's object as the dict that was on the wire."""
+    if isinstance(payload, dict) or not hasattr(payload, "model_dump"):
+        return payload
+    return payload.model_dump(by_alias=True, exclude_none=True, warnings=False)
+
+
+def string(value: Any) -> str:
+    if not isinstance(value, str | None):
+        raise TypeError(f"expected text, got {type(value).__name__}")
+    return value or ""
+
+
+def tokens(usage: Json, *keys: str) -> int:
+    return sum(int(usage.get(key) or 0) for key in keys)

@@ -1,0 +1,169 @@
+"""OpenAI Responses."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from argguard._calls.call import Call
+from argguard._providers.api import Answer, Settings, paragraphs
+from argguard._providers.draft import Draft, Json, compact, joined
+from argguard._providers.openai import user as user
+from argguard._providers.openai import with_tools
+from argguard._providers.reader import Ending, Reader, Usage, string, tokens
+
+# By status, or for an incomplete response by its reason.
+_ENDINGS: dict[str, Ending] = {
+    "completed": "normal",
+    "incomplete": "cut_off",
+    "max_output_tokens": "cut_off",
+    "max_messages": "cut_off",
+    "reasoning_deadline_exceeded": "cut_off",
+    "content_filter": "refused",
+}
+
+
+class ResponsesReader(Reader):
+    def __init__(self, max_tokens: int | None = None) -> None:
+        super().__init__(max_tokens)
+        self._items: dict[Any, Json] = {}  # By output index, as are the next two.
+        self._calls: dict[Any, Draft] = {}
+        self._streamed: dict[Any, list[str]] = {}
+        self._index_of: dict[str, Any] = {}
+        self._done: set[Any] = set()
+
+    def history(self, calls: Sequence[Call]) -> list[Json]:
+        items = []
+        for index, item in self._items.items():
+            if index in self._calls:
+                call = calls[self._calls[index].index]
+                arguments = json.dumps(call.arguments, ensure_ascii=False)
+                item = item | {"call_id": call.id, "name": call.name, "arguments": arguments}
+            elif index not in self._done and index in self._streamed:
+                text = joined(self._streamed[index], "replace")
+                item = item | {
+                    "content": [{"type": "output_text", "text": text, "annotations": []}]
+                }
+            items.append(item)
+        # The API refuses reasoning without the item that followed it.
+        while items and items[-1].get("type") == "reasoning":
+            items.pop()
+        return items
+
+    def _feed(self, event: Json) -> None:
+        kind = event.get("type")
+        item = event.get("item") or {}
+        index = self._place(event.get("output_index"), event.get("item_id") or item.get("id"))
+        match kind:
+            case "response.function_call_arguments.delta":
+                self._extend(self._calls[index], string(event.get("delta")))
+            case "response.function_call_arguments.done":
+                self._replace(self._calls[index], event.get("arguments"))
+            case "response.output_text.delta":
+                self._say(event.get("delta"))
+                self._streamed.setdefault(index, []).append(string(event.get("delta")))
+            case "response.output_item.added":
+                self._add(index, item)
+            case "response.output_item.done":
+                self._complete(index, item)
+            case "response.completed" | "response.incomplete" | "response.failed":
+                self._load({"status": kind.removeprefix("response."), **event["response"]})
+            case "response.refusal.delta" | "response.refusal.done":
+                self.end("refused", "refusal")
+            case "error":
+                self._fail(event)
+            case _:
+                self._count(event.get("delta") or "")
+
+    def _load(self, response: Json) -> None:
+        by_call_id = {draft.id: index for index, draft in self._calls.items()}
+        unique_ids = len(by_call_id) == len(self._calls)
+        for position, item in enumerate(response.get("output") or ()):
+            # Gateways renumber items in the final response, which must not make a call twice.
+            known = by_call_id.get(item.get("call_id")) if unique_ids else None
+            self._complete(self._place(position, item.get("id")) if known is None else known, item)
+        if usage := response.get("usage"):
+            self.usage = Usage(tokens(usage, "input_tokens"), tokens(usage, "output_tokens"))
+        self._max_tokens = self._max_tokens or int(response.get("max_output_tokens") or 0)
+        if error := response.get("error"):
+            self._fail(error)
+        reason = (response.get("incomplete_details") or {}).get("reason") or response.get("status")
+        self.end(_ENDINGS.get(string(reason), "failed"), reason)
+
+    def _place(self, index: Any, item_id: Any) -> Any:
+        if index is None:
+            return self._index_of.get(item_id, item_id)
+        return index
+
+    def _add(self, index: Any, item: Json) -> None:
+        if index in self._items:
+            if self._items[index].get("type") == item.get("type") and index in self._done:
+                self.end("failed", "two output items share an index")
+            return
+        self._begin_block()
+        self._items[index] = item
+        self._index_of[item.get("id", "")] = index
+        if item.get("type") == "function_call":
+            self._calls[index] = self._open(item.get("call_id"), item.get("name"), {})
+            self._extend(self._calls[index], item.get("arguments"))
+
+    def _complete(self, index: Any, item: Json) -> None:
+        if index in self._items and self._items[index].get("type") != item.get("type"):
+            if index in self._done:
+                return
+            raise ValueError("an item changed its type")
+        if index not in self._items:
+            self._add(index, item)
+        if draft := self._calls.get(index):
+            draft.id = draft.id or string(item.get("call_id"))
+            draft.name = string(item.get("name")) or draft.name
+            draft.unfinished |= item.get("status") in ("incomplete", "in_progress")
+            self._replace(draft, item.get("arguments"))
+        elif index not in self._done:
+            self._read_content(index, item)
+        self._items[index] = self._items[index] | item
+        self._done.add(index)
+
+    def _read_content(self, index: Any, item: Json) -> None:
+        if item.get("type") != "message":
+            self._count(item)
+            return
+        for part in item.get("content") or ():
+            if part.get("type") == "refusal":
+                self.end("refused", "refusal")
+            elif index not in self._streamed:
+                self._say(part.get("text"))
+
+    def _replace(self, draft: Draft, arguments: Any) -> None:
+        """The finished text counts for more than the deltas."""
+        if arguments and arguments != draft.raw:
+            self.size -= draft.length
+            draft.fragments, draft.length = [], 0
+            self._extend(draft, arguments)
+
+
+reader = ResponsesReader
+
+
+def request(settings: Settings, messages: Sequence[Any]) -> Json:
+    body = {"model": settings.model, "input": list(messages), **settings.extra}
+    if settings.instructions:
+        body["instructions"] = paragraphs(body.get("instructions"), settings.instructions)
+    # Left to choose, the server goes strict, and the model fills optional fields with "" and 0.
+    tools = [
+        {
+            "type": "function",
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.parameters,
+            "strict": False,
+        }
+        for tool in settings.tools
+    ]
+    return with_tools(body, tools, settings)
+
+
+def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
+    return [
+        {"type": "function_call_output", "call_id": a.call.id, "output": compact(a.body)}
+        for a in answers
+    ]
