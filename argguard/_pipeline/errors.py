@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from argguard._pipeline.wording import clip
@@ -30,7 +31,6 @@ class Problem:
     message: str
     line: int | None = None
     column: int | None = None
-    _offset: int | None = field(default=None, repr=False, compare=False)
 
     def _to_dict(self) -> dict[str, Any]:
         entry: dict[str, Any] = {
@@ -89,6 +89,17 @@ class GuardError(ValueError):
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), ensure_ascii=False)
+
+
+def refusal_of(problems: Iterable[Problem], most: int, code: str = "invalid") -> GuardError:
+    """The error for well-formed arguments with these problems, drawing no more than it lists."""
+    drawn = list(islice(problems, most + 1))
+    if len(drawn) == 1:
+        message = "1 problem in the arguments. Fix it and call again."
+    else:
+        count = f"More than {most}" if len(drawn) > most else len(drawn)
+        message = f"{count} problems in the arguments. Fix them and call again."
+    return GuardError(code, message, drawn[:most])
 
 
 def _fit(text: str, size: int) -> str:

@@ -1,7 +1,7 @@
 """Small pieces of the messages that go back to a model."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Container, Iterable
 
 
 def clip(text: str, size: int = 60) -> str:
@@ -45,3 +45,11 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | Non
     by_folded = {folded(choice): choice for choice in choices}
     close = get_close_matches(folded(word[:100]), by_folded, n=1, cutoff=cutoff)
     return by_folded[close[0]] if close else None
+
+
+def unknown_key(key: str, declared: Collection[str], present: Container[str]) -> str:
+    if closest := nearest(key, [name for name in declared if name not in present]):
+        return f"unknown key; did you mean {show(closest)}?"
+    if not declared:
+        return "unknown key; leave it out"
+    return f"unknown key; the keys are {listing(declared, 160)}"

@@ -1,0 +1,80 @@
+"""Lossless conversions that the target asks for."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from argguard._pipeline.intent import wrapper_key
+from argguard._pipeline.numbers import is_exact
+from argguard._pipeline.schema.shape import Shape
+from argguard._pipeline.values import TYPE_NAMES, Path, children
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,4000}")
+_FLOAT = re.compile(r"-?(0|[1-9][0-9]*+)(\.[0-9]++)?([eE][+-]?[0-9]{1,3})?")
+_BOOLEANS = {"true": True, "false": False, "True": True, "False": False}
+_MIN_WORD_LETTERS = 3  # In a shorter word case is meaning: "Mb" is not "mb".
+# Such a key says something about what it holds, so taking it away changes the meaning.
+_MEANINGFUL_WRAPPER = re.compile(
+    r"(?:^|[^a-z])(?:not?|exclu[a-z]+|except|without|skip|ignore|old|previous|example|error)"
+    r"(?![a-z])",
+    re.I,
+)
+
+
+class Coercion:
+    """One pass over one value. `changes` has the first place of each kind of conversion."""
+
+    def __init__(self, decode: Callable[[str, Shape, int], Any]) -> None:
+        self._decode = decode  # Reads a container out of a string at some depth, or gives None.
+        self.changes: dict[str, Path] = {}
+
+    def of_arguments(self, data: Any, shape: Shape) -> Any:
+        key = wrapper_key(data, shape)
+        if key is None or len(data) > 1 or _MEANINGFUL_WRAPPER.search(key):
+            return self._of_value(data, shape, ())
+        self.changes["unwrapped"] = (key,)
+        return self._of_value(data[key], shape, (key,))
+
+    def _of_value(self, value: Any, shape: Shape, path: Path) -> Any:
+        if type(value) is str and not _takes_as_is(value, shape):
+            value = self._of_text(value, shape, path)
+        if type(value) in (dict, list):
+            shape = shape.meant_by(value)
+            for step, child in children(value):
+                if type(child) in (str, dict, list):
+                    value[step] = self._of_value(child, shape.child(step), (*path, step))
+        return value
+
+    def _of_text(self, text: str, shape: Shape, path: Path) -> Any:
+        kind, value = "coerced_enum", _enum_word(text, shape)
+        if value is None:
+            kind, value = "coerced_scalar", _scalar(text, shape)
+        if value is None and shape.types & {"object", "array"}:
+            kind, value = "coerced_container", self._decode(text, shape, len(path))
+        if value is None or TYPE_NAMES[type(value)] not in shape.types:
+            return text
+        self.changes.setdefault(kind, path)
+        return value
+
+
+def _takes_as_is(text: str, shape: Shape) -> bool:
+    return text in shape.words or any(
+        "string" in branch.types and branch.choices is None for branch in shape.branches
+    )
+
+
+def _enum_word(text: str, shape: Shape) -> str | None:
+    matches = [word for word in shape.words if word.lower() == text.lower()]
+    is_word = len(matches) == 1 and sum(map(str.isalpha, text)) >= _MIN_WORD_LETTERS
+    return matches[0] if is_word else None
+
+
+def _scalar(text: str, shape: Shape) -> bool | float | None:
+    if text in _BOOLEANS:
+        return _BOOLEANS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if not _FLOAT.fullmatch(text) or not is_exact(number := float(text), text):
+        return None
+    whole = "number" not in shape.types and number.is_integer() and abs(number) < 1e15
+    return int(number) if whole else number

@@ -1,0 +1,75 @@
+"""The public face of the pipeline."""
+
+from copy import deepcopy
+from typing import Any, Generic, TypeVar, Unpack, overload
+
+from argguard._pipeline.cache import pipeline_for
+from argguard._pipeline.options import OptionArguments
+from argguard._pipeline.result import Result
+
+T = TypeVar("T")
+_Options = OptionArguments
+
+
+class Guard(Generic[T]):
+    """A target and options, compiled once. Thread-safe and picklable."""
+
+    __slots__ = ("_pipeline",)
+
+    @overload
+    def __init__(self, target: type[T], **options: Unpack[_Options]) -> None: ...
+    @overload
+    def __init__(
+        self: "Guard[Any]", target: object = None, **options: Unpack[_Options]
+    ) -> None: ...
+    def __init__(self, target: object = None, **options: Unpack[_Options]) -> None:
+        self._pipeline = pipeline_for(target, options)
+
+    @property
+    def schema(self) -> dict[str, Any] | bool:
+        """The target as JSON Schema, to show to the model."""
+        return deepcopy(self._pipeline.schema)
+
+    def parse(self, raw: object) -> T:
+        """The value in `raw`, or raises GuardError."""
+        value: T
+        _, value, _, error = self._pipeline.read(raw)
+        if error is not None:
+            raise error
+        return value
+
+    def check(self, raw: object) -> Result[T]:
+        """The value in `raw` and its repairs, or the error. Never raises on model input."""
+        _, value, repairs, error = self._pipeline.read(raw)
+        return Result(error is None, value, repairs, error)
+
+
+@overload
+def parse(raw: object, target: type[T], **options: Unpack[_Options]) -> T: ...
+@overload
+def parse(raw: object, target: object = None, **options: Unpack[_Options]) -> Any: ...
+def parse(raw: object, target: object = None, **options: Unpack[_Options]) -> Any:
+    """The value in `raw`, typed as `target`, or raises GuardError.
+
+    `raw` is text, UTF-8 bytes or decoded data. `target` is a type that pydantic understands, a
+    JSON Schema, or None for any JSON.
+    """
+    _, value, _, error = pipeline_for(target, options).read(raw)
+    if error is not None:
+        raise error
+    return value
+
+
+@overload
+def check(raw: object, target: type[T], **options: Unpack[_Options]) -> Result[T]: ...
+@overload
+def check(raw: object, target: object = None, **options: Unpack[_Options]) -> Result[Any]: ...
+def check(raw: object, target: object = None, **options: Unpack[_Options]) -> Result[Any]:
+    """Like `parse`, but returns a Result and never raises on model input."""
+    _, value, repairs, error = pipeline_for(target, options).read(raw)
+    return Result(error is None, value, repairs, error)
+
+
+def repair(raw: object, target: object = None, **options: Unpack[_Options]) -> str:
+    """The value in `raw` as strict JSON text, or raises GuardError."""
+    return pipeline_for(target, options).to_text(raw)

@@ -1,0 +1,90 @@
+"""Numbers whose value the parser changed, and whole floats where an integer is wanted."""
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from jiter import from_json
+
+from argguard._pipeline.errors import Problem
+from argguard._pipeline.schema.shape import Branch, Shape
+from argguard._pipeline.values import Path, children
+from argguard._pipeline.wording import pointer
+
+DECIMAL_KEYWORD = "x-argguard-decimal"  # Marks the schema of a Decimal, which keeps every digit.
+
+_MAX_WHOLE = 1e15  # A float keeps any 15 digits.
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789.E", b"0000000000e")
+
+
+def may_have_rounded(encoded: bytes) -> bool:
+    """Only an exponent or more than 15 digits can make a float differ from its text."""
+    digits = encoded.translate(_DIGITS_AS_ZERO)
+    return b"0e" in digits or b"0" * 17 in digits
+
+
+def exact_numbers(data: Any, encoded: bytes, shape: Shape, problems: list[Problem]) -> Any:
+    """Compare each float with its text. A Decimal's digits are kept by passing them as text."""
+
+    def visit(value: Any, spelled: Any, shape: Shape, path: Path) -> Any:
+        if type(value) is not float:
+            shape = shape.meant_by(value)
+            for step, child in children(value):
+                if type(child) in (float, dict, list):
+                    value[step] = visit(child, spelled[step], shape.child(step), (*path, step))
+            return value
+        literal = bytes(spelled).decode()
+        if fault := _fault_in(value, literal, shape):
+            problems.append(Problem(pointer(path), *fault))
+        elif any(map(_is_decimal, shape.branches)) and not is_exact(value, literal):
+            if all(_is_decimal(b) for b in shape.branches if "string" in b.types):
+                return literal
+            problems.append(Problem(pointer(path), "precision", "has too many digits; round it"))
+        return value
+
+    return visit(data, from_json(encoded, float_mode="lossless-float"), shape, ())
+
+
+def _fault_in(value: float, literal: str, shape: Shape) -> tuple[str, str] | None:
+    if math.isinf(value):
+        return "not_finite", "is too large to be a finite number"
+    if value == 0 and literal.lower().partition("e")[0].strip("-0."):
+        return "underflow", "is too close to zero to keep; send 0 or a larger number"
+    whole = _wants_integer(shape) and value.is_integer()
+    if whole and (abs(value) >= _MAX_WHOLE or not is_exact(value, literal)):
+        return "type", "must be an integer, written without a point or an exponent"
+    return None
+
+
+def is_exact(value: float, literal: str) -> bool:
+    try:
+        return Decimal(repr(value)) == Decimal(literal)
+    except ArithmeticError:  # An exponent beyond Decimal's range.
+        return False
+
+
+def whole_floats_as_integers(value: Any, shape: Shape) -> Any:
+    """5.0 becomes 5 wherever the target takes an integer and no other number."""
+    if type(value) is float:
+        return int(value) if _wants_integer(shape) and value.is_integer() else value
+    shape = shape.meant_by(value)
+    for step, child in _floats_and_containers(value):
+        value[step] = whole_floats_as_integers(child, shape.child(step))
+    return value
+
+
+def _floats_and_containers(value: Any) -> Iterator[tuple[Any, Any]]:
+    return (
+        (step, child)
+        for step, child in children(value)
+        if type(child) in (dict, list) or (type(child) is float and child.is_integer())
+    )
+
+
+def _wants_integer(shape: Shape) -> bool:
+    return "integer" in shape.types and "number" not in shape.types
+
+
+def _is_decimal(branch: Branch) -> bool:
+    return any(DECIMAL_KEYWORD in node for node in branch.nodes)

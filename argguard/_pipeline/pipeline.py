@@ -1,0 +1,231 @@
+"""The order of the stages: limits, extract, repair, strict parse, validate."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from argguard._pipeline import intent, numbers, strict
+from argguard._pipeline.errors import GuardError, Problem, refusal_of
+from argguard._pipeline.options import Options
+from argguard._pipeline.result import Repair
+from argguard._pipeline.schema import patterns
+from argguard._pipeline.schema.closing import close_objects, has_open_objects
+from argguard._pipeline.schema.nodes import Node, own_copy
+from argguard._pipeline.schema.shape import Shape
+from argguard._pipeline.schema.validator import Validator
+from argguard._pipeline.strict import parse_strictly, survey
+from argguard._pipeline.syntax import reader
+from argguard._pipeline.values import Path
+
+if TYPE_CHECKING:
+    from argguard._pipeline.python.target import PythonTarget
+
+Repairs = tuple[Repair, ...]
+# The JSON data, the typed value, the repairs and the error. A plain tuple is the cheapest to make.
+Reading = tuple[Any, Any, Repairs, GuardError | None]
+
+
+class Pipeline:
+    """One target with one set of options, compiled. It keeps no state between inputs."""
+
+    def __init__(self, target: Any, options: Options) -> None:
+        self.target = own_copy(target) if isinstance(target, Mapping) else target
+        if options.schema is not None:
+            options = replace(options, schema=own_copy(options.schema))
+        self.options = options
+        self._python: PythonTarget | None = None
+        self.schema: Node | bool
+        second = options.schema
+        if target is None:
+            target, second = True if second is None else second, None
+        if isinstance(target, Mapping | bool):
+            self.schema = own_copy(target)
+            main = Validator(self.schema, options.formats)
+            if options.extra is not None:  # Only now: closing presumes a valid schema.
+                close_objects(self.schema)
+                main = Validator(self.schema, options.formats)
+        else:
+            from argguard._pipeline.python import target as python
+
+            self._python = python.PythonTarget(target, options.formats)
+            self.schema, main = self._python.schema, self._python.validator
+        self.shape = main.shape
+        self._validators = [main]
+        self._is_valid: Callable[[Any], bool] = main.is_valid
+        if second is not None:
+            self._validators.append(other := Validator(own_copy(second), options.formats))
+            self._is_valid = lambda data: main.is_valid(data) and other.is_valid(data)
+        self._build = self._python.build if self._python else None
+        self._has_decimals = bool(self._python and self._python.has_decimals)
+        self._max_bytes = options.limits.max_bytes
+        self._max_depth = options.limits.max_depth
+        self._repairs = options.repair != "off"
+        self._closed = options.extra is not None or self._python is not None
+        self._is_timed = any(validator.backtracks for validator in self._validators)
+        self._walks_keys = (self._closed or self._repairs) and has_open_objects(main.schema)
+        self._reshapes = options.coerce or options.extra == "ignore"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pipeline, (self.target, self.options)
+
+    def read(self, raw: Any) -> Reading:
+        """Never raises on model input. The data is kept where only validation refused it."""
+        if self._is_timed:
+            patterns.start_clock(self.options.limits.pattern_timeout)
+        try:
+            _, data, repairs = self._parse(raw)
+        except GuardError as error:
+            return None, None, (), error.with_traceback(None)
+        return self._validate(data, repairs, raw)
+
+    def revalidate(self, data: Any) -> Reading:
+        """Check again data that has been through `read`, and may have been changed since."""
+        patterns.start_clock(self.options.limits.pattern_timeout)
+        try:
+            encoded = strict.encode_decoded(data, self._max_depth).encode()
+            data = self._checked(parse_strictly(encoded), encoded, False, self._max_depth)
+        except GuardError as error:
+            return None, None, (), error
+        except ValueError:  # NaN or a lone surrogate, which `read` puts into words.
+            return self.read(data)
+        return self._validate(data, (), None)
+
+    def to_text(self, raw: Any) -> str:
+        """`raw` as strict JSON text that the target accepts, with its digits as written."""
+        data, _, repairs, error = self.read(raw)
+        if error is not None:
+            raise error
+        encoded, _, syntax_repairs = self._parse(raw)
+        return encoded.decode() if repairs == syntax_repairs else reader.spell(data)
+
+    def _parse(self, raw: Any) -> tuple[bytes, Any, Repairs]:
+        repairs: Repairs = ()
+        if type(raw) is not str and type(raw) is not bytes:
+            raw = self._as_text(raw)
+        if len(raw) > self._max_bytes:
+            raise strict.too_large(self._max_bytes)
+        try:
+            encoded = raw.encode() if type(raw) is str else raw
+            if len(encoded) > self._max_bytes:
+                raise strict.too_large(self._max_bytes)
+            data = parse_strictly(encoded)
+        except GuardError:
+            raise
+        except ValueError:
+            encoded = b""  # Also frees the copy before repair makes its own.
+        if not encoded:
+            encoded, data, repairs = reader.repaired(raw, self.shape, self.options)
+        if type(data) is str and self._repairs and "string" not in self.shape.types:
+            encoded, data, repairs = reader.decoded_again(
+                (encoded, data, repairs), self.shape, self.options
+            )
+        return encoded, self._checked(data, encoded, self._repairs, self._max_depth), repairs
+
+    def _as_text(self, raw: Any) -> str | bytes:
+        if isinstance(raw, str):
+            return str.__str__(raw)
+        if isinstance(raw, bytes | bytearray | memoryview):
+            return bytes(raw)
+        return strict.encode_decoded(raw, self._max_depth)
+
+    def _checked(
+        self, data: Any, encoded: bytes, suspicious: bool, depth: int, shape: Shape | None = None
+    ) -> Any:
+        """Refuse what the strict parser lets through."""
+        found = survey(data, depth, suspicious and 92 in encoded)  # 92 is the backslash.
+        if not found and not self._has_decimals:
+            return data
+        shape = shape or self.shape
+        most = self.options.limits.max_problems
+        if found & strict.SUSPECT_ESCAPE:
+            error = refusal_of(intent.suspect_escapes(encoded), most, "ambiguous")
+            if error.problems:
+                raise error
+        round_floats = found & strict.ROUND_FLOAT
+        if (round_floats or self._has_decimals) and numbers.may_have_rounded(encoded):
+            problems: list[Problem] = []
+            data = numbers.exact_numbers(data, encoded, shape, problems)
+            if problems:
+                raise refusal_of(problems, most)
+        return numbers.whole_floats_as_integers(data, shape) if round_floats else data
+
+    def _validate(self, data: Any, repairs: Repairs, raw: Any) -> Reading:
+        try:
+            if self._reshapes and raw is not None:
+                data, repairs = self._reshape(data, repairs, raw)
+            valid = self._is_valid(data)
+            if self._walks_keys and valid:
+                valid = next(self._key_problems(data), None) is None
+            if self._is_timed:
+                patterns.refuse_if_timed_out()
+            if not valid:
+                raise refusal_of(self._problems(data), self.options.limits.max_problems)
+        except GuardError as error:
+            return data, None, repairs, error.with_traceback(None)
+        if self._build is None:
+            return data, data, repairs, None
+        try:
+            return data, self._build(data), repairs, None
+        except Exception as cause:  # A user's validator may raise anything.
+            assert self._python is not None
+            problems = self._python.problems(cause, data)
+            refusal = refusal_of(problems, self.options.limits.max_problems)
+            if not isinstance(cause, ValueError):  # pydantic's own error would print the input.
+                refusal.__cause__ = cause
+            return data, None, repairs, refusal
+
+    def _key_problems(self, data: Any) -> Iterator[Problem]:
+        return intent.key_problems(data, self.shape, self._closed, self._repairs)
+
+    def _problems(self, data: Any) -> Iterator[Problem]:
+        from argguard._pipeline.schema.problems import problems_in
+
+        refusing = (validator for validator in self._validators if not validator.is_valid(data))
+        problems = chain.from_iterable(problems_in(data, validator) for validator in refusing)
+        if self._repairs and intent.wrapper_key(data, self.shape) is not None:
+            problems = chain(self._key_problems(data), problems)
+        elif self._walks_keys:
+            problems = chain(problems, self._key_problems(data))
+        seen = set()
+        for problem in problems:
+            if (problem.path, problem.code) not in seen:
+                seen.add((problem.path, problem.code))
+                yield problem
+
+    def _reshape(self, data: Any, repairs: Repairs, raw: Any) -> tuple[Any, Repairs]:
+        """Coerce, and drop unknown keys, as far as the options ask."""
+        changes: dict[str, Path] = {}
+        if self.options.coerce and (
+            not self._is_valid(data) or intent.wrapper_key(data, self.shape) is not None
+        ):
+            from argguard._pipeline.coerce import Coercion
+
+            coercion = Coercion(self._container_in)
+            data, changes = coercion.of_arguments(data, self.shape), coercion.changes
+        if self.options.extra == "ignore" and intent.wrapper_key(data, self.shape) is None:
+            for path, holder, shape, key in list(intent.undeclared_keys(data, self.shape)):
+                if intent.is_unknown(shape) and not intent.misspelled(holder, shape, key):
+                    changes.setdefault("dropped_key", (*changes.get("unwrapped", ()), *path, key))
+                    del holder[key]
+        if not changes:
+            return data, repairs
+        places = reader.locate(raw, changes.values(), self.shape, self.options)
+        return data, repairs + tuple(
+            Repair(
+                kind, places[path].key if kind in _AT_KEY else places[path].value, kind in _LOSSY
+            )
+            for kind, path in changes.items()
+        )
+
+    def _container_in(self, text: str, shape: Shape, depth: int) -> Any:
+        if (found := reader.container_in(text, shape, self.options)) is None:
+            return None
+        try:
+            return self._checked(found[1], found[0], self._repairs, self._max_depth - depth, shape)
+        except GuardError:
+            return None
+
+
+_AT_KEY = ("dropped_key", "unwrapped")
+_LOSSY = ("dropped_key",)

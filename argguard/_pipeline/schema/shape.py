@@ -1,0 +1,237 @@
+"""What a schema expects at one place in a value, seen through `$ref`, `allOf` and unions.
+
+Repair, coercion and the search for unknown keys ask a Shape. Only the validator decides validity.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from argguard._pipeline.schema.nodes import Node, References
+from argguard._pipeline.schema.patterns import compile_pattern
+from argguard._pipeline.values import TYPE_NAMES, same
+from argguard._pipeline.wording import folded
+
+ALL_TYPES = frozenset(TYPE_NAMES.values())
+_MAX_BRANCHES = 512  # Nested unions multiply; past this they give no guidance.
+
+Conjunction = tuple[Node, ...]
+
+
+class Branch:
+    """One way to satisfy a schema: nodes that all apply."""
+
+    def __init__(self, nodes: Conjunction) -> None:
+        self.nodes = nodes
+        self.types = ALL_TYPES
+        self.choices: list[Any] | None = None
+        for node in nodes:
+            if "type" in node:
+                named = {node["type"]} if isinstance(node["type"], str) else set(node["type"])
+                self.types &= named | {"integer"} if "number" in named else named
+            if "const" in node or "enum" in node:
+                self.choices = [node["const"]] if "const" in node else node["enum"]
+                self.types &= {_type_of_choice(choice) for choice in self.choices}
+        dependent = [
+            schema
+            for node in nodes
+            for keyword in ("dependentSchemas", "dependencies")
+            for schema in node.get(keyword, {}).values()
+            if isinstance(schema, dict)
+        ]
+        self.properties = dict.fromkeys(
+            key for node in (*nodes, *dependent) for key in node.get("properties", ())
+        )
+        self.required = frozenset(key for node in nodes for key in node.get("required", ()))
+        self.patterns = [p for node in nodes for p in node.get("patternProperties", ())]
+        extras = [
+            node[keyword]
+            for node in nodes
+            for keyword in ("additionalProperties", "unevaluatedProperties")
+            if keyword in node
+        ]
+        self.forbids_extra = any(extra is False for extra in extras)
+        # Asked for in so many words, or implied by naming no property at all.
+        self.allows_extra = not self.forbids_extra and (bool(extras) or not self.properties)
+
+    def declares(self, key: str) -> bool:
+        return (
+            key in self.properties
+            or key in self.required
+            or any(compile_pattern(pattern)(key) for pattern in self.patterns)
+        )
+
+    def schemas_at(self, step: str | int) -> list[Any]:
+        if isinstance(step, int):
+            return [_item_schema(node, step) for node in self.nodes]
+        return [schema for node in self.nodes for schema in _member_schemas(node, step)]
+
+
+class Shape:
+    def __init__(self, branches: Sequence[Branch], shapes: "_Shapes") -> None:
+        self.branches = branches
+        self.types = frozenset(name for branch in branches for name in branch.types)
+        self.keys = dict.fromkeys(key for branch in branches for key in branch.properties)
+        self._shapes = shapes
+        self._children: dict[str | int | None, Shape] = {}
+        self._has_patterns = any(branch.patterns for branch in branches)
+        self._tuple_size = max(
+            (len(_prefix_items(node)) for branch in branches for node in branch.nodes), default=0
+        )
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """The strings that an `enum` or `const` names."""
+        named = (choice for branch in self.branches for choice in branch.choices or ())
+        return frozenset(choice for choice in named if isinstance(choice, str))
+
+    @cached_property
+    def folded_keys(self) -> dict[str, str]:
+        return {folded(key): key for key in self.keys if folded(key)}
+
+    @cached_property
+    def is_secret(self) -> bool:
+        return any(node.get("writeOnly") for branch in self.branches for node in branch.nodes)
+
+    def child(self, step: str | int) -> "Shape":
+        """The shape of the member or item at `step`."""
+        if (known := self._children.get(step)) is not None:
+            return known
+        # All undeclared keys share a slot, as do all later items, so input cannot grow the cache.
+        slot: str | int | None
+        if isinstance(step, int):
+            slot = min(step, self._tuple_size)
+        elif step in self.keys:
+            slot = step
+        elif self._has_patterns:
+            return self._find_child(step)
+        else:
+            slot = None
+        if slot not in self._children:
+            self._children[slot] = self._find_child(step)
+        return self._children[slot]
+
+    def _find_child(self, step: str | int) -> "Shape":
+        holder = "array" if isinstance(step, int) else "object"
+        branches = [branch for branch in self.branches if holder in branch.types]
+        if isinstance(step, str):
+            branches = [branch for branch in branches if branch.declares(step)] or branches
+        return self._shapes.of_any([branch.schemas_at(step) for branch in branches] or [[]])
+
+    def meant_by(self, value: Any) -> "Shape":
+        """Only the branches that `value` comes closest to."""
+        if len(self.branches) < 2:
+            return self
+        distances = [self._shapes.of_branches([b]).distance(value) for b in self.branches]
+        least = min(distances)
+        closest = [b for b, d in zip(self.branches, distances, strict=True) if d == least]
+        return self._shapes.of_branches(closest)
+
+    def distance(self, value: Any) -> tuple[int, int, int]:
+        """How far the closest branch is from `value`: by type, then by tag, then by keys."""
+        return min((self._distance(branch, value) for branch in self.branches), default=(2, 0, 0))
+
+    def _distance(self, branch: Branch, value: Any) -> tuple[int, int, int]:
+        if TYPE_NAMES[type(value)] not in branch.types:
+            return (1, 0, 0)
+        if not isinstance(value, dict):
+            return (0, 0, 0)
+        own = self._shapes.of_branches([branch])
+        wrong_tags = sum(
+            own.child(key).is_other_tag(value[key]) for key in own.keys if key in value
+        )
+        unknown = 0 if branch.allows_extra else sum(not branch.declares(key) for key in value)
+        return (0, wrong_tags, unknown + len(branch.required - value.keys()))
+
+    def is_other_tag(self, value: Any) -> bool:
+        """Whether this place takes one fixed value, as a union's tag does, and `value` is not it."""
+        choices = self.branches[0].choices if len(self.branches) == 1 else None
+        return choices is not None and len(choices) == 1 and not same(choices[0], value)
+
+    def of(self, subschema: Any) -> "Shape":
+        """The shape of another part of the same document."""
+        return self._shapes.of_any([[subschema]])
+
+
+class _Shapes:
+    """Makes each Shape of one document once, so that a recursive schema stays finite."""
+
+    def __init__(self, root: Node | bool) -> None:
+        self._references = References(root)
+        self._branches: dict[tuple[int, ...], Branch] = {}
+        self._shapes: dict[tuple[int, ...], Shape] = {}
+
+    def of_any(self, alternatives: Iterable[Sequence[Any]]) -> Shape:
+        branches = [
+            self._branch(nodes) for schemas in alternatives for nodes in self._all_of(schemas, ())
+        ]
+        return self.of_branches(list(dict.fromkeys(branches)))
+
+    def of_branches(self, branches: Sequence[Branch]) -> Shape:
+        key = tuple(map(id, branches))
+        return self._shapes.get(key) or self._shapes.setdefault(key, Shape(branches, self))
+
+    def _branch(self, nodes: Conjunction) -> Branch:
+        unique = {id(node): node for node in nodes}
+        key = tuple(unique)
+        known = self._branches.get(key)
+        return known or self._branches.setdefault(key, Branch(tuple(unique.values())))
+
+    def _all_of(self, schemas: Iterable[Any], entered: tuple[int, ...]) -> list[Conjunction]:
+        return _product(self._expand(schema, entered) for schema in schemas)
+
+    def _expand(self, node: Any, entered: tuple[int, ...]) -> list[Conjunction]:
+        if not isinstance(node, dict) or id(node) in entered:
+            return [] if node is False else [()]
+        entered = (*entered, id(node))
+        references = [node[k] for k in ("$ref", "$dynamicRef", "$recursiveRef") if k in node]
+        targets = [self._references.target(reference) for reference in references]
+        if targets and self._references.hide_siblings:
+            return self._all_of(targets, entered)
+        unions = [node[keyword] for keyword in ("anyOf", "oneOf") if keyword in node]
+        if "if" in node:
+            unions.append([node.get("then", True), node.get("else", True)])
+        factors = [[(node,)], self._all_of([*targets, *node.get("allOf", ())], entered)]
+        factors += [[c for one in union for c in self._expand(one, entered)] for union in unions]
+        return _product(factors)
+
+
+def shape_of(schema: Node | bool) -> Shape:
+    return _Shapes(schema).of_any([[schema]])
+
+
+def _product(factors: Iterable[list[Conjunction]]) -> list[Conjunction]:
+    product: list[Conjunction] = [()]
+    for factor in factors:
+        if len(product) * len(factor) > _MAX_BRANCHES:
+            # Keep every name that the union declares, so that none of them counts as unknown.
+            names = {k: True for c in factor for node in c for k in node.get("properties", ())}
+            factor = [({"properties": names},)]
+        product = [left + right for left in product for right in factor]
+    return product
+
+
+def _type_of_choice(choice: Any) -> str:
+    return "integer" if type(choice) is float and choice.is_integer() else TYPE_NAMES[type(choice)]
+
+
+def _prefix_items(node: Node) -> list[Any]:
+    items = node.get("prefixItems", node.get("items"))
+    return items if isinstance(items, list) else []
+
+
+def _item_schema(node: Node, index: int) -> Any:
+    if index < len(prefix := _prefix_items(node)):
+        return prefix[index]
+    return node.get("additionalItems" if isinstance(node.get("items"), list) else "items", True)
+
+
+def _member_schemas(node: Node, key: str) -> list[Any]:
+    patterns = node.get("patternProperties", {})
+    schemas = [schema for pattern, schema in patterns.items() if compile_pattern(pattern)(key)]
+    if key in node.get("properties", ()):
+        schemas.append(node["properties"][key])
+    return schemas or [node.get("additionalProperties") or True]
+
+
+ANY = shape_of(True)

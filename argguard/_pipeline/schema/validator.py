@@ -1,0 +1,112 @@
+"""The yes-or-no check of data against one schema."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jsonschema_rs
+
+from argguard._pipeline.schema.formats import format_checks
+from argguard._pipeline.schema.nodes import Node, subschemas
+from argguard._pipeline.schema.patterns import backtracks, compile_pattern
+from argguard._pipeline.schema.shape import shape_of
+from argguard._pipeline.wording import clip, pointer
+
+CHECK_KEYWORD = "x-argguard-check"
+
+
+class Fault(NamedTuple):
+    """What a Check found: at the value itself, or at its member `key`."""
+
+    code: str
+    message: str
+    key: str | None = None
+
+
+# A rule that JSON Schema cannot state. A node names one by its index, under CHECK_KEYWORD.
+Check = Callable[[Any], Fault | None]
+
+
+class Validator:
+    def __init__(self, schema: Node | bool, formats: bool, checks: Sequence[Check] = ()) -> None:
+        self.schema = schema
+        self.formats = formats
+        self.checks = checks
+        nodes = [node for _, node in subschemas(schema)]
+        patterns = [node["pattern"] for node in nodes if isinstance(node.get("pattern"), str)]
+        key_patterns = [
+            pattern
+            for node in nodes
+            if isinstance(node.get("patternProperties"), dict)
+            for pattern in node["patternProperties"]
+        ]
+        for pattern in patterns + key_patterns:
+            compile_pattern(pattern)
+        self.backtracks = any(map(backtracks, patterns + key_patterns))
+        self.has_secrets = any(node.get("writeOnly") for node in nodes)
+        # jsonschema-rs cannot be given a matcher for keys, so it only vets such a schema.
+        self._native = not any(map(backtracks, key_patterns))
+        compiled = self._compile(jsonschema_rs.validator_for)
+        self.is_valid: Callable[[Any], bool] = (
+            compiled.is_valid if self._native else self._is_valid_in_python
+        )
+        self.shape = shape_of(schema)
+
+    def verdict(self, subschema: Any, value: Any) -> bool | None:
+        """Whether `value` satisfies a part of the schema; None where that cannot be asked."""
+        if isinstance(subschema, bool):
+            return subschema
+        part = self._parts.get(id(subschema))
+        return None if part is None else bool(part.is_valid(value))
+
+    @cached_property
+    def _parts(self) -> dict[int, Any]:
+        nodes = list(subschemas(self.schema))
+        # What a dynamic reference means depends on the path taken to it.
+        if not self._native or any("$dynamicRef" in n or "$recursiveRef" in n for _, n in nodes):
+            return {}
+        by_pointer = self._compile(jsonschema_rs.validator_map_for)
+        return {id(node): by_pointer.get("#" + pointer(path)) for path, node in nodes}
+
+    def _is_valid_in_python(self, value: Any) -> bool:
+        from argguard._pipeline.schema.explain import errors_in
+
+        try:
+            return next(errors_in(value, self), None) is None
+        except RecursionError:
+            return False
+
+    def _compile(self, build: Callable[..., Any]) -> Any:
+        keywords = {}
+        if self.checks:
+            keywords[CHECK_KEYWORD] = _keyword(lambda index, value: not self.checks[index](value))
+        if self.backtracks:
+            keywords["pattern"] = _keyword(
+                lambda pattern, value: not isinstance(value, str) or compile_pattern(pattern)(value)
+            )
+        engine = jsonschema_rs.RegexOptions if self._native else jsonschema_rs.FancyRegexOptions
+        try:
+            return build(
+                self.schema,
+                offline=True,
+                validate_formats=self.formats,
+                formats=format_checks() if self.formats else None,
+                keywords=keywords,
+                pattern_options=engine(),
+            )
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            place = pointer(getattr(error, "instance_path", ()))
+            reason = clip(str(error).partition("\n")[0], 300)
+            raise ValueError(f"invalid JSON Schema{place and ' at '}{place}: {reason}") from None
+
+
+def _keyword(holds: Callable[[Any, Any], bool]) -> type:
+    class Keyword:
+        def __init__(self, _node: Node, argument: Any, _path: Any) -> None:
+            self._argument = argument
+
+        def validate(self, value: Any) -> None:
+            if not holds(self._argument, value):
+                raise ValueError
+
+    return Keyword

@@ -1,0 +1,111 @@
+"""The strict parse, and one pass over its result for what the parser lets through."""
+
+import json
+import re
+from typing import Any
+
+from jiter import from_json
+
+from argguard._pipeline.errors import GuardError, Problem
+from argguard._pipeline.values import descendants
+from argguard._pipeline.wording import pointer
+
+# What `survey` may find. Each is rare, and calls for a closer look at the text.
+ROUND_FLOAT = 1  # Whole, zero or infinite: it may have been rounded to that.
+SUSPECT_ESCAPE = 2
+
+_LATEX_AFTER_TAB = re.compile(r"\t(?:imes\b|heta\b|ext(?:bf|it|rm)?\{)")
+_LETTER_AFTER_CONTROL = re.compile(r"[\b\f][A-Za-z]")
+_ESCAPE_AFTER_DRIVE = re.compile(r'[A-Za-z]:[\b\f\n\r\t][^:*?"<>|]*')
+
+
+def parse_strictly(encoded: bytes) -> Any:
+    """Raises ValueError for anything but RFC 8259 text without repeated keys."""
+    return from_json(encoded, allow_inf_nan=False, catch_duplicate_keys=True)
+
+
+def is_strict_json(text: str) -> bool:
+    try:
+        json.dumps(parse_strictly(text.encode()), allow_nan=False)
+    except ValueError:
+        return False
+    return True
+
+
+def survey(data: Any, max_depth: int, has_escapes: bool) -> int:
+    """Refuse deep nesting, and say what else was seen. This loop is on every input's path."""
+    found = 0
+    level = [data]
+    for _ in range(max_depth + 1):
+        below: list[Any] = []
+        nests = False
+        for value in level:
+            kind = type(value)
+            if kind is str:
+                if has_escapes and has_suspect_escape(value):
+                    found |= SUSPECT_ESCAPE
+            elif kind is dict:
+                below += value.values()
+                nests = True
+            elif kind is list:
+                below += value
+                nests = True
+            elif kind is float and not value % 1 > 0:
+                found |= ROUND_FLOAT
+        if not nests:
+            return found
+        level = below
+    raise too_deep(max_depth)
+
+
+def has_suspect_escape(text: str) -> bool:
+    r"""Whether `text` looks like the decoding of `\frac`, `\bfox`, `\times` or `C:\temp`."""
+    return bool(
+        (("\b" in text or "\f" in text) and _LETTER_AFTER_CONTROL.search(text))
+        or ("\t" in text and _LATEX_AFTER_TAB.search(text))
+        or (text[1:2] == ":" and _ESCAPE_AFTER_DRIVE.fullmatch(text))
+    )
+
+
+def encode_decoded(data: Any, max_depth: int) -> str:
+    """Data that an SDK has decoded, as text again, to get the checks that text gets."""
+    try:
+        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=_not_json)
+    except (RecursionError, ValueError):  # A cycle, or an integer of thousands of digits.
+        raise GuardError("limit", "The value is too large or too deeply nested.") from None
+    except TypeError:
+        text = ""
+    if not text or _has_other_keys(data):
+        for path, value in descendants(data):
+            if len(path) > max_depth:
+                raise too_deep(max_depth)
+            if not isinstance(value, dict | list | tuple | str | int | float | None) or (
+                isinstance(value, dict) and not all(isinstance(key, str) for key in value)
+            ):
+                problem = Problem(pointer(path), "type", "must be JSON data, with strings as keys")
+                raise GuardError("invalid", "The value is not JSON data.", [problem])
+    return text
+
+
+def _not_json(value: object) -> Any:
+    raise TypeError
+
+
+def _has_other_keys(data: Any) -> bool:
+    """`json.dumps` would spell such keys as strings without a word."""
+    level = [data]
+    while level:
+        maps = [value for value in level if isinstance(value, dict)]
+        if not all(isinstance(key, str) for value in maps for key in value):
+            return True
+        level = [item for value in level if isinstance(value, list | tuple) for item in value]
+        level += [member for value in maps for member in value.values()]
+    return False
+
+
+def too_deep(max_depth: int) -> GuardError:
+    return GuardError("limit", f"The value is nested more than {max_depth} deep. Flatten it.")
+
+
+def too_large(max_bytes: int) -> GuardError:
+    return GuardError("limit", f"The text is longer than {max_bytes} bytes. Send less at a time.")

@@ -1,0 +1,233 @@
+"""One pass over a reply, left to right, to find its one answer among fences, tags and prose."""
+
+import re
+from functools import lru_cache
+
+from argguard._pipeline.options import Options
+from argguard._pipeline.schema.shape import Shape
+from argguard._pipeline.syntax import reasoning
+from argguard._pipeline.syntax.candidates import Look, look_at
+from argguard._pipeline.syntax.choice import Choice
+from argguard._pipeline.syntax.found import Found, scan_at, shortcut_at
+from argguard._pipeline.syntax.refusals import Refusal
+from argguard._pipeline.syntax.scan import BLANK, INVISIBLE, Place, skip_blank
+from argguard._pipeline.values import Path
+
+_FENCE = r"```++|~~~++"
+_TOKEN = r"<[|｜][^<>\n]{1,60}>|\[(?:TOOL_CALLS|ARGS|/?INST)\]"
+_TAG = r"</?[A-Za-z][\w:-]{0,40}+(?:[ =][^<>{}\[\]\n]{0,200})?>"
+_LANDMARK = re.compile(
+    r"(?=[<\[\]{}`~◁｛［])(?:"
+    rf"(?P<reasoning>{reasoning.OPENER})|(?P<lone_closer>{reasoning.CLOSER})"
+    rf"|(?P<fence>(?P<marks>{_FENCE})(?:[ ]?[A-Za-z][\w+-]{{0,30}}+(?=[\s{{\[\\]|\Z))?)"
+    rf"|(?P<token>{_TOKEN})|(?P<tag>{_TAG})|(?P<opener>[{{\[｛［])|(?P<closer>[}}\]]))"
+)
+_ONLY_WRAPPERS = re.compile(rf"(?:{BLANK}(?:{_FENCE}|{_TOKEN}|{_TAG}))*+{BLANK}\Z")
+_SCALAR_START = re.compile(r"""["'“‘(]|[-+.]?\d|-?(?:true|false|null|none|nan|infinity)\b""", re.I)
+_ONE_TOKEN = re.compile(rf"""[^\s"']++{BLANK}\Z""")
+_EXTRA_CLOSERS = re.compile(rf"(?:{BLANK}[}}\]])++")
+# Signs that a value is part of something larger: a broken container, a call or an expression.
+_CONTINUED = re.compile(
+    r"""\s*+(?:,\s*+(?:["'“‘]|\.\.|…|[\w-]++\s*+[:=]\s*+[-\d"'\[{tfnTFN]|[-\d.]++\s*+[,\]])"""
+    r"""|,?\s*+["'][^"'\n]{1,100}["']\s*+:)|[ ]*+[+*|][ ]*+[\w{\[(]|\.\w++\(|:\s*+["'{\[\d]"""
+)
+_MEMBER_BEFORE = re.compile(r"""(?:["'][\w -]+["']\s*:|["'\d]\s*,)\s*\Z""")
+_INVISIBLE = re.compile(f"[{INVISIBLE}]")
+_STRING_RULES = ("open_string", "unclear_quote", "unclear_backslash", "expression", "bad_escape")
+
+
+def extract(
+    text: str, shape: Shape, options: Options, places: dict[Path, Place] | None = None
+) -> Found:
+    """The answer, with every repair that it took. Raises Refusal."""
+    start = 0
+    while True:
+        search = _Search(text, shape, options, places, start)
+        try:
+            if (found := search.run()) is not None:
+                return found
+            start = search.offset
+        except Refusal as refusal:
+            in_string = refusal.rule in _STRING_RULES
+            after = reasoning.lone_closer(text, refusal.offset, in_string)
+            if after is None or refusal.rule == "no_json" or (in_string and not search.has_prose):
+                raise
+            start = after
+
+
+@lru_cache(maxsize=64)
+def _ending(fence: str | None, tag: str | None) -> re.Pattern[str] | None:
+    endings = [rf"{fence[:3]}{fence[0]}*+(?!\w)"] if fence else []
+    endings += [f"</{tag}>"] if tag else []
+    return re.compile("|".join(endings)) if endings else None
+
+
+class _Search:
+    """The search from one offset, all before which was reasoning."""
+
+    def __init__(
+        self,
+        text: str,
+        shape: Shape,
+        options: Options,
+        places: dict[Path, Place] | None,
+        start: int,
+    ) -> None:
+        self.offset = start
+        self.has_prose = False
+        self._text = text
+        self._shape = shape
+        self._options = options
+        self._places = places
+        self._choice = Choice(shape)
+        self._repairs: dict[str, int] = {"reasoning": 0} if start else {}
+        self._fence: str | None = None
+        self._tag: str | None = None
+        self._brackets: list[str] = []  # Those of the prose that are still open.
+        self._prose_on_line = False
+        self._just_opened = False  # Nothing has come since an opening fence or tag.
+        self._may_shortcut = places is None and not start  # It reads to the end, so only once.
+        self._may_be_scalar = True
+        self._leading_bracket: int | None = None
+
+    def run(self) -> Found | None:
+        """None after a lone closer of reasoning: the search must start again at `offset`."""
+        text = self._text
+        while True:
+            if self._may_be_scalar:
+                self._try_scalar()
+            mark = _LANDMARK.search(text, self.offset)
+            self._pass_over(mark.start() if mark else len(text))
+            if mark is None:
+                return self._result()
+            self.offset = mark.end()
+            match mark.lastgroup:
+                case "lone_closer":
+                    return None
+                case "opener":
+                    self._at_opener(mark.start())
+                case "closer":
+                    self._at_closer(mark.start())
+                case "reasoning":
+                    self._repairs.setdefault("reasoning", mark.start())
+                    self.offset = reasoning.end_of_block(text, mark)
+                case _:
+                    self._at_wrapper(mark)
+
+    def _pass_over(self, end: int) -> None:
+        text, start = self._text, self.offset
+        if start == end:
+            return
+        blank_end = min(skip_blank(text, start), end)
+        if invisible := _INVISIBLE.search(text, start, blank_end):
+            self._repairs.setdefault("invisible_character", invisible.start())
+        if (escape := text.find("\\", start, blank_end)) >= 0:
+            self._repairs.setdefault("escaped_whitespace", escape)
+        line_start = text.rfind("\n", start, end) + 1
+        if blank_end < end:
+            self._note_prose(blank_end)
+            self._choice.note_words(text[blank_end:end])
+        if line_start:
+            self._prose_on_line = skip_blank(text, line_start) < end
+
+    def _note_prose(self, offset: int) -> None:
+        self._repairs.setdefault("prose", offset)
+        self.has_prose = self._prose_on_line = True
+        self._just_opened = self._may_be_scalar = False
+
+    def _at_wrapper(self, mark: re.Match[str]) -> None:
+        if mark["fence"]:
+            self._repairs.setdefault("fence", mark.start())
+            opens = self._fence is None or mark["fence"] != mark["marks"]
+            self._fence = mark["marks"] if opens else None
+            # After prose, a fenced scalar is the answer only if a container could not be.
+            self._may_be_scalar |= opens and not self._shape.types & {"object", "array"}
+        else:
+            self._repairs.setdefault("special_token", mark.start())
+            opens = bool(mark["tag"]) and mark[0][1] != "/"
+            if mark["tag"]:
+                self._tag = re.split("[ =>]", mark[0][1:])[0] if opens else None
+        self._just_opened = opens
+        self._prose_on_line = False
+
+    def _at_closer(self, offset: int) -> None:
+        if self._brackets:
+            self._brackets.pop()
+        elif self._choice.has_any:  # What was read ended early, or was inside something.
+            raise Refusal("broken_outer", offset)
+        self._note_prose(offset)
+
+    def _at_opener(self, start: int) -> None:
+        text = self._text
+        look, self.offset = look_at(text, start, self._shape, not self._prose_on_line)
+        if look is Look.VALUE:
+            self._take(self._read(start))
+            return
+        if not self.has_prose:
+            self._leading_bracket = start
+        if look is Look.PROSE:
+            self._brackets.append(text[start])
+        elif look is Look.RIVAL:
+            self._choice.note_rival(text[start : self.offset], start)
+        self._note_prose(start)
+
+    def _read(self, start: int) -> Found:
+        text = self._text
+        before = text[max(start - 110, 0) : start] if self.has_prose else ""
+        in_brackets = self._brackets and (self._brackets[-1] != "[" or before.rstrip()[-1:] == ",")
+        if in_brackets or _MEMBER_BEFORE.search(before):
+            raise Refusal("broken_outer", start)
+        found = shortcut_at(text, start) if self._may_shortcut else None
+        self._may_shortcut = False
+        try:
+            ending = _ending(self._fence, self._tag)
+            return found or scan_at(text, start, self._shape, self._options, ending, self._places)
+        except Refusal as refusal:
+            if self._choice.has_answer and refusal.rule not in _STRING_RULES[1:]:
+                raise Refusal("competing_values", start) from None
+            raise
+
+    def _take(self, found: Found) -> None:
+        text, end = self._text, found.end
+        if not self._brackets and (extra := _EXTRA_CLOSERS.match(text, end)):
+            self._repairs.setdefault("extra_closer", skip_blank(text, end))
+            end = extra.end()
+        quote = text[end : end + 1]
+        is_in_string = quote in ('"', "'") and text[found.start - 1 : found.start] != quote
+        if is_in_string or _CONTINUED.match(text, end):
+            raise Refusal("broken_outer", found.end)
+        ending = _ending(self._fence, self._tag) if self._just_opened else None
+        self._choice.offer(found, bool(ending and ending.match(text, skip_blank(text, end))))
+        self.offset = end
+        self._just_opened = self._may_be_scalar = False
+
+    def _try_scalar(self) -> None:
+        """A string, number, constant or tuple is the answer only with no prose beside it."""
+        text = self._text
+        start = skip_blank(text, self.offset)
+        if not (_SCALAR_START.match(text, start) or self._shape.words):
+            return
+        self._may_be_scalar = False
+        ending = _ending(self._fence, self._tag)
+        try:
+            found = scan_at(text, start, self._shape, self._options, ending, self._places)
+        except Refusal as refusal:
+            cut_off_string = refusal.rule == "open_string" and text[start] == '"'
+            if cut_off_string or refusal.rule == "lone_surrogate" or _ONE_TOKEN.match(text, start):
+                raise
+            return
+        closed = ending and ending.match(text, skip_blank(text, found.end))
+        if ending and not closed and not isinstance(found.data, str | list):
+            return  # Its last digits may be missing.
+        if closed or _ONLY_WRAPPERS.match(text, found.end):
+            self._pass_over(start)
+            self._choice.offer(found, True)
+            self.offset = found.end
+
+    def _result(self) -> Found:
+        found = self._choice.winner(self.has_prose)
+        if found is None:
+            if self._leading_bracket is not None and self._text[self._leading_bracket] == "{":
+                scan_at(self._text, self._leading_bracket, self._shape, self._options)  # Says why.
+            raise Refusal("no_json", 0)
+        return found._replace(repairs=self._choice.repairs | self._repairs | found.repairs)

@@ -1,0 +1,232 @@
+"""Where a string ends, when the quotes inside it may not be escaped.
+
+The first quote ends the string if what follows could be JSON's own punctuation. Otherwise the
+string runs to a quote that is outside any inner pair and is followed by a declared key or by the
+right closer. The danger is swallowing structure when a token is merely missing, so whatever could
+be structure, or an expression, is refused.
+"""
+
+import re
+
+from argguard._pipeline.syntax.scan import BLANK, CLOSERS, INVISIBLE, Frame, Scan
+
+_SPACE = rf"[ \t{INVISIBLE}]*+"
+_KEY = rf"""(?:["'“”‘]([^"'“”‘’\n]{{1,100}})["'“”’]|([^\W\d]\w{{0,99}})){_SPACE}[:：]"""
+_COMMENT = r"(?://|/\*|#)"
+
+_PUNCTUATION_FOLLOWS = re.compile(rf"{_SPACE}(?:[,，:：;\r\n]|\\[nrt]{BLANK}[\"'}}\],]|\Z)")
+_COMMENT_FOLLOWS = re.compile(rf"({_SPACE}[,，]?{_SPACE}){_COMMENT}")
+_KEY_FOLLOWS = re.compile(rf"{BLANK}([,，])?{BLANK}(?:{_COMMENT}[^\n]{{0,200}}\n\s*+)?{_KEY}")
+_CLOSER_FOLLOWS = re.compile(rf"{BLANK}(?:[,，]{BLANK})?([}}\])｝］])")
+_ITEM_FOLLOWS = re.compile(rf"""{BLANK}[,，]{BLANK}["'“‘]""")
+_TIGHT_ITEM_FOLLOWS = re.compile(r"""[ \t]++["'“‘][\w/]""")
+_STRUCTURE_CONTINUES = re.compile(rf"""{BLANK}(?:[}}\]]|[,，]{BLANK}["'“‘{{\[]|\Z)""")
+_QUOTE_LATER_ON_LINE = re.compile(r"""[^"'“”\n]{0,200}+["“”]|'""")
+_COLON_FOLLOWS = re.compile(r"\s*+[:：]")
+_EXPRESSION_FOLLOWS = re.compile(r"\s*+\+|\.\w++\(|\s++(?:if|for)\b|\s++[*%]\s")
+_LINE_ENDS = re.compile(r"[ \t]*+[\r\n]")
+_ONLY_JSON_TOKENS = re.compile(
+    r"(?:[\s,:\[\]{}]++|true|false|null|True|False|None|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?)*+"
+)
+_CODE_BEFORE = re.compile(
+    r"(?:[(\[{=,:+]\s*|\b(?:return|else|or|and|in|is|not|if|yield) |\b[bfruBFRU]{1,2}|^\s+)\Z"
+)
+_STRING_PREFIX = re.compile(r"(?<!\w)(?:[bfruBFRU]|[bfBF][rR]|[rR][bfBF])\Z")
+_CURLY_END = re.compile(rf"[”“]{BLANK}[,，]{BLANK}\Z")
+_ESCAPED_SPACE = re.compile(r"\\[nrt\\]")
+
+
+def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> int:
+    """The offset of the quote that ends the string whose body begins at `start`."""
+    text = scan.text
+    first = _next_quote(text, start, until_quote)
+    if first is None:
+        return _curly_before_closer(scan, start)
+    if not scan.frames or _ends_string(scan, start, first):
+        return first
+    if (curly := _curly_before_key(scan, start, first)) is not None:
+        return curly
+    if _EXPRESSION_FOLLOWS.match(text, first + 1):
+        raise scan.refuse("expression", first + 1)
+    end = _end_after_inner_quotes(scan, start, first, until_quote)
+    if "\\" + text[start - 1] in text[start:end]:  # Some escaped, some not: or is it a backslash?
+        raise scan.refuse("unclear_quote", first)
+    scan.note("inner_quote", first)
+    return end
+
+
+def _next_quote(text: str, offset: int, until_quote: re.Pattern[str]) -> int | None:
+    found = until_quote.match(text, offset)
+    return found.end() - 1 if found else None
+
+
+def _ends_string(scan: Scan, start: int, quote: int) -> bool:
+    """Whether the first unescaped quote is followed by punctuation, or by a missing comma."""
+    text, frame = scan.text, scan.frames[-1]
+    after = quote + 1
+    could_open = _could_open(text, start, quote)
+    if comment := _COMMENT_FOLLOWS.match(text, after):
+        line = text[after : after + 200].partition("\n")[0]
+        if not (could_open and text[quote] in line):
+            return True
+        if comment[1]:  # Either a comment, or the inside of a quoted ", # ...".
+            raise scan.refuse("unclear_quote", quote)
+        return False
+    if _PUNCTUATION_FOLLOWS.match(text, after) or _closer_after(scan, after) or scan.ends_at(after):
+        return True
+    if frame.closer == "}":
+        key = _KEY_FOLLOWS.match(text, after)
+        return bool(key and (key[2] or (key[3] in frame.shape.keys and not could_open)))
+    return not could_open and _TIGHT_ITEM_FOLLOWS.match(text, after) is not None
+
+
+def _closer_after(scan: Scan, offset: int) -> re.Match[str] | None:
+    closer = _CLOSER_FOLLOWS.match(scan.text, offset)
+    return closer if closer and closer[1] in CLOSERS[scan.frames[-1].closer] else None
+
+
+def _could_open(text: str, start: int, quote: int) -> bool:
+    """Whether a quotation could begin here: after a space, an operator or a string prefix."""
+    if quote == start or not (text[quote - 1].isalnum() or text[quote - 1] in ".!?)]}%"):
+        return True
+    return _STRING_PREFIX.search(text[max(start, quote - 3) : quote]) is not None
+
+
+def _end_after_inner_quotes(
+    scan: Scan, start: int, first: int, until_quote: re.Pattern[str]
+) -> int:
+    text = scan.text
+    opened: int | None = None  # The quote that began the inner pair we are in.
+    quote: int | None = first
+    in_triple = False
+    while quote is not None:
+        after = quote + 1
+        if quote > first and _structure_follows(
+            scan, start, quote, opened is not None or in_triple
+        ):
+            return quote
+        if opened is None and text.startswith(text[quote] * 3, quote):
+            # In `x = """` + `}`, the three are an empty pair and the string's end.
+            if in_triple or not _structure_follows(scan, start, quote + 2, False):
+                in_triple, after = not in_triple, quote + 3
+            else:
+                return _after_empty_pair(scan, start, quote, first)
+        elif opened is not None:
+            if not _is_within_word(text, quote):
+                _check_pair(scan, start, opened, quote, opened == first)
+                opened = None
+        elif _opens_pair(scan, start, quote, quote == first):
+            opened = quote
+        quote = _next_quote(text, after, until_quote)
+    raise scan.refuse("open_string", start - 1)
+
+
+def _after_empty_pair(scan: Scan, start: int, quote: int, first: int) -> int:
+    _check_pair(scan, start, quote, quote + 1, quote == first)
+    return quote + 2
+
+
+def _structure_follows(scan: Scan, start: int, quote: int, in_pair: bool) -> bool:
+    """Whether the container goes on after this quote. Inside a pair, that is a second reading."""
+    text, frame = scan.text, scan.frames[-1]
+    if closer := _closer_after(scan, quote + 1):
+        follows = bool(_STRUCTURE_CONTINUES.match(text, closer.end())) or not (
+            _QUOTE_LATER_ON_LINE.match(text, closer.end())
+        )
+        is_clear = True
+    elif frame.closer == "}":
+        follows, is_clear = _key_follows(text, quote + 1, frame)
+    else:
+        follows = _ITEM_FOLLOWS.match(text, quote + 1) is not None
+        is_clear = text[quote - 1] == text[quote] or not _could_open(text, start, quote)
+    if not follows and not in_pair and scan.ends_at(quote + 1):
+        return True
+    if follows and (in_pair or not is_clear):
+        raise scan.refuse("unclear_quote", quote)
+    return follows
+
+
+def _key_follows(text: str, offset: int, frame: Frame) -> tuple[bool, bool]:
+    """Whether a key follows, and whether it is one that this object still lacks."""
+    key = _KEY_FOLLOWS.match(text, offset)
+    if key is None:
+        return False, True
+    name = key[2] or key[3]
+    declared = name in frame.shape.keys
+    follows = bool(key[1] and key[2]) or (declared and bool(key[1] or key[2]))
+    return follows, declared and name not in frame.members and name != frame.step
+
+
+def _is_within_word(text: str, quote: int) -> bool:
+    return (
+        text[quote] in "'’" and text[quote - 1].isalnum() and text[quote + 1 : quote + 2].isalpha()
+    )
+
+
+def _opens_pair(scan: Scan, start: int, quote: int, is_first: bool) -> bool:
+    """False for an apostrophe or an inch mark. A quote that is none of the three is refused."""
+    text = scan.text
+    before, after = text[quote - 1], text[quote + 1 : quote + 2]
+    if _LINE_ENDS.match(text, quote + 1) and not is_first and text[quote] != "“":
+        raise scan.refuse("unclear_quote", quote)
+    if _could_open(text, start, quote) or text[quote] in "“‘":
+        return True
+    if _is_within_word(text, quote):
+        return False
+    if before.isdigit() or (before == "s" and text[quote] in "'’"):
+        following = text[quote + 1 : quote + 200].partition(text[quote])[0]
+        if not following or not _ONLY_JSON_TOKENS.fullmatch(following) or "x" in following:
+            return False
+    elif after.isalnum() or not is_first:
+        return True
+    raise scan.refuse("unclear_quote", quote)
+
+
+def _check_pair(scan: Scan, start: int, opened: int, closed: int, is_first: bool) -> None:
+    """Refuse an inner pair that reads as well as a key, or as what lies between two strings."""
+    text = scan.text
+    inside = text[opened + 1 : closed]
+    is_key = _COLON_FOLLOWS.match(text, closed + 1) and any(
+        inside in frame.shape.keys or inside in frame.members or inside == frame.step
+        for frame in scan.frames
+    )
+    if is_key:
+        raise scan.refuse("unclear_quote", opened)
+    if _ESCAPED_SPACE.search(inside):  # The \n of pasted code is a backslash and a letter.
+        raise scan.refuse("unclear_backslash", opened)
+    if not is_first:
+        return
+    if _ONLY_JSON_TOKENS.fullmatch(inside):
+        in_code = _CODE_BEFORE.search(text[max(start, opened - 12) : opened]) is not None
+        is_word = inside.isalnum() and _could_open(text, start, opened)
+        if not (is_word or (in_code and scan.frames[-1].closer == "}")):
+            raise scan.refuse("unclear_quote", opened)
+    elif inside[0].isspace() and inside[-1].isspace():
+        raise scan.refuse("expression", opened + 1)
+
+
+def _curly_before_key(scan: Scan, start: int, first: int) -> int | None:
+    """In `"Harvest”, "body":` the curly quote is the end, and the straight one opens a key."""
+    text = scan.text
+    curly = _CURLY_END.search(text, max(start, first - 100), first)
+    if curly is None or scan.frames[-1].closer != "}" or "“" in text[start : curly.start()]:
+        return None
+    if _key_follows(text, curly.start() + 1, scan.frames[-1]) != (True, True):
+        return None
+    scan.note("curly_quotes", curly.start())
+    return curly.start()
+
+
+def _curly_before_closer(scan: Scan, start: int) -> int:
+    """A string with no straight end may have a curly one, if the text was surely not cut off."""
+    text = scan.text
+    curly = text.find("”", start)
+    closer = _closer_after(scan, curly + 1) if curly >= 0 and scan.frames else None
+    if (
+        closer
+        and "“" not in text[start:curly]
+        and ("\n" in closer[0] or scan.ends_at(closer.end()))
+    ):
+        scan.note("curly_quotes", curly)
+        return curly
+    raise scan.refuse("open_string", start - 1)

@@ -1,0 +1,62 @@
+"""Every reason to refuse a text, and what each tells the model. None quotes the text."""
+
+from argguard._pipeline.errors import GuardError, Problem
+from argguard._pipeline.values import Path
+from argguard._pipeline.wording import pointer
+
+_HEADLINES = {
+    "no_json": "No JSON value was found. Send the arguments as JSON.",
+    "syntax": "The text is not valid JSON. Fix it and send the whole value again.",
+    "truncated": "The text is cut off. Send the whole value again, shorter if need be.",
+    "ambiguous": "The text can be read in more than one way. Send one exact JSON value.",
+    "invalid": "1 problem in the arguments. Fix it and call again.",
+    "limit": "The value is too large. Send a smaller one.",
+}
+
+# The rule's name, which is the problem's code: the error's code, and the advice.
+RULES = {
+    "no_json": ("no_json", "expected a JSON value here, outside any reasoning"),
+    "cut_off": ("truncated", "the text ends before the value is closed"),
+    "open_string": ("truncated", "this string is never closed"),
+    "expected_value": ("syntax", "expected a value: a string, number, object, array or constant"),
+    "expected_key": ("syntax", "expected a key in double quotes"),
+    "expected_colon": ("syntax", "expected a colon after the key"),
+    "expected_comma": ("syntax", "expected a comma, or the bracket that closes this container"),
+    "bare_word": ("syntax", "put text in double quotes, and values in place of variables or calls"),
+    "broken_outer": ("syntax", "the brackets around this do not match; send one whole value"),
+    "bad_escape": ("syntax", r"write \u with four hex digits, or \\ for a backslash"),
+    "bad_encoding": ("syntax", "the text is not valid UTF-8"),
+    "not_strict": ("syntax", "only strict JSON is accepted, with nothing around it"),
+    "lone_surrogate": ("syntax", "half of a surrogate pair is no character; send both halves"),
+    "placeholder": ("ambiguous", "this stands for something left out; write every value in full"),
+    "expression": ("ambiguous", "this is an expression; work it out and send the result"),
+    "leading_zero": ("ambiguous", "write a number without leading zeros, or a code as a string"),
+    "digit_groups": ("ambiguous", "write a number with no separators and a point for decimals"),
+    "number_suffix": ("ambiguous", "write a plain decimal number with no unit, or a quoted string"),
+    "repeated_key": ("ambiguous", "this key appears twice with different values; send it once"),
+    "competing_values": ("ambiguous", "a second, different value starts here; send exactly one"),
+    "unclear_quote": ("ambiguous", r"unclear where this string ends; write inner quotes as \""),
+    "unclear_backslash": ("ambiguous", r"unclear which backslashes are literal; write those as \\"),
+    "unclear_comment": ("ambiguous", "this comment may hide part of the value; send no comments"),
+    "unclear_closer": ("ambiguous", "a closing brace is missing, either before this key or later"),
+    "not_finite": ("invalid", "must be a finite number; JSON has no NaN or Infinity"),
+    "long_number": ("limit", "a number may have at most 4,300 digits"),
+    "deep_nesting": ("limit", "the value is nested too deeply; flatten it"),
+}
+
+
+class Refusal(Exception):
+    """A rule met at an offset. Cheap to raise: lines are counted only if it is reported."""
+
+    def __init__(self, rule: str, offset: int, path: Path = ()) -> None:
+        self.rule = rule
+        self.offset = offset
+        self.path = path
+
+    def to_error(self, text: str) -> GuardError:
+        code, advice = RULES[self.rule]
+        line = text.count("\n", 0, self.offset) + 1
+        column = self.offset - text.rfind("\n", 0, self.offset)
+        problem = Problem(pointer(self.path), self.rule, advice, line, column)
+        stage = "parse" if code == "invalid" else None
+        return GuardError(code, _HEADLINES[code], [problem], stage=stage)

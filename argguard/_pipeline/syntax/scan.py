@@ -1,0 +1,85 @@
+"""What the readers of one value share: the text, the open containers and the repairs so far."""
+
+import re
+from typing import NamedTuple
+
+from argguard._pipeline.schema.shape import Shape
+from argguard._pipeline.syntax.refusals import Refusal
+from argguard._pipeline.values import Path
+
+INVISIBLE = "\x85\xa0\u1680\u180e\u2000-\u200f\u2028-\u202f\u205f\u2060\u3000\ufeff\v\f"
+BLANK = rf"(?:[ \t\r\n{INVISIBLE}]++|\\[nrt])*+"
+COMMAS = ",，"
+COLONS = ":："
+CLOSERS = {"}": "}｝", "]": "]］", ")": ")"}
+
+_BLANK = re.compile(BLANK)
+
+
+class Place(NamedTuple):
+    """Where a member starts in the raw text, and where its value does."""
+
+    key: int
+    value: int
+
+
+class Frame:
+    """An open container. `members` maps an object's keys so far to their JSON text."""
+
+    __slots__ = ("closer", "members", "shape", "step")
+
+    def __init__(self, closer: str, shape: Shape) -> None:
+        self.closer = closer
+        self.shape = shape
+        self.members: dict[str, str] = {}
+        self.step: str | int | None = None
+
+
+class Scan:
+    def __init__(
+        self,
+        text: str,
+        max_depth: int,
+        finished: bool = False,
+        ending: re.Pattern[str] | None = None,
+    ) -> None:
+        self.text = text
+        self.max_depth = max_depth
+        self.frames: list[Frame] = []
+        self.repairs: dict[str, int] = {}
+        self.places: dict[Path, Place] | None = None  # Filled in for the paths that it holds.
+        self.adoptable_key: int | None = None  # The offset of a key that its parent could own.
+        self._finished = finished
+        self._ending = ending  # The fence or tag that would close what the value stands in.
+
+    @property
+    def path(self) -> Path:
+        return tuple(frame.step for frame in self.frames if frame.step is not None)
+
+    @property
+    def is_python(self) -> bool:
+        return "single_quotes" in self.repairs or "python_literal" in self.repairs
+
+    def note(self, kind: str, offset: int) -> None:
+        if offset < self.repairs.setdefault(kind, offset):
+            self.repairs[kind] = offset
+
+    def refuse(self, rule: str, offset: int) -> Refusal:
+        return Refusal(rule, offset, self.path)
+
+    def unexpected(self, rule: str, offset: int) -> Refusal:
+        """Refuse by `rule`, unless the text simply stops here."""
+        stops = offset >= len(self.text) or self.ends_at(offset)
+        return self.refuse("cut_off" if stops else rule, offset)
+
+    def ends_at(self, offset: int) -> bool:
+        """Whether there is evidence that the model finished here, rather than was cut off."""
+        offset = skip_blank(self.text, offset)
+        if offset == len(self.text):
+            return self._finished
+        return self._ending is not None and self._ending.match(self.text, offset) is not None
+
+
+def skip_blank(text: str, offset: int) -> int:
+    blank = _BLANK.match(text, offset)
+    return blank.end() if blank else offset
