@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from argguard._loop.budget import Budget as Budget
     from argguard._loop.result import RunResult as RunResult
     from argguard._loop.sync_driver import run as run
+    from argguard._calls.read import read_calls as read_calls
     from argguard._pipeline.errors import GuardError as GuardError
     from argguard._pipeline.guard import Guard as Guard
     from argguard._pipeline.guard import check as check
@@ -46,6 +47,7 @@ _HOMES = {
     "arun": "_loop.async_driver",
     "check": "_pipeline.guard",
     "parse": "_pipeline.guard",
+    "read_calls": "_calls.read",
     "repair": "_pipeline.guard",
     "run": "_loop.sync_driver",
 }

@@ -36,7 +36,7 @@ class Coercion:
         return self._of_value(data[key], shape, (key,))
 
     def _of_value(self, value: Any, shape: Shape, path: Path) -> Any:
-        if type(value) is str and not _takes_as_is(value, shape):
+        if type(value) is str and not shape.takes_text(value):
             value = self._of_text(value, shape, path)
         if type(value) in (dict, list):
             shape = shape.meant_by(value)
@@ -55,12 +55,6 @@ class Coercion:
             return text
         self.changes.setdefault(kind, path)
         return value
-
-
-def _takes_as_is(text: str, shape: Shape) -> bool:
-    return text in shape.words or any(
-        "string" in branch.types and branch.choices is None for branch in shape.branches
-    )
 
 
 def _enum_word(text: str, shape: Shape) -> str | None:

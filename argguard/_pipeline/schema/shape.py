@@ -93,6 +93,12 @@ class Shape:
     def is_secret(self) -> bool:
         return any(node.get("writeOnly") for branch in self.branches for node in branch.nodes)
 
+    def takes_text(self, text: str) -> bool:
+        """Whether `text` may be meant as a string here."""
+        return text in self.words or any(
+            "string" in branch.types and branch.choices is None for branch in self.branches
+        )
+
     def child(self, step: str | int) -> "Shape":
         """The shape of the member or item at `step`."""
         if (known := self._children.get(step)) is not None:
@@ -198,6 +204,14 @@ class _Shapes:
 
 def shape_of(schema: Node | bool) -> Shape:
     return _Shapes(schema).of_any([[schema]])
+
+
+def envelope_around(inner: Shape, keys: Sequence[str], holders: Iterable[str]) -> Shape:
+    """An object with `keys`, or a list or nest of such, whose `holders` hold `inner`."""
+    envelope = shape_of({"properties": dict.fromkeys(keys, True)})
+    envelope._children.update(dict.fromkeys([*keys, 0], envelope))
+    envelope._children.update(dict.fromkeys([*holders, None], inner))
+    return envelope
 
 
 def _product(factors: Iterable[list[Conjunction]]) -> list[Conjunction]:

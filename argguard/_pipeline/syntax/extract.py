@@ -8,7 +8,7 @@ from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.syntax import reasoning
 from argguard._pipeline.syntax.candidates import Look, look_at
 from argguard._pipeline.syntax.choice import Choice
-from argguard._pipeline.syntax.found import Found, scan_at, shortcut_at
+from argguard._pipeline.syntax.found import Found, end_of, scan_at, shortcut_at
 from argguard._pipeline.syntax.refusals import Refusal
 from argguard._pipeline.syntax.scan import BLANK, INVISIBLE, Place, skip_blank
 from argguard._pipeline.values import Path
@@ -25,15 +25,8 @@ _LANDMARK = re.compile(
 _ONLY_WRAPPERS = re.compile(rf"(?:{BLANK}(?:{_FENCE}|{_TOKEN}|{_TAG}))*+{BLANK}\Z")
 _SCALAR_START = re.compile(r"""["'“‘(]|[-+.]?\d|-?(?:true|false|null|none|nan|infinity)\b""", re.I)
 _ONE_TOKEN = re.compile(rf"""[^\s"']++{BLANK}\Z""")
-_EXTRA_CLOSERS = re.compile(rf"(?:{BLANK}[}}\]])++")
-# Signs that a value is part of something larger: a broken container, a call or an expression.
-_CONTINUED = re.compile(
-    r"""\s*+(?:,\s*+(?:["'“‘]|\.\.|…|[\w-]++\s*+[:=]\s*+[-\d"'\[{tfnTFN]|[-\d.]++\s*+[,\]])"""
-    r"""|,?\s*+["'][^"'\n]{1,100}["']\s*+:)|[ ]*+[+*|][ ]*+[\w{\[(]|\.\w++\(|:\s*+["'{\[\d]"""
-)
 _MEMBER_BEFORE = re.compile(r"""(?:["'][\w -]+["']\s*:|["'\d]\s*,)\s*\Z""")
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
-_STRING_RULES = ("open_string", "unclear_quote", "unclear_backslash", "expression", "bad_escape")
 
 
 def extract(
@@ -48,7 +41,7 @@ def extract(
                 return found
             start = search.offset
         except Refusal as refusal:
-            in_string = refusal.rule in _STRING_RULES
+            in_string = refusal.is_in_string
             after = reasoning.lone_closer(text, refusal.offset, in_string)
             if after is None or refusal.rule == "no_json" or (in_string and not search.has_prose):
                 raise
@@ -183,19 +176,15 @@ class _Search:
             ending = _ending(self._fence, self._tag)
             return found or scan_at(text, start, self._shape, self._options, ending, self._places)
         except Refusal as refusal:
-            if self._choice.has_answer and refusal.rule not in _STRING_RULES[1:]:
+            if self._choice.has_answer and (
+                refusal.rule == "open_string" or not refusal.is_in_string
+            ):
                 raise Refusal("competing_values", start) from None
             raise
 
     def _take(self, found: Found) -> None:
-        text, end = self._text, found.end
-        if not self._brackets and (extra := _EXTRA_CLOSERS.match(text, end)):
-            self._repairs.setdefault("extra_closer", skip_blank(text, end))
-            end = extra.end()
-        quote = text[end : end + 1]
-        is_in_string = quote in ('"', "'") and text[found.start - 1 : found.start] != quote
-        if is_in_string or _CONTINUED.match(text, end):
-            raise Refusal("broken_outer", found.end)
+        text = self._text
+        end = end_of(found, text, not self._brackets)
         ending = _ending(self._fence, self._tag) if self._just_opened else None
         self._choice.offer(found, bool(ending and ending.match(text, skip_blank(text, end))))
         self.offset = end

@@ -9,10 +9,16 @@ from argguard._pipeline.strict import parse_strictly
 from argguard._pipeline.syntax import bulk
 from argguard._pipeline.syntax.containers import read_value
 from argguard._pipeline.syntax.refusals import Refusal
-from argguard._pipeline.syntax.scan import Place, Scan
+from argguard._pipeline.syntax.scan import BLANK, Place, Scan, skip_blank
 from argguard._pipeline.values import Path
 
 _ESCAPED_VALUE = re.compile(r'(?=(?:[{\[\s]|\\[nrt]){1,50}+\\")(?:[^"\\\n]++|\\.)*+')
+_EXTRA_CLOSERS = re.compile(rf"(?:{BLANK}[}}\]])++")
+# Signs that a value is part of something larger: a broken container, a call or an expression.
+_CONTINUED = re.compile(
+    r"""\s*+(?:,\s*+(?:["'“‘]|\.\.|…|[\w-]++\s*+[:=]\s*+[-\d"'\[{tfnTFN]|[-\d.]++\s*+[,\]])"""
+    r"""|,?\s*+["'][^"'\n]{1,100}["']\s*+:)|[ ]*+[+*|][ ]*+[\w{\[(]|\.\w++\(|:\s*+["'{\[\d]"""
+)
 
 
 class Found(NamedTuple):
@@ -50,6 +56,19 @@ def shortcut_at(text: str, start: int) -> Found | None:
     end = text.rfind("}" if text[start] == "{" else "]") + 1
     rewritten = bulk.rewrite(text, start, end) if end > start else None
     return Found(*rewritten, start, end) if rewritten else None
+
+
+def end_of(found: Found, text: str, drop_closers: bool = True) -> int:
+    """The offset after the value and any surplus closers. Refuses a value that goes on."""
+    end = found.end
+    if drop_closers and (extra := _EXTRA_CLOSERS.match(text, end)):
+        found.repairs["extra_closer"] = skip_blank(text, end)
+        end = extra.end()
+    quote = text[end : end + 1]
+    is_in_string = quote in ('"', "'") and text[found.start - 1 : found.start] != quote
+    if is_in_string or _CONTINUED.match(text, end):
+        raise Refusal("broken_outer", found.end)
+    return end
 
 
 def _unescape(escaped: re.Match[str]) -> Found:

@@ -31,7 +31,7 @@ _ONLY_JSON_TOKENS = re.compile(
 _CODE_BEFORE = re.compile(
     r"(?:[(\[{=,:+]\s*|\b(?:return|else|or|and|in|is|not|if|yield) |\b[bfruBFRU]{1,2}|^\s+)\Z"
 )
-_STRING_PREFIX = re.compile(r"(?<!\w)(?:[bfruBFRU]|[bfBF][rR]|[rR][bfBF])\Z")
+_STRING_PREFIX = re.compile(r"(?<![^\s(\[{,=:+])(?:[bfruBFRU]|[bfBF][rR]|[rR][bfBF])\Z")
 _CURLY_END = re.compile(rf"[”“]{BLANK}[,，]{BLANK}\Z")
 _ESCAPED_SPACE = re.compile(r"\\[nrt\\]")
 
@@ -66,8 +66,8 @@ def _ends_string(scan: Scan, start: int, quote: int) -> bool:
     after = quote + 1
     could_open = _could_open(text, start, quote)
     if comment := _COMMENT_FOLLOWS.match(text, after):
-        line = text[after : after + 200].partition("\n")[0]
-        if not (could_open and text[quote] in line):
+        remark = text[after : after + 200].partition("\n")[0].partition("*/")[0]
+        if not (could_open and text[quote] in remark):
             return True
         if comment[1]:  # Either a comment, or the inside of a quoted ", # ...".
             raise scan.refuse("unclear_quote", quote)

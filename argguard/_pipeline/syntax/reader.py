@@ -28,7 +28,7 @@ _NEVER_SALVAGED = ("repeated_key", "lone_surrogate", "competing_values")
 
 def repaired(raw: str | bytes, shape: Shape, options: Options) -> Parsed:
     """Raises GuardError. With `repair="off"` the scan only serves to say what is wrong."""
-    text = _as_text(raw)
+    text = as_text(raw)
     try:
         encoded, data, repairs = _whole_value(text) or _extract(text, shape, options)
         if options.repair == "off":
@@ -45,7 +45,7 @@ def as_repairs(offsets: dict[str, int]) -> tuple[Repair, ...]:
     return tuple([tuple.__new__(Repair, (kind, offset, False)) for kind, offset in in_order])
 
 
-def _as_text(raw: str | bytes) -> str:
+def as_text(raw: str | bytes) -> str:
     try:
         if isinstance(raw, bytes):
             return raw.decode()
@@ -141,7 +141,7 @@ def locate(raw: Any, paths: Iterable[Path], shape: Shape, options: Options) -> d
     places = {path[:length]: nowhere for path in paths for length in range(len(path) + 1)}
     if isinstance(raw, str | bytes):
         try:
-            extract(_as_text(raw), shape, options, places)
+            extract(as_text(raw), shape, options, places)
         except (Refusal, ValueError):
             places = dict.fromkeys(places, nowhere)
 

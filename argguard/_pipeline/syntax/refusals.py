@@ -39,10 +39,20 @@ RULES = {
     "unclear_backslash": ("ambiguous", r"unclear which backslashes are literal; write those as \\"),
     "unclear_comment": ("ambiguous", "this comment may hide part of the value; send no comments"),
     "unclear_closer": ("ambiguous", "a closing brace is missing, either before this key or later"),
+    "not_a_call": ("syntax", "expected a call with a name and its arguments, in the usual format"),
+    "not_a_literal": ("syntax", "arguments must be literal values, not variables or expressions"),
+    "unnamed_argument": ("syntax", "give every argument by name, as name=value"),
+    "unclear_tag": ("ambiguous", "the tags around this value do not match; send the call as JSON"),
+    "unclear_type": ("ambiguous", "this could be text or another type; send the call as JSON"),
+    "stray_key": ("ambiguous", "the call has a key outside its arguments; move it in or drop it"),
+    "alternative_calls": ("ambiguous", "calls are offered as alternatives; send only those to run"),
+    "call_in_passing": ("ambiguous", "this call is part of a sentence or program; send it alone"),
     "not_finite": ("invalid", "must be a finite number; JSON has no NaN or Infinity"),
     "long_number": ("limit", "a number may have at most 4,300 digits"),
+    "long_call": ("limit", "a call written as Python is too long; send it as JSON"),
     "deep_nesting": ("limit", "the value is nested too deeply; flatten it"),
 }
+_STRING_RULES = ("open_string", "unclear_quote", "unclear_backslash", "expression", "bad_escape")
 
 
 class Refusal(Exception):
@@ -53,9 +63,14 @@ class Refusal(Exception):
         self.offset = offset
         self.path = path
 
-    def to_error(self, text: str) -> GuardError:
+    @property
+    def is_in_string(self) -> bool:
+        """Whether what follows the offset may be the inside of a string."""
+        return self.rule in _STRING_RULES
+
+    def to_error(self, text: str, line: int | None = None) -> GuardError:
         code, advice = RULES[self.rule]
-        line = text.count("\n", 0, self.offset) + 1
+        line = line or text.count("\n", 0, self.offset) + 1
         column = self.offset - text.rfind("\n", 0, self.offset)
         problem = Problem(pointer(self.path), self.rule, advice, line, column)
         stage = "parse" if code == "invalid" else None

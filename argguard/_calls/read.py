@@ -1,0 +1,210 @@
+"""Finding the calls in a reply: one pass from left to right, so no value is searched for calls."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple, Unpack
+
+from argguard._calls import envelopes, headed, pythonic, tagged
+from argguard._calls.call import Call, new_call_id
+from argguard._calls.declarations import Tools, declarations_of
+from argguard._calls.selection import Group, Standing, select
+from argguard._calls.source import Read, Source
+from argguard._pipeline.errors import GuardError
+from argguard._pipeline.options import Limits, OptionArguments
+from argguard._pipeline.schema.shape import ANY
+from argguard._pipeline.strict import too_large
+from argguard._pipeline.syntax import reasoning
+from argguard._pipeline.syntax.candidates import Look, look_at
+from argguard._pipeline.syntax.reader import as_text
+from argguard._pipeline.syntax.refusals import Refusal
+from argguard._pipeline.syntax.scan import skip_blank
+
+_DIALECTS = [*headed.DIALECTS.values(), *tagged.DIALECTS.values()]
+# Markers after which JSON or Python names the tool, each with the closer that it has.
+_ANNOUNCERS = {
+    "<tool_call>": "</tool_call>",
+    "<tool_calls>": "</tool_calls>",
+    "<function_call>": "</function_call>",
+    "<functioncall>": "</functioncall>",
+    "<|python_tag|>": r"<\|eo[mt]_id\|>",
+    "<|python_start|>": r"<\|python_end\|>",
+    "[TOOL_CALLS]": None,
+}
+_MARKERS = "|".join(dict.fromkeys([*(d.marker for d in _DIALECTS), *map(re.escape, _ANNOUNCERS)]))
+_VALUE_CLOSERS = "|".join(dict.fromkeys(d.parameter_closer for d in tagged.DIALECTS.values()))
+_CALL_LIST = rf"\[(?:\s*+#[^\n]*+)*+\s*+{pythonic.NAME}\("
+_KEYWORD_OR_END = re.compile(rf"\s*+(?:(?P<keyword>{pythonic.NAME}\s*+=|\{{|\Z)|(?P<empty>\)))?")
+_BARE_CALL = re.compile(rf"{pythonic.NAME}\(")
+_FENCE = re.compile(r"```[a-z]*+")
+_OBSERVATION = re.compile(r"\nObservation:")
+_MAX_CALLS = 10_000
+
+
+def read_calls(text: str | bytes, tools: Tools, **options: Unpack[OptionArguments]) -> list[Call]:
+    """The calls that a model wrote in `text`, in any dialect. Never raises on model input.
+
+    `tools` is a Toolbox, which has its own options, or a list of declarations. A call is safe to
+    run only where its `error` is None.
+    """
+    declarations = declarations_of(tools, **options)
+    if not isinstance(text, str | bytes):
+        raise TypeError(f"text must be str or bytes, got {type(text).__name__}")
+    limits = [declared.pipeline.options.limits for declared in declarations.values()] or [Limits()]
+    max_bytes = max(limit.max_bytes for limit in limits)
+    try:
+        if len(text) > max_bytes:
+            raise too_large(max_bytes)
+        source = Source(as_text(text), declarations)
+        return select(source, _Walk(source).groups())
+    except GuardError as error:
+        return [Call(new_call_id(), "", {}, (), error)]
+
+
+@lru_cache(maxsize=128)
+def _landmarks(names: tuple[str, ...]) -> re.Pattern[str]:
+    spellings = [re.escape(name).replace("_", r"\\?_") for name in sorted(names, key=len)[::-1]]
+    declared = rf"(?<![\w-])(?P<name>{'|'.join(spellings) or '(?!)'})"
+    return re.compile(
+        rf"(?P<reasoning>{reasoning.OPENER})|(?P<lone_closer>{reasoning.CLOSER})"
+        rf"|(?P<marker>{_MARKERS})|(?P<value_closer>{_VALUE_CLOSERS})|(?P<fence>```)"
+        rf"|(?P<call_list>{_CALL_LIST})|(?P<json>[{{\[])"
+        rf"|(?P<call>{declared}(?:\(|(?P<line>[ \t\r]*+\n\s*+(?=(?:```[a-z]*+\s*+)?\{{))))"
+    )
+
+
+class _Step(NamedTuple):
+    read: Read
+    standing: Standing = Standing.MARKED
+
+
+class _Walk:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._text = source.text
+        self._groups: list[Group] = []
+        self._count = 0
+        self._fence: int | None = None  # Where the body of the open fence starts.
+        self._after_action = False
+
+    def groups(self) -> list[Group]:
+        for mark, step in self._steps():
+            self._count += len(step.read.calls)
+            if self._count > _MAX_CALLS:
+                raise GuardError("limit", f"A reply may hold at most {_MAX_CALLS} calls.")
+            if step.read.calls:
+                end = len(self._text) if step.read.end is None else step.read.end
+                group = Group(step.read.calls, mark.start(), end, step.standing, self._fence)
+                self._groups.append(group)
+        return self._groups
+
+    def _steps(self) -> Iterator[tuple[re.Match[str], _Step]]:
+        text = self._text
+        landmarks = _landmarks(tuple(self._source.declarations))
+        offset: int | None = 0
+        while offset is not None and (mark := landmarks.search(text, offset)):
+            if self._after_action and _OBSERVATION.search(text, offset, mark.start()):
+                return  # The model made up the result, and whatever it did next.
+            step = self._at(mark)
+            yield mark, step
+            offset = step.read.end
+            if offset is None:
+                offset = self._after_draft(mark.start(), step.read)
+
+    def _after_draft(self, start: int, read: Read) -> int | None:
+        """Past a call whose end is unknown, only the end of reasoning is a safe place to go on."""
+        has_prose = bool(self._text[max(start - 200, 0) : start].strip(" \r\n`"))
+        after = reasoning.lone_closer(self._text, start, True) if has_prose else None
+        if after is not None:
+            self._forget()
+        return after
+
+    def _forget(self) -> None:
+        self._groups.clear()
+        self._fence, self._after_action = None, False
+
+    def _at(self, mark: re.Match[str]) -> _Step:
+        source, start = self._source, mark.start()
+        match mark.lastgroup:
+            case "reasoning":
+                return _Step(Read([], reasoning.end_of_block(self._text, mark)))
+            case "marker":
+                return _Step(self._at_marker(mark))
+            case "call_list":
+                return self._at_call_list(mark)
+            case "call":
+                return self._at_name(mark)
+            case "json" if look_at(self._text, start, ANY, True)[0] is Look.VALUE:
+                closer = None if self._fence is None else r"```(?!\w)"
+                return _Step(self._unmarked_json(start, closer), Standing.DATA)
+            case "lone_closer":
+                self._forget()
+            case "fence":
+                self._fence = mark.end() if self._fence is None else None
+            case "value_closer" if self._groups:  # A value held its own closing tag.
+                last = self._groups[-1].calls
+                last[-1] = source.refused(last[-1].name, Refusal("unclear_tag", start))
+                return _Step(Read([], len(self._text)))
+        return _Step(Read([], mark.end()))
+
+    def _unmarked_json(self, start: int, closer: str | None) -> Read:
+        read = envelopes.read_json(self._source, start, False, closer)
+        refusal = read.refusal
+        if read.end is None and not read.calls and refusal and not refusal.is_in_string:
+            return Read([], max(refusal.offset, start + 1))  # A bracket of the prose, as in [0, 1[.
+        return read
+
+    def _at_marker(self, mark: re.Match[str]) -> Read:
+        source, text = self._source, self._text
+        for dialect in _DIALECTS:
+            if (read := dialect.read(source, mark.start())) is not None:
+                self._after_action |= dialect is headed.DIALECTS["react"]
+                return read
+        start = skip_blank(text, mark.end())
+        if mark[0] in _ANNOUNCERS and (read := self._announced(start, _ANNOUNCERS[mark[0]])):
+            return read
+        is_repeated = start == len(text) and bool(self._groups) and mark[0] == "<tool_call>"
+        is_mention = text[mark.start() - 1 : mark.start()] in ("`", " ") and mark[0] in _ANNOUNCERS
+        if (
+            is_repeated
+            or is_mention
+            or (mark[0] in _ANNOUNCERS and re.match(_MARKERS, text[start : start + 40]))
+        ):
+            return Read([], mark.end())
+        is_cut_off = len(text) - start < 250 and "\n" not in text[start:].strip()
+        refusal = Refusal("cut_off" if is_cut_off else "not_a_call", mark.start())
+        return Read([source.refused("", refusal)], None, refusal)
+
+    def _announced(self, start: int, closer: str | None) -> Read | None:
+        source, text = self._source, self._text
+        if fence := _FENCE.match(text, start):
+            self._fence = fence.end()
+            start, closer = skip_blank(text, fence.end()), r"```(?!\w)"
+        if re.compile(_CALL_LIST).match(text, start):
+            return pythonic.read_list(source, start)
+        if text.startswith(("{", "["), start):
+            return envelopes.read_json(source, start, True, closer)
+        if call := _BARE_CALL.match(text, start):
+            return pythonic.read_call(source, start, call.end() - 1)
+        if closer and (closed := re.compile(closer).match(text, start)):
+            return Read([], closed.end())
+        return None
+
+    def _at_call_list(self, mark: re.Match[str]) -> _Step:
+        name = mark[0][1:-1].split()[-1].replace("\\_", "_")
+        inside = _KEYWORD_OR_END.match(self._text, mark.end())
+        if name not in self._source.declarations and not (inside and inside.lastgroup):
+            return _Step(Read([], mark.start() + 1))  # Mathematics, as in [f(x), g(x)].
+        return _Step(pythonic.read_list(self._source, mark.start()), Standing.LIST)
+
+    def _at_name(self, mark: re.Match[str]) -> _Step:
+        if mark["line"]:
+            name = mark["name"].replace("\\_", "_")
+            read = envelopes.read_json(self._source, mark.end(), False, None)
+            if not read.calls or read.refusal:
+                read = headed.read_arguments(self._source, name, mark.end())
+            return _Step(read, Standing.NAMED)
+        read = pythonic.read_call(self._source, mark.start(), mark.end() - 1)
+        inside = _KEYWORD_OR_END.match(self._text, mark.end())
+        has_keywords = bool(inside and inside["keyword"] is not None)
+        return _Step(read, Standing.BARE if has_keywords else Standing.MENTION)

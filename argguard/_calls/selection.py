@@ -1,0 +1,125 @@
+"""Which of the calls that a reply holds were meant to run, judged by what stands around them."""
+
+import re
+from dataclasses import replace
+from enum import Enum, auto
+from itertools import pairwise
+from typing import NamedTuple
+
+from argguard._calls.call import Call, new_call_id
+from argguard._calls.source import Source
+from argguard._pipeline.syntax.refusals import Refusal
+
+_ALTERNATIVE = re.compile(r"(?:^|[\n.`])[\s,*`]*+(?:or|alternatively)\b|\binstead\b", re.I)
+_HAS_WORD = re.compile(r"(?<![<|/`\w])[^\W\d]{2,}+(?![|>])")
+_STARTS_LINE = re.compile(r"(?:\A|\n|[:>])[ \t]*+(?:[-*]|\d+[.)])?[ \t`]*+\Z")
+_SEPARATOR = re.compile(r"[\s,;]*+(?:and\s++)?")
+_NOT_CODE = re.compile(r"[a-z_]*+(?:[\s,;\[\]]++|(?:#|//)[^\n]*+)*+(?:```|\Z)")
+_GOES_ON = re.compile(r"\.\w|\[|\(|[ ]*+(?:[-+*/] |if |for |->|:[ \t]*+\n[ \t])")
+
+
+class Standing(Enum):
+    MARKED = auto()  # After a marker that only calls have.
+    DATA = auto()  # JSON without one.
+    LIST = auto()  # [name(...)]
+    NAMED = auto()  # A declared name, and JSON on the next line.
+    BARE = auto()  # name(key=...)
+    MENTION = auto()  # name() or name(word), which is also how prose speaks of a tool.
+
+
+class Group(NamedTuple):
+    """The calls that were read at one place. `fence` is where the body of its fence starts."""
+
+    calls: list[Call]
+    start: int
+    end: int
+    standing: Standing
+    fence: int | None
+
+
+def select(source: Source, groups: list[Group]) -> list[Call]:
+    groups = _without_restatements(source.text, _judged_by_place(source, groups))
+    for first, second in pairwise(groups):
+        is_loose = Standing.MARKED not in (first.standing, second.standing)
+        if is_loose and _ALTERNATIVE.search(source.text[first.end : second.start]):
+            groups = [_refused(source, group, "alternative_calls") for group in groups]
+            break
+    return _with_unique_ids([call for group in groups for call in group.calls])
+
+
+def _judged_by_place(source: Source, groups: list[Group]) -> list[Group]:
+    """A bare Python call must stand by itself: not in a sentence, nor in a program."""
+    text = source.text
+    programs = _programs(text, groups)
+    kept: list[Group] = []
+    for group in groups:
+        is_python = group.standing in (Standing.BARE, Standing.MENTION)
+        follows_call = bool(kept and _SEPARATOR.fullmatch(text, kept[-1].end, group.start))
+        starts_line = _STARTS_LINE.search(text[max(group.start - 100, 0) : group.start])
+        in_passing = is_python and (
+            group.fence in programs
+            or not (starts_line or follows_call)
+            or _GOES_ON.match(text, group.end)
+        )
+        if group.standing is Standing.MENTION and (in_passing or _line_goes_on(text, group.end)):
+            continue
+        kept.append(_refused(source, group, "call_in_passing") if in_passing else group)
+    return kept
+
+
+def _line_goes_on(text: str, offset: int) -> bool:
+    rest = text[offset : offset + 40].partition("\n")[0]
+    return not rest.startswith((",", ";")) and _HAS_WORD.search(rest) is not None
+
+
+def _programs(text: str, groups: list[Group]) -> set[int]:
+    """The fences that hold other code than calls."""
+    programs = set()
+    ends: dict[int, int] = {}
+    for group in groups:
+        if group.fence is not None:
+            if not _NOT_CODE.fullmatch(text, ends.get(group.fence, group.fence), group.start):
+                programs.add(group.fence)
+            ends[group.fence] = group.end
+    return programs | {fence for fence, end in ends.items() if not _NOT_CODE.match(text, end)}
+
+
+def _without_restatements(text: str, groups: list[Group]) -> list[Group]:
+    """Prose often shows a call again to explain it. Only marked or adjacent repeats are meant."""
+    marked = {_identity(c) for g in groups if g.standing is Standing.MARKED for c in g.calls}
+    earlier: set[str] = set()  # Calls that words have since set apart.
+    recent: set[str] = set()
+    kept: list[Group] = []
+    end = 0
+    for group in groups:
+        if _HAS_WORD.search(text, end, group.start):
+            earlier |= recent
+            recent = set()
+        end = group.end
+        calls = group.calls
+        if group.standing is not Standing.MARKED:
+            calls = [c for c in calls if _identity(c) not in earlier and _identity(c) not in marked]
+        recent |= {_identity(call) for call in calls}
+        if calls:
+            kept.append(group._replace(calls=calls))
+    return kept
+
+
+def _identity(call: Call) -> str:
+    return repr((call.name, sorted(call.arguments.items()), call.error and call.id))
+
+
+def _refused(source: Source, group: Group, rule: str) -> Group:
+    error = source.refused("", Refusal(rule, group.start)).error
+    return group._replace(calls=[c if c.error else replace(c, error=error) for c in group.calls])
+
+
+def _with_unique_ids(calls: list[Call]) -> list[Call]:
+    """A repeat of the very same call keeps its id, so that it is known for a duplicate."""
+    owners: dict[str, str] = {}
+    return [
+        call
+        if owners.setdefault(call.id, _identity(call)) == _identity(call)
+        else replace(call, id=new_call_id())
+        for call in calls
+    ]
