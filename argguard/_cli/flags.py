@@ -30,10 +30,15 @@ _PIPELINE_FLAGS = (
         "--extra", type=click.Choice(["closed", "ignore"]), help="Refuse or drop unknown keys."
     ),
     click.option("--finished", is_flag=True, help="The model ended by itself: add closers."),
-    click.option("--formats/--no-formats", default=True, help="Assert date, uuid, email and so on."),
+    click.option(
+        "--formats/--no-formats", default=True, help="Assert date, uuid, email and so on."
+    ),
     *(
         click.option(
-            "--" + name.replace("_", "-"), default=default, show_default=True, help=_LIMIT_HELP[name]
+            "--" + name.replace("_", "-"),
+            default=default,
+            show_default=True,
+            help=_LIMIT_HELP[name],
         )
         for name, default in _DEFAULT_LIMITS.items()
     ),
@@ -56,3 +61,9 @@ def pipeline_flags(command: Callable[..., None]) -> Callable[..., None]:
     for flag in reversed(_PIPELINE_FLAGS):
         decorated = flag(decorated)
     return decorated
+
+
+def target_flags(command: Callable[..., None]) -> Callable[..., None]:
+    schema = click.option("--schema", metavar="FILE", help="A JSON Schema.")
+    model = click.option("--model", metavar="PKG.MOD:NAME", help="A pydantic model or other type.")
+    return schema(model(command))

@@ -9,6 +9,8 @@ from typing import Any, BinaryIO
 
 import click
 
+from argguard._pipeline.cache import pipeline_for
+from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.wording import clip, printable
 
 
@@ -53,3 +55,12 @@ def load_schema(path: str) -> dict[str, Any] | bool:
     if not isinstance(schema, dict | bool):
         raise SetupError(f"{path} is not a JSON Schema: it must hold an object, true or false")
     return schema
+
+
+def compile_target(schema: str | None, model: str | None, options: dict[str, Any]) -> Pipeline:
+    """The pipeline for --schema or --model. Given both, the schema is checked as well."""
+    options = {**options, "schema": None if schema is None else load_schema(schema)}
+    try:
+        return pipeline_for(None if model is None else load_object(model), options)
+    except (TypeError, ValueError) as error:
+        raise SetupError(f"{' and '.join(filter(None, (model, schema)))}: {error}") from None

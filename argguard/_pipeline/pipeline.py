@@ -99,6 +99,11 @@ class Pipeline:
         encoded, _, syntax_repairs = self._parse(raw)
         return encoded.decode() if repairs == syntax_repairs else reader.spell(data)
 
+    def dump(self, value: Any) -> str:
+        """A value of a Python target as JSON text."""
+        assert self._python is not None
+        return self._python.dump(value)
+
     def _parse(self, raw: Any) -> tuple[bytes, Any, Repairs]:
         repairs: Repairs = ()
         if type(raw) is not str and type(raw) is not bytes:

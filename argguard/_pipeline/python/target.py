@@ -1,5 +1,6 @@
 """A Python type as a target: its schemas, and pydantic building the value of checked data."""
 
+import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -53,6 +54,12 @@ class PythonTarget:
         )
         extra: Any = None if reshapes or allows_extra else "forbid"
         return lambda data: core.validate_json(to_json(data), strict=strict, extra=extra)
+
+    def dump(self, value: Any) -> str:
+        data = self._adapter.dump_python(
+            value, mode="json", by_alias=True, warnings=False, fallback=str
+        )
+        return json.dumps(data, ensure_ascii=False)
 
     def problems(self, error: Exception, data: Any) -> Iterator[Problem]:
         """What `build` raised: nearly always the verdict of a user's own validator."""
