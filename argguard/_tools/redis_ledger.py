@@ -36,7 +36,7 @@ class RedisLedger:
             from redis import Redis
         except ImportError as error:
             raise ImportError(
-                'A Redis ledger needs the redis extra: pip install ".[redis]" in a clone of argguard.'
+                'A Redis ledger needs an extra: pip install ".[redis]" in a clone of argguard.'
             ) from error
         self._client = Redis.from_url(
             url,

@@ -91,7 +91,7 @@ class Toolbox:
         return sorted(entries, key=lambda entry: entry.started)
 
     def resolve(self, key: str, *, happened: bool, result: Any = None) -> None:
-        """Settle an unresolved call: a retry then replays `result`, or runs if it never happened."""
+        """Settle an unresolved call: a retry replays `result`, or runs if it never happened."""
         if not isinstance(happened, bool):
             raise TypeError(f"happened must be True or False, got {happened!r}")
         if result is not None and not happened:

@@ -1,0 +1,77 @@
+"""What is loose or risky in a tool's declaration."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from argguard._calls.declarations import Declaration
+from argguard._pipeline.wording import pointer
+from argguard._tools.tool import Tool
+from argguard._tools.toolbox import Toolbox
+
+_PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_BOUNDED_FORMATS = ("date", "date-time", "time", "uuid", "ipv4", "ipv6")
+_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
+_IN_PLACE = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
+_CONSTRAINTS = {"type", "$ref", "$dynamicRef", "anyOf", "oneOf", "allOf", "properties", "required"}
+
+
+class Finding(NamedTuple):
+    code: str
+    path: str  # A JSON Pointer into the schema.
+    message: str
+
+
+def findings(declaration: Declaration, box: Toolbox | None) -> list[Finding]:
+    found = list(_loose_parts(declaration.parameters, ()))
+    if not _PORTABLE_NAME.fullmatch(declaration.name):
+        found.append(Finding("name", "", "use at most 64 letters, digits, _ and -"))
+    if not declaration.description:
+        found.append(Finding("no_description", "", "the model is not told what the tool does"))
+    if box is not None:
+        found += _set_up(box._tools[declaration.name], box)
+    return found
+
+
+def _set_up(tool: Tool, box: Toolbox) -> Iterator[Finding]:
+    for name in tool.after:
+        if name not in box._tools:
+            yield Finding("unknown_after", "", f"runs after {name!r}, which is not registered")
+    if not tool.side_effect:
+        return
+    if box._rules.approve is None:
+        yield Finding("no_approver", "", "every call will be denied")
+    if not box._has_ledger:
+        yield Finding("no_ledger", "", "a retry runs it again")
+    elif tool.key is None:
+        yield Finding("no_key", "", "a retry under a new call id runs it again")
+
+
+def _loose_parts(node: Any, steps: tuple[object, ...]) -> Iterator[Finding]:
+    if isinstance(node, list):
+        for index, item in enumerate(node):
+            yield from _loose_parts(item, (*steps, index))
+    if not isinstance(node, dict) or node.keys() & {"enum", "const"}:
+        return
+    yield from _loose_here(node, pointer(steps))
+    for keyword in _BY_NAME:
+        for name, child in node.get(keyword, {}).items():
+            yield from _loose_parts(child, (*steps, keyword, name))
+    for keyword in _IN_PLACE:
+        yield from _loose_parts(node.get(keyword), (*steps, keyword))
+
+
+def _loose_here(node: dict[str, Any], path: str) -> Iterator[Finding]:
+    types = node.get("type", [])
+    types = types if isinstance(types, list) else [types]
+    if not node.keys() & _CONSTRAINTS:
+        yield Finding("any_value", path, "takes any value")
+    # Where properties are declared, a tool's other keys are refused unless explicitly allowed.
+    others = node.get("additionalProperties", node.get("unevaluatedProperties"))
+    declares = node.keys() & (_CONSTRAINTS - {"type", "required"})
+    if "object" in types and others is not False and (others is not None or not declares):
+        yield Finding("open_object", path, "takes keys that it does not declare")
+    if "string" in types and "maxLength" not in node and node.get("format") not in _BOUNDED_FORMATS:
+        yield Finding("unbounded_string", path, "has no maxLength")
+    if "array" in types and "maxItems" not in node:
+        yield Finding("unbounded_array", path, "has no maxItems")
