@@ -1,4 +1,4 @@
-"""A process that pays invoices: `payer.py LEDGER LOG COUNT [hang]`. It starts on a line of input."""
+"""Pays invoices once it has read a line of input: `payer.py LEDGER LOG COUNT [hang]`."""
 
 import sys
 import time
