@@ -4,7 +4,7 @@ import inspect
 import queue
 import threading
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Mapping
 from contextlib import closing
 from contextvars import copy_context
 from typing import Any
@@ -126,10 +126,9 @@ def _apis_of(client: Any) -> tuple[str, ...]:
     raise TypeError(f"client must be an OpenAI, Anthropic or Gemini client or a function: {kind}")
 
 
-def _method(client: Any, api: str, stream: bool, asynchronous: bool) -> Callable[..., Any]:
+def _method(client: Any, api: str, stream: bool, asynchronous: bool) -> Any:
     if api == "gemini" and asynchronous:
         client = getattr(client, "aio", client)
-    method: Callable[..., Any]
     match api:
         case "gemini":
             models = client.models

@@ -162,7 +162,8 @@ class Machine:
         drafts = self.turn.reader.drafts
         mistakes: dict[tuple[str, ...], GuardError] = {}
         for index, outcome in enumerate(outcomes):
-            if error := (call := outcome.call).error:
+            call, error = outcome.call, outcome.call.error
+            if error and error.code != "duplicate_call":
                 unread = drafts[index].text if drafts else self.turn.reader.text
                 sent = canonical(call.arguments) if call.arguments else unread
                 mistakes[call.name, error.code, sent] = error

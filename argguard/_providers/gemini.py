@@ -64,7 +64,8 @@ class GeminiReader(Reader):
         if reason := candidate.get("finishReason"):
             self.end(_ENDINGS.get(reason, "failed"), reason)
 
-    _load = _feed
+    def _load(self, response: Json) -> None:
+        self._feed(response)  # Every event of a stream is a whole response.
 
     def _other(self, part: Json) -> None:
         if part.get("text"):

@@ -181,11 +181,9 @@ def request(settings: Settings, messages: Sequence[Any]) -> Json:
         }
         for t in settings.tools
     ]
-    return with_tools(body, tools, settings) | (
-        {"stream_options": body.get("stream_options", {"include_usage": True})}
-        if settings.stream
-        else {}
-    )
+    if settings.stream:
+        body.setdefault("stream_options", {"include_usage": True})
+    return with_tools(body, tools, settings)
 
 
 def with_tools(body: Json, tools: list[Json], settings: Settings) -> Json:

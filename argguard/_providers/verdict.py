@@ -15,7 +15,7 @@ _COMPLETING_REPAIRS = frozenset({"missing_closer", "salvage"})
 def verdict(
     draft: Draft, ending: Ending, declarations: Declarations | None, id: str | None = None
 ) -> Call:
-    """The checked call. One that its turn does not confirm has a `truncated` or `cancelled` error."""
+    """The checked call. If its turn does not confirm it, the error is truncated or cancelled."""
     id = id or draft.id or new_call_id()
     if ending not in ("normal", "cut_off"):
         message = "The call was not run, because its turn did not end normally."

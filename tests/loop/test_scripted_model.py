@@ -1,0 +1,91 @@
+"""The SDKs' own types and accumulators judge whether the scripted model speaks their APIs."""
+
+import subprocess
+import sys
+
+import openai
+import pytest
+from anthropic.types import Message
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from openai.types.responses import Response, ResponseStreamEvent
+from pydantic import TypeAdapter
+
+from argguard.testing import Reply, ScriptedModel
+
+REPLY = Reply("Let me see.", calls=[("f", {"a": 1}), ("g", '{"b": "é"}')], reasoning="I wonder.")
+ASK = {"model": "m", "messages": [{"role": "user", "content": "Go."}]}
+
+
+def test_chat_completions():
+    sent = []
+    with ScriptedModel([REPLY] * 2, pause=sent.append) as model, model.client() as client:
+        whole = client.chat.completions.create(**ASK)
+        with client.chat.completions.stream(**ASK) as stream:
+            streamed = stream.get_final_completion()
+
+    ChatCompletion.model_validate(whole.to_dict())
+    TypeAdapter(list[ChatCompletionChunk]).validate_python(sent)
+    for message in (whole.choices[0].message, streamed.choices[0].message):
+        assert message.content == "Let me see."
+        assert [c.function.arguments for c in message.tool_calls] == ['{"a": 1}', '{"b": "é"}']
+
+
+def test_responses():
+    sent = []
+    with ScriptedModel([REPLY] * 2, pause=sent.append) as model, model.client() as client:
+        whole = client.responses.create(model="m", input="Go.")
+        with client.responses.stream(model="m", input="Go.") as stream:
+            streamed = stream.get_final_response()
+
+    Response.model_validate(whole.to_dict())
+    TypeAdapter(list[ResponseStreamEvent]).validate_python(sent)
+    assert whole.output_text == streamed.output_text == "Let me see."
+    assert [item.arguments for item in streamed.output[2:]] == ['{"a": 1}', '{"b": "é"}']
+
+
+def test_anthropic():
+    with ScriptedModel([REPLY] * 2) as model, model.client("anthropic") as client:
+        whole = client.messages.create(**ASK, max_tokens=9)
+        with client.messages.stream(**ASK, max_tokens=9) as stream:
+            streamed = stream.get_final_message()
+
+    Message.model_validate(whole.to_dict())
+    assert [block.input for block in streamed.content[2:]] == [{"a": 1}, {"b": "é"}]
+    assert streamed.content[0].signature == "signature-2"
+
+
+def test_gemini():
+    with ScriptedModel([REPLY]) as model, model.client("gemini") as client:
+        response = client.models.generate_content(model="m", contents="Go.")
+
+    assert [call.args for call in response.function_calls] == [{"a": 1}, {"b": "é"}]
+    assert response.model_version == "m"
+
+
+def test_a_reply_can_be_computed_and_the_script_can_run_out():
+    with ScriptedModel([lambda request: request["model"] * 2]) as model:
+        client = openai.OpenAI(base_url=model.url + "/v1", api_key="unused")
+        assert client.chat.completions.create(**ASK).choices[0].message.content == "mm"
+        with pytest.raises(openai.BadRequestError, match="no reply for request 2"):
+            client.chat.completions.create(**ASK)
+
+    assert model.requests == [ASK, ASK]
+
+
+def test_an_exception_in_the_script_reaches_the_test():
+    with (
+        pytest.raises(KeyError, match="absent"),
+        ScriptedModel(lambda request: request["absent"]) as model,
+        pytest.raises(openai.APIConnectionError),
+    ):
+        model.client().chat.completions.create(**ASK)
+
+
+def test_it_needs_neither_hypothesis_nor_an_sdk():
+    code = (
+        "import sys; from argguard import run, StreamAccumulator;"
+        "from argguard.testing import ScriptedModel;"
+        "sys.exit(bool({'hypothesis', 'openai', 'anthropic', 'google.genai'} & set(sys.modules)))"
+    )
+
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
