@@ -172,8 +172,8 @@ reader = ChatReader
 
 
 def request(settings: Settings, messages: Sequence[Any]) -> Json:
-    body = {"model": settings.model, "messages": _instructed(messages, settings.instructions)}
-    body |= settings.extra
+    instructed = _instructed(messages, settings.instructions)
+    body: Json = {"model": settings.model, "messages": instructed, **settings.extra}
     tools = [
         {
             "type": "function",

@@ -96,7 +96,7 @@ class ResponsesReader(Reader):
 
     def _add(self, index: Any, item: Json) -> None:
         if index in self._items:
-            if self._items[index].get("type") == item.get("type") and index in self._done:
+            if item.get("type") == "function_call":
                 self.end("failed", "two output items share an index")
             return
         self._begin_block()

@@ -149,6 +149,14 @@ def test_the_final_response_adds_to_the_streamed_items(output, calls):
     assert runnable(events_of("responses", payloads)) == [("f", {"a": 1})] * calls
 
 
+def test_two_responses_calls_on_one_index_fail_the_turn():
+    added = {"type": "response.output_item.added", "output_index": 0, "item": ITEM}
+    other = added | {"item": ITEM | {"call_id": "y"}}
+    completed = {"type": "response.completed", "response": {"output": []}}
+
+    assert kinds(events_of("responses", [added, other, completed])) == ["cancelled"]
+
+
 def test_misuse_raises():
     with pytest.raises(ValueError, match="anthropic"):
         StreamAccumulator("other")
