@@ -1,7 +1,6 @@
 """Finding the calls in a reply: one pass from left to right, so no value is searched for calls."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple, Unpack
 
@@ -20,7 +19,10 @@ from argguard._pipeline.syntax.reader import as_text
 from argguard._pipeline.syntax.refusals import Refusal
 from argguard._pipeline.syntax.scan import skip_blank
 
-_DIALECTS = [*headed.DIALECTS.values(), *tagged.DIALECTS.values()]
+_DIALECTS: list[headed.Headed | tagged.Tagged] = [
+    *headed.DIALECTS.values(),
+    *tagged.DIALECTS.values(),
+]
 # Markers after which JSON or Python names the tool, each with the closer that it has.
 _ANNOUNCERS = {
     "<tool_call>": "</tool_call>",
@@ -33,12 +35,13 @@ _ANNOUNCERS = {
 }
 _MARKERS = "|".join(dict.fromkeys([*(d.marker for d in _DIALECTS), *map(re.escape, _ANNOUNCERS)]))
 _VALUE_CLOSERS = "|".join(dict.fromkeys(d.parameter_closer for d in tagged.DIALECTS.values()))
-_CALL_LIST = rf"\[(?:\s*+#[^\n]*+)*+\s*+{pythonic.NAME}\("
+_CALL_LIST = rf"\[(?:\s*+#[^\n]{{0,200}}+\n){{0,9}}+\s*+{pythonic.NAME}\("
 _KEYWORD_OR_END = re.compile(rf"\s*+(?:(?P<keyword>{pythonic.NAME}\s*+=|\{{|\Z)|(?P<empty>\)))?")
 _BARE_CALL = re.compile(rf"{pythonic.NAME}\(")
 _FENCE = re.compile(r"```[a-z]*+")
 _OBSERVATION = re.compile(r"\nObservation:")
-_MAX_CALLS = 10_000
+_MAX_STEPS = 50_000  # Calls, markers and brackets in one reply.
+_COST_OF_UNKNOWN_END = 2_000  # Looking for the end may have crossed all the rest of the text.
 
 
 def read_calls(text: str | bytes, tools: Tools, **options: Unpack[OptionArguments]) -> list[Call]:
@@ -68,7 +71,7 @@ def _landmarks(names: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<reasoning>{reasoning.OPENER})|(?P<lone_closer>{reasoning.CLOSER})"
         rf"|(?P<marker>{_MARKERS})|(?P<value_closer>{_VALUE_CLOSERS})|(?P<fence>```)"
-        rf"|(?P<call_list>{_CALL_LIST})|(?P<json>[{{\[])"
+        rf"|(?P<call_list>{_CALL_LIST})|(?P<json>\{{|\[(?!\d))"
         rf"|(?P<call>{declared}(?:\(|(?P<line>[ \t\r]*+\n\s*+(?=(?:```[a-z]*+\s*+)?\{{))))"
     )
 
@@ -83,41 +86,47 @@ class _Walk:
         self._source = source
         self._text = source.text
         self._groups: list[Group] = []
-        self._count = 0
+        self._landmarks = _landmarks(tuple(source.declarations))
+        self._steps = 0
         self._fence: int | None = None  # Where the body of the open fence starts.
         self._after_action = False
 
     def groups(self) -> list[Group]:
-        for mark, step in self._steps():
-            self._count += len(step.read.calls)
-            if self._count > _MAX_CALLS:
-                raise GuardError("limit", f"A reply may hold at most {_MAX_CALLS} calls.")
-            if step.read.calls:
-                end = len(self._text) if step.read.end is None else step.read.end
-                group = Group(step.read.calls, mark.start(), end, step.standing, self._fence)
-                self._groups.append(group)
+        text = self._text
+        offset: int | None = 0
+        while offset is not None and (mark := self._landmarks.search(text, offset)):
+            if self._after_action and _OBSERVATION.search(text, offset, mark.start()):
+                break  # The model made up the result, and whatever it did next.
+            read, standing = self._at(mark)
+            self._spend(1 + len(read.calls) + (read.end is None) * _COST_OF_UNKNOWN_END)
+            if read.end is None:
+                read = self._past_unknown_end(mark, read, standing)
+            if read.calls:
+                end = len(text) if read.end is None else read.end
+                self._groups.append(Group(read.calls, mark.start(), end, standing, self._fence))
+            offset = read.end
         return self._groups
 
-    def _steps(self) -> Iterator[tuple[re.Match[str], _Step]]:
-        text = self._text
-        landmarks = _landmarks(tuple(self._source.declarations))
-        offset: int | None = 0
-        while offset is not None and (mark := landmarks.search(text, offset)):
-            if self._after_action and _OBSERVATION.search(text, offset, mark.start()):
-                return  # The model made up the result, and whatever it did next.
-            step = self._at(mark)
-            yield mark, step
-            offset = step.read.end
-            if offset is None:
-                offset = self._after_draft(mark.start(), step.read)
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > _MAX_STEPS:
+            raise GuardError("limit", "The reply holds too many calls or brackets. Send fewer.")
 
-    def _after_draft(self, start: int, read: Read) -> int | None:
-        """Past a call whose end is unknown, only the end of reasoning is a safe place to go on."""
-        has_prose = bool(self._text[max(start - 200, 0) : start].strip(" \r\n`"))
-        after = reasoning.lone_closer(self._text, start, True) if has_prose else None
-        if after is not None:
-            self._forget()
-        return after
+    def _past_unknown_end(self, mark: re.Match[str], read: Read, standing: Standing) -> Read:
+        """What follows a broken call may be the inside of its strings, so it is not searched."""
+        text, start, refusal = self._text, mark.start(), read.refusal
+        has_prose = bool(text[max(start - 200, 0) : start].strip(" \r\n`"))
+        if has_prose and (after := reasoning.lone_closer(text, start, True)) is not None:
+            self._forget()  # It was a draft.
+            return Read([], after)
+        if standing is Standing.MENTION:
+            return Read([], mark.end())
+        if read.calls or refusal is None:
+            return read
+        if not refusal.is_in_string:  # A bracket of the prose, as in [-1, 1[.
+            return Read([], max(refusal.offset, mark.end()))
+        hides_call = any(name in text[start:] for name in self._source.declarations)
+        return Read([self._source.refused("", refusal)] * hides_call, None)
 
     def _forget(self) -> None:
         self._groups.clear()
@@ -136,7 +145,7 @@ class _Walk:
                 return self._at_name(mark)
             case "json" if look_at(self._text, start, ANY, True)[0] is Look.VALUE:
                 closer = None if self._fence is None else r"```(?!\w)"
-                return _Step(self._unmarked_json(start, closer), Standing.DATA)
+                return _Step(envelopes.read_json(source, start, False, closer), Standing.DATA)
             case "lone_closer":
                 self._forget()
             case "fence":
@@ -146,13 +155,6 @@ class _Walk:
                 last[-1] = source.refused(last[-1].name, Refusal("unclear_tag", start))
                 return _Step(Read([], len(self._text)))
         return _Step(Read([], mark.end()))
-
-    def _unmarked_json(self, start: int, closer: str | None) -> Read:
-        read = envelopes.read_json(self._source, start, False, closer)
-        refusal = read.refusal
-        if read.end is None and not read.calls and refusal and not refusal.is_in_string:
-            return Read([], max(refusal.offset, start + 1))  # A bracket of the prose, as in [0, 1[.
-        return read
 
     def _at_marker(self, mark: re.Match[str]) -> Read:
         source, text = self._source, self._text

@@ -57,7 +57,7 @@ def _lines(stream: BinaryIO, max_bytes: int) -> Iterator[tuple[int, bytes]]:
         rest = line
         while rest and not rest.endswith(b"\n"):
             rest = stream.readline(1 << 16)
-        if line.strip(_BLANK):
+        if line.strip(_BLANK) or len(line) > max_bytes:
             yield number, line.removesuffix(b"\n").removesuffix(b"\r")
 
 

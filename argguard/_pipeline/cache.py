@@ -31,10 +31,10 @@ def _key(target: Any, options: Mapping[str, Any]) -> Hashable:
     return _frozen(target), *[(name, _frozen(value)) for name, value in options.items()]
 
 
-def _frozen(value: Any) -> Hashable:
+def _frozen(value: Any) -> object:
     """A schema by its content, since a dict may be changed between calls.
 
-    Typing forms by their spelling as well: `int | float` equals `float | int`, but may build another
+    A typing form also by its spelling: `int | float` equals `float | int`, but may build another
     value. Format 2 of marshal does not depend on reference counts.
     """
     if isinstance(value, dict):

@@ -46,6 +46,7 @@ class Coercion:
         return value
 
     def _of_text(self, text: str, shape: Shape, path: Path) -> Any:
+        value: Any
         kind, value = "coerced_enum", _enum_word(text, shape)
         if value is None:
             kind, value = "coerced_scalar", _scalar(text, shape)

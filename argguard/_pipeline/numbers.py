@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 from jiter import from_json
@@ -52,7 +53,8 @@ def _fault_in(value: float, literal: str, shape: Shape) -> tuple[str, str] | Non
     if value == 0 and literal.lower().partition("e")[0].strip("-0."):
         return "underflow", "is too close to zero to keep; send 0 or a larger number"
     whole = _wants_integer(shape) and value.is_integer()
-    if whole and (abs(value) >= _MAX_WHOLE or not is_exact(value, literal)):
+    too_long = abs(value) >= _MAX_WHOLE and not all(branch.choices for branch in shape.branches)
+    if whole and (too_long or not is_exact(value, literal)):
         return "type", "must be an integer, written without a point or an exponent"
     return None
 
@@ -62,6 +64,26 @@ def is_exact(value: float, literal: str) -> bool:
         return Decimal(repr(value)) == Decimal(literal)
     except ArithmeticError:  # An exponent beyond Decimal's range.
         return False
+
+
+def has_float_for_integer(values: list[Any], shape: Shape) -> bool:
+    """A quick screen, which takes all the values that share a shape at once."""
+    kinds = set(map(type, values))
+    if float in kinds and shape.has_integer_branch:
+        return True
+    if list in kinds:
+        arrays = [value for value in values if type(value) is list]
+        if shape.tuple_size:
+            return True
+        if has_float_for_integer(list(chain.from_iterable(arrays)), shape.child(0)):
+            return True
+    if dict not in kinds:
+        return False
+    objects = values if len(kinds) == 1 else [value for value in values if type(value) is dict]
+    return shape.describes_other_keys or any(
+        has_float_for_integer([each.get(key) for each in objects], shape.child(key))
+        for key in shape.keys_toward_integers
+    )
 
 
 def whole_floats_as_integers(value: Any, shape: Shape) -> Any:

@@ -25,6 +25,10 @@ Repairs = tuple[Repair, ...]
 # The JSON data, the typed value, the repairs and the error. A plain tuple is the cheapest to make.
 Reading = tuple[Any, Any, Repairs, GuardError | None]
 
+_NEVER_JSON = (b"`", b"{'")  # The parser takes longer to fail on these than to read a short reply.
+_AT_KEY = ("dropped_key", "unwrapped")
+_LOSSY = ("dropped_key",)
+
 
 class Pipeline:
     """One target with one set of options, compiled. It keeps no state between inputs."""
@@ -112,14 +116,14 @@ class Pipeline:
             raise strict.too_large(self._max_bytes)
         try:
             encoded = raw.encode() if type(raw) is str else raw
+            is_strict = len(encoded) <= self._max_bytes and not encoded.startswith(_NEVER_JSON)
+            data = parse_strictly(encoded) if is_strict else None
+        except ValueError:
+            encoded, is_strict = b"", False
+        if not is_strict:
             if len(encoded) > self._max_bytes:
                 raise strict.too_large(self._max_bytes)
-            data = parse_strictly(encoded)
-        except GuardError:
-            raise
-        except ValueError:
-            encoded = b""  # Also frees the copy before repair makes its own.
-        if not encoded:
+            del encoded  # Repair makes a copy of its own.
             encoded, data, repairs = reader.repaired(raw, self.shape, self.options)
         if type(data) is str and self._repairs and "string" not in self.shape.types:
             encoded, data, repairs = reader.decoded_again(
@@ -147,13 +151,15 @@ class Pipeline:
             error = refusal_of(intent.suspect_escapes(encoded), most, "ambiguous")
             if error.problems:
                 raise error
-        round_floats = found & strict.ROUND_FLOAT
-        if (round_floats or self._has_decimals) and numbers.may_have_rounded(encoded):
+        floats = found & (strict.WHOLE_FLOAT | strict.EXTREME_FLOAT)
+        for_integer = floats and numbers.has_float_for_integer([data], shape)
+        doubtful = for_integer or found & strict.EXTREME_FLOAT or self._has_decimals
+        if doubtful and numbers.may_have_rounded(encoded):
             problems: list[Problem] = []
             data = numbers.exact_numbers(data, encoded, shape, problems)
             if problems:
                 raise refusal_of(problems, most)
-        return numbers.whole_floats_as_integers(data, shape) if round_floats else data
+        return numbers.whole_floats_as_integers(data, shape) if for_integer else data
 
     def _validate(self, data: Any, repairs: Repairs, raw: Any) -> Reading:
         try:
@@ -230,7 +236,3 @@ class Pipeline:
             return self._checked(found[1], found[0], self._repairs, self._max_depth - depth, shape)
         except GuardError:
             return None
-
-
-_AT_KEY = ("dropped_key", "unwrapped")
-_LOSSY = ("dropped_key",)

@@ -11,8 +11,9 @@ from argguard._pipeline.values import descendants
 from argguard._pipeline.wording import pointer
 
 # What `survey` may find. Each is rare, and calls for a closer look at the text.
-ROUND_FLOAT = 1  # Whole, zero or infinite: it may have been rounded to that.
-SUSPECT_ESCAPE = 2
+WHOLE_FLOAT = 1  # It may stand where an integer is wanted.
+EXTREME_FLOAT = 2  # Zero or infinite: it may have been rounded to that.
+SUSPECT_ESCAPE = 4
 
 _LATEX_AFTER_TAB = re.compile(r"\t(?:imes\b|heta\b|ext(?:bf|it|rm)?\{)")
 _LETTER_AFTER_CONTROL = re.compile(r"[\b\f][A-Za-z]")
@@ -35,27 +36,28 @@ def is_strict_json(text: str) -> bool:
 def survey(data: Any, max_depth: int, has_escapes: bool) -> int:
     """Refuse deep nesting, and say what else was seen. This loop is on every input's path."""
     found = 0
-    level = [data]
-    for _ in range(max_depth + 1):
-        below: list[Any] = []
-        nests = False
+    depth = 1 if type(data) is dict else 0
+    level = data.values() if depth else (data,)
+    while True:
+        below = None
         for value in level:
             kind = type(value)
             if kind is str:
                 if has_escapes and has_suspect_escape(value):
                     found |= SUSPECT_ESCAPE
-            elif kind is dict:
-                below += value.values()
-                nests = True
-            elif kind is list:
-                below += value
-                nests = True
-            elif kind is float and not value % 1 > 0:
-                found |= ROUND_FLOAT
-        if not nests:
+            elif kind is float:
+                if not value % 1 > 0:  # The remainder of infinity is NaN.
+                    found |= WHOLE_FLOAT if value and value - value == 0 else EXTREME_FLOAT
+            elif kind is dict or kind is list:
+                if below is None:
+                    below = []
+                below += value.values() if kind is dict else value
+        if below is None:
             return found
         level = below
-    raise too_deep(max_depth)
+        depth += 1
+        if depth > max_depth:
+            raise too_deep(max_depth)
 
 
 def has_suspect_escape(text: str) -> bool:

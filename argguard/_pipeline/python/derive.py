@@ -4,6 +4,7 @@ The checked one differs where pydantic's own is too loose (a `datetime` takes "2
 (it lists one name for a field that has several).
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
@@ -22,7 +23,7 @@ _WRAPPERS = ("function-after", "function-before", "function-wrap", "nullable", "
 
 
 class ShownSchema(GenerateJsonSchema):
-    """pydantic's schema, with every model, dataclass and TypedDict closed unless it allows extras."""
+    """pydantic's schema, with each model, dataclass and TypedDict closed unless it allows more."""
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
@@ -51,11 +52,7 @@ class CheckedSchema(ShownSchema):
     def generate_inner(self, schema: Any) -> Node:
         node = super().generate_inner(schema)
         kind = schema["type"]
-        self.traits.add(kind)
-        if schema.get("custom_init"):
-            self.traits.add("function-before")
-        if kind == "union" and not all(map(_is_plain_scalar, schema["choices"])):
-            self.traits.add("mixed-union")
+        self.traits.update(_traits_of(schema))
         if kind == "str" and (
             schema.get("coerce_numbers_to_str") or self._config.coerce_numbers_to_str
         ):
@@ -156,6 +153,18 @@ class CheckedSchema(ShownSchema):
             paths = list(alias) if isinstance(alias[0], list) else [alias]
         by_name = self._config.validate_by_name or self._config.populate_by_name
         return [*paths, [name]] if by_name and [name] not in paths else paths
+
+
+def _traits_of(schema: Any) -> Iterator[str]:
+    yield schema["type"]
+    if schema.get("strict") or schema.get("config", {}).get("strict"):
+        yield "strict"
+    if schema.get("custom_init"):
+        yield "function-before"
+    if "json_schema_input_schema" in schema:
+        yield "declared-input"
+    if schema["type"] == "union" and not all(map(_is_plain_scalar, schema["choices"])):
+        yield "mixed-union"
 
 
 def _is_plain_scalar(choice: Any) -> bool:

@@ -68,7 +68,7 @@ def fits_a_float(value: Any) -> Fault | None:
 
 def distinct_keys(core_type: str) -> Check:
     """Keys such as "1" and "1.0" would become one, and an entry would be lost."""
-    read = SchemaValidator({"type": core_type}).validate_python  # type: ignore[arg-type]
+    read = SchemaValidator({"type": core_type}).validate_python
 
     def check(value: Any) -> Fault | None:
         seen = set()

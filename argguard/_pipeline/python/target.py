@@ -2,21 +2,21 @@
 
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic.errors import PydanticUndefinedAnnotation
-from pydantic_core import SchemaError, to_json
+from pydantic_core import SchemaError
 
-from argguard._pipeline.errors import Problem
+from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.python.derive import CheckedSchema, ShownSchema
+from argguard._pipeline.python.unions import UnionBuilder
 from argguard._pipeline.schema.nodes import Node, own_copy, subschemas
 from argguard._pipeline.schema.secrets import public_part, without_secrets
 from argguard._pipeline.schema.validator import Validator
 from argguard._pipeline.values import Path
 from argguard._pipeline.wording import clip, pointer, printable
-
-_RESHAPING = {"function-before", "function-wrap", "function-plain"}
 
 
 class PythonTarget:
@@ -32,28 +32,17 @@ class PythonTarget:
             reason = str(error).partition("\n")[0]
             raise TypeError(f"cannot use {target!r:.80} as a target: {reason}") from error
         self.validator = Validator(_without_annotations(checked), formats, generator.checks)
+        if (self._adapter._config or {}).get("strict"):
+            generator.traits.add("strict")
         self.has_decimals = "decimal" in generator.traits
         self.build = self._builder(generator.traits)
 
     def _builder(self, traits: set[str]) -> Callable[[Any], Any]:
-        """The schema has checked every type, so lax mode only has to construct.
-
-        But a lax union may pick a branch by converting (["1"] into `list[int]`) or by dropping
-        keys. JSON mode ranks branches by their JSON spelling, and is made as strict as the
-        user's own configuration and validators allow.
-        """
-        core = self._adapter.validator
-        if "mixed-union" not in traits:
-            validate = core.validate_python
-            return lambda data: validate(data, strict=False)
-        reshapes = bool(traits & _RESHAPING)
-        strict = not reshapes and "lax" not in traits
-        allows_extra = any(
-            "properties" in node and node.get("additionalProperties") is not False
-            for _, node in subschemas(self.schema)
-        )
-        extra: Any = None if reshapes or allows_extra else "forbid"
-        return lambda data: core.validate_json(to_json(data), strict=strict, extra=extra)
+        """The schema has checked every type, so pydantic's lax mode only has to construct."""
+        if "mixed-union" in traits:
+            return UnionBuilder(self._adapter, self.validator, traits)
+        validate = self._adapter.validator.validate_python
+        return partial(validate, strict=False) if "strict" in traits else validate
 
     def dump(self, value: Any) -> str:
         data = self._adapter.dump_python(
@@ -63,6 +52,9 @@ class PythonTarget:
 
     def problems(self, error: Exception, data: Any) -> Iterator[Problem]:
         """What `build` raised: nearly always the verdict of a user's own validator."""
+        if isinstance(error, GuardError):
+            yield from error.problems
+            return
         if not isinstance(error, ValidationError):
             # Its text was not written for the model. The developer finds it in `__cause__`.
             yield Problem("", "validator", "could not be checked; try other values")

@@ -60,6 +60,8 @@ def problems_in(data: Any, validator: Validator) -> Iterator[Problem]:
             if path == mistyped:
                 continue  # Its other faults follow from the type.
             if error.validator == "type":
+                if isinstance(error.schema, dict) and error.schema.keys() & {"enum", "const"}:
+                    continue  # The list of choices says more.
                 mistyped = path
             echo = not validator.has_secrets or may_echo(path, validator.shape)
             code, message = _describe(error, echo)

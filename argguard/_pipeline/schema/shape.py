@@ -13,6 +13,7 @@ from argguard._pipeline.values import TYPE_NAMES, same
 from argguard._pipeline.wording import folded
 
 ALL_TYPES = frozenset(TYPE_NAMES.values())
+CONTAINERS = frozenset({"object", "array"})
 _MAX_BRANCHES = 512  # Nested unions multiply; past this they give no guidance.
 
 Conjunction = tuple[Node, ...]
@@ -75,7 +76,7 @@ class Shape:
         self._shapes = shapes
         self._children: dict[str | int | None, Shape] = {}
         self._has_patterns = any(branch.patterns for branch in branches)
-        self._tuple_size = max(
+        self.tuple_size = max(
             (len(_prefix_items(node)) for branch in branches for node in branch.nodes), default=0
         )
 
@@ -93,6 +94,23 @@ class Shape:
     def is_secret(self) -> bool:
         return any(node.get("writeOnly") for branch in self.branches for node in branch.nodes)
 
+    @cached_property
+    def has_integer_branch(self) -> bool:
+        return any(b.types & {"integer", "number"} == {"integer"} for b in self.branches)
+
+    @cached_property
+    def keys_toward_integers(self) -> list[str]:
+        shapes = {key: self.child(key) for key in self.keys}
+        return [k for k, s in shapes.items() if s.has_integer_branch or s.types & CONTAINERS]
+
+    @cached_property
+    def describes_other_keys(self) -> bool:
+        """Whether keys that `properties` does not name have a schema, as those of a map do."""
+        nodes = (node for branch in self.branches for node in branch.nodes)
+        return self._has_patterns or any(
+            isinstance(node.get("additionalProperties"), dict) for node in nodes
+        )
+
     def takes_text(self, text: str) -> bool:
         """Whether `text` may be meant as a string here."""
         return text in self.words or any(
@@ -106,7 +124,7 @@ class Shape:
         # All undeclared keys share a slot, as do all later items, so input cannot grow the cache.
         slot: str | int | None
         if isinstance(step, int):
-            slot = min(step, self._tuple_size)
+            slot = min(step, self.tuple_size)
         elif step in self.keys:
             slot = step
         elif self._has_patterns:
@@ -150,7 +168,7 @@ class Shape:
         return (0, wrong_tags, unknown + len(branch.required - value.keys()))
 
     def is_other_tag(self, value: Any) -> bool:
-        """Whether this place takes one fixed value, as a union's tag does, and `value` is not it."""
+        """Whether this place takes one fixed value, like a union's tag, and `value` is another."""
         choices = self.branches[0].choices if len(self.branches) == 1 else None
         return choices is not None and len(choices) == 1 and not same(choices[0], value)
 
@@ -197,7 +215,10 @@ class _Shapes:
         unions = [node[keyword] for keyword in ("anyOf", "oneOf") if keyword in node]
         if "if" in node:
             unions.append([node.get("then", True), node.get("else", True)])
-        factors = [[(node,)], self._all_of([*targets, *node.get("allOf", ())], entered)]
+        factors: list[list[Conjunction]] = [
+            [(node,)],
+            self._all_of([*targets, *node.get("allOf", ())], entered),
+        ]
         factors += [[c for one in union for c in self._expand(one, entered)] for union in unions]
         return _product(factors)
 

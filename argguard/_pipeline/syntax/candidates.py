@@ -9,15 +9,16 @@ from argguard._pipeline.syntax.scan import BLANK
 from argguard._pipeline.values import descendants
 from argguard._pipeline.wording import folded
 
-_GAP = rf"{BLANK}(?:(?://[^\n]*+|#\s[^\n]*+|/\*(?:[^*]|\*(?!/)){{0,500}}+\*/){BLANK}){{0,50}}+"
+_STARTS_EITHER = r"""[ru]?["'“”„‘＂]|\\"|//|/\*|#\s|\Z"""
 _OBJECT_START = re.compile(
-    rf"""[{{｛]\{{?{_GAP}(?:u?["'“”„‘＂]|\\"|[}}｝]|\Z|(?P<bare>[\w$][\w$.-]{{0,99}}+)\s*+(?:[:：=]|\Z))"""
+    rf"[{{｛]\{{?{BLANK}(?:{_STARTS_EITHER}|[}}｝]"
+    r"|(?P<bare>[\w$][\w$.-]{0,99}+)\s*+(?:[:：=]|\Z))"
 )
 _ARRAY_START = re.compile(
-    rf"""[\[［]{_GAP}(?:[ru]?["'“”„‘＂]|\\"|<\|"|[-+.\d\[\]{{(］｛,…]|\Z"""
+    rf"[\[［]{BLANK}(?:{_STARTS_EITHER}|<\|.\|>|[-+.\d\[\]{{(］｛,…]"
     r"|(?:true|false|null|True|False|None|NaN|Infinity)\s*+[,\]]|[A-Za-z]{1,5}\s*+\Z)"
 )
-_FIRST_WORD = re.compile(r"\[\s*+([^,\]\n]{1,200}?)\s*+[,\]\n]")
+_FIRST_WORD = re.compile(r"\[\s*+([^,\[\]\n]{1,200}+)")
 _FLAT_BRACES = re.compile(r"""\{[^{}"'“]{0,300}+\}""")
 _FLAT_BRACKETS = re.compile(r"\[[^\[\]{}]{0,300}\]|\[[-\d., ]{1,40}\)")
 _NOTE_OR_RANGE = re.compile(r"\[\^?\d[\d:./TZ –-]{0,40}+\](?!\])")
@@ -43,7 +44,9 @@ def look_at(text: str, start: int, shape: Shape, stands_alone: bool) -> tuple[Lo
     if text[start] in "{｛":
         return _look_at_brace(text, start, shape, stands_alone)
     word = _FIRST_WORD.match(text, start)
-    if not _ARRAY_START.match(text, start) and not (word and word[1] in shape.child(0).words):
+    if not _ARRAY_START.match(text, start) and not (
+        word and word[1].rstrip() in shape.child(0).words
+    ):
         return Look.PROSE, start + 1
     if not stands_alone and _SUBSCRIPTED.match(text, start - 1):
         return Look.PROSE, start + 1

@@ -26,6 +26,8 @@ _ONLY_WRAPPERS = re.compile(rf"(?:{BLANK}(?:{_FENCE}|{_TOKEN}|{_TAG}))*+{BLANK}\
 _SCALAR_START = re.compile(r"""["'“‘(]|[-+.]?\d|-?(?:true|false|null|none|nan|infinity)\b""", re.I)
 _ONE_TOKEN = re.compile(rf"""[^\s"']++{BLANK}\Z""")
 _MEMBER_BEFORE = re.compile(r"""(?:["'][\w -]+["']\s*:|["'\d]\s*,)\s*\Z""")
+_MAX_RESTARTS = 32
+_MAX_VALUES = 1000
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
 
 
@@ -34,7 +36,7 @@ def extract(
 ) -> Found:
     """The answer, with every repair that it took. Raises Refusal."""
     start = 0
-    while True:
+    for _ in range(_MAX_RESTARTS):
         search = _Search(text, shape, options, places, start)
         try:
             if (found := search.run()) is not None:
@@ -46,6 +48,7 @@ def extract(
             if after is None or refusal.rule == "no_json" or (in_string and not search.has_prose):
                 raise
             start = after
+    raise Refusal("too_many_values", start)
 
 
 @lru_cache(maxsize=64)
@@ -77,6 +80,7 @@ class _Search:
         self._fence: str | None = None
         self._tag: str | None = None
         self._brackets: list[str] = []  # Those of the prose that are still open.
+        self._values = 0
         self._prose_on_line = False
         self._just_opened = False  # Nothing has come since an opening fence or tag.
         self._may_shortcut = places is None and not start  # It reads to the end, so only once.
@@ -160,12 +164,17 @@ class _Search:
             self._leading_bracket = start
         if look is Look.PROSE:
             self._brackets.append(text[start])
+            if len(self._brackets) > self._options.limits.max_depth:
+                raise Refusal("deep_nesting", start)
         elif look is Look.RIVAL:
             self._choice.note_rival(text[start : self.offset], start)
         self._note_prose(start)
 
     def _read(self, start: int) -> Found:
         text = self._text
+        self._values += 1
+        if self._values > _MAX_VALUES:
+            raise Refusal("too_many_values", start)
         before = text[max(start - 110, 0) : start] if self.has_prose else ""
         in_brackets = self._brackets and (self._brackets[-1] != "[" or before.rstrip()[-1:] == ",")
         if in_brackets or _MEMBER_BEFORE.search(before):

@@ -50,6 +50,7 @@ RULES = {
     "not_finite": ("invalid", "must be a finite number; JSON has no NaN or Infinity"),
     "long_number": ("limit", "a number may have at most 4,300 digits"),
     "long_call": ("limit", "a call written as Python is too long; send it as JSON"),
+    "too_many_values": ("limit", "the text holds too many values or drafts; send exactly one"),
     "deep_nesting": ("limit", "the value is nested too deeply; flatten it"),
 }
 _STRING_RULES = ("open_string", "unclear_quote", "unclear_backslash", "expression", "bad_escape")

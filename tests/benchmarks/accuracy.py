@@ -1,0 +1,83 @@
+"""Right, refused and silently wrong: argguard beside other parsers on the same cases."""
+
+import json
+from collections import Counter
+
+import fast_json_repair
+import json_repair
+import jsonschema
+import pydantic_core
+import repairjson
+
+import argguard
+from tests.benchmarks.corpus import WRITE_FILE, pasted, quoted_lines
+from tests.benchmarks.measure import print_table
+from tests.shared_data import OUTSIDE, outside_cases, own_cases, same
+
+REFUSED = object()
+
+
+def with_argguard(case):
+    result = argguard.check(case["raw"], case["schema"], coerce=case.get("coerce", False))
+    return result.value if result.ok else REFUSED
+
+
+def then_jsonschema(load):
+    """A peer at its safest: its value must pass jsonschema, and any exception is a refusal."""
+
+    def parse(case):
+        try:
+            value = load(case["raw"])
+            jsonschema.Draft202012Validator(case["schema"] or {}).validate(value)
+        except Exception:
+            return REFUSED
+        found_nothing = value == "" and '""' not in case["raw"]
+        return REFUSED if found_nothing else value
+
+    return parse
+
+
+PARSERS = {
+    "argguard": with_argguard,
+    "json_repair": then_jsonschema(json_repair.loads),
+    "repairjson": then_jsonschema(lambda raw: json.loads(repairjson.repair(raw))),
+    "fast-json-repair": then_jsonschema(fast_json_repair.loads),
+    "`json.loads`": then_jsonschema(json.loads),
+    "pydantic's parser": then_jsonschema(pydantic_core.from_json),
+}
+
+
+def verdict(case, parser):
+    """A refusal is right unless the case could be recovered."""
+    got = parser(case)
+    if got is REFUSED:
+        return "refused" if case["expect"] == "recover" else "right"
+    return "right" if case["expect"] != "refuse" and same(got, case["value"]) else "wrong"
+
+
+def case_sets():
+    lines = (pasted(line, last=number % 2) for number, line in enumerate(quoted_lines()))
+    sets = {
+        "field reports": own_cases("field"),
+        "pasted source lines": [
+            {"raw": raw, "schema": WRITE_FILE, "expect": "recover", "value": value}
+            for raw, value in lines
+        ],
+    }
+    if OUTSIDE.exists():
+        sets["real arguments"] = outside_cases("real_arguments")
+    return sets
+
+
+def main():
+    sets = case_sets()
+    rows = []
+    for name, parser in PARSERS.items():
+        tallies = [Counter(verdict(case, parser) for case in cases) for cases in sets.values()]
+        rows.append([name, *(f"{t['right']} / {t['refused']} / {t['wrong']}" for t in tallies)])
+    header = ["", *(f"{name} ({len(cases)})" for name, cases in sets.items())]
+    print_table("Right / refused though recoverable / wrong", header, rows)
+
+
+if __name__ == "__main__":
+    main()

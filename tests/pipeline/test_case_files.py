@@ -1,0 +1,52 @@
+import base64
+from collections import Counter
+
+import pytest
+
+import argguard
+from tests.benchmarks.accuracy import verdict, with_argguard
+from tests.benchmarks.corpus import WRITE_FILE, pasted, quoted_lines
+from tests.shared_data import outside_cases, own_cases
+
+
+@pytest.mark.parametrize("case", own_cases("field"), ids=lambda case: case["id"])
+def test_field_reports(case):
+    assert verdict(case, with_argguard) == "right"
+
+
+def test_real_arguments():
+    cases = outside_cases("real_arguments")
+
+    assert [case["id"] for case in cases if verdict(case, with_argguard) != "right"] == []
+
+
+def test_json_test_suite():
+    disagree = [
+        case["id"]
+        for case in outside_cases("json_syntax")
+        if argguard.check(base64.b64decode(case["base64"]), repair="off").ok != case["valid"]
+    ]
+
+    assert disagree == ["y_object_duplicated_key", "y_object_duplicated_key_and_value"]
+
+
+def test_json_schema_test_suite():
+    disagree = []
+    for case in outside_cases("json_schema"):
+        result = argguard.check(case["raw"], case["schema"], repair="off")
+        if result.ok != case["valid"] or (result.error and not result.error.problems):
+            disagree.append(case["id"])
+
+    assert disagree == []
+
+
+@pytest.mark.parametrize("last", [True, False])
+def test_source_lines_pasted_unescaped(last):
+    guard, tally = argguard.Guard(WRITE_FILE), Counter()
+    for line in quoted_lines():
+        raw, value = pasted(line, last)
+        result = guard.check(raw)
+        assert not result.ok or result.value == value
+        tally[result.ok] += 1
+
+    assert tally[True] >= 0.95 * tally.total() > 1000

@@ -1,0 +1,76 @@
+"""Every example in the README and the docs is run."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.shared_data import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EXAMPLES = sorted((ROOT / "docs" / "examples").glob("*.py"))
+BLOCK = re.compile(r"^(`{3,})(\w+)\n(.*?)^\1$", re.M | re.S)
+PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+def blocks(page, language):
+    return [body for _, tag, body in BLOCK.findall(page.read_text("utf-8")) if tag == language]
+
+
+def name(path):
+    return str(path.relative_to(ROOT))
+
+
+def run(*command):
+    return subprocess.run(
+        command,
+        cwd=ROOT,
+        env={**os.environ, "PATH": PATH},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=300,
+    )
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
+def test_python_blocks(page, tmp_path):
+    (script := tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
+    result = run(sys.executable, script)
+
+    assert result.returncode == 0, result.stdout
+
+
+SESSIONS = [
+    pytest.param(command, expected, id=f"{name(page)}: {command[:50]}")
+    for page in PAGES
+    for block in blocks(page, "console")
+    for command, expected in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.M)
+]
+
+
+@pytest.mark.parametrize(("command", "expected"), SESSIONS)
+def test_console_blocks(command, expected):
+    output = run("bash", "-c", command).stdout.strip()
+    pattern = ".*".join(re.escape(part.strip()) for part in expected.split("..."))
+
+    assert re.fullmatch(pattern, output, re.S), output
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=name)
+def test_examples(example):
+    result = run(sys.executable, example)
+
+    assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text("utf-8")))
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+
+    assert [target for target in targets if not (page.parent / target).exists()] == []
