@@ -216,6 +216,8 @@ class Pipeline:
             data, changes = coercion.of_arguments(data, self.shape), coercion.changes
         if self.options.extra == "ignore" and intent.wrapper_key(data, self.shape) is None:
             for path, holder, shape, key in list(intent.undeclared_keys(data, self.shape)):
+                if not path and key in self._validators[-1].shape.keys:
+                    continue  # The second schema has something to say about it.
                 if intent.is_unknown(shape) and not intent.misspelled(holder, shape, key):
                     changes.setdefault("dropped_key", (*changes.get("unwrapped", ()), *path, key))
                     del holder[key]

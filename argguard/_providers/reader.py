@@ -12,6 +12,8 @@ Ending = Literal["normal", "cut_off", "refused", "paused", "bad_call", "failed",
 # News since the last look: text, a fragment of a call, or a call that something now follows.
 Note = tuple[Literal["text", "fragment", "followed"], str, Draft | None]
 
+_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+
 
 @dataclass(frozen=True, slots=True)
 class Usage:
@@ -85,7 +87,7 @@ class Reader(ABC):
             if error := payload.get("error"):
                 self._fail(error)
             read(payload)
-        except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        except _WRONG_SHAPE:
             self.end("failed", "a payload does not have this API's shape")
 
     def _fail(self, error: Any) -> None:

@@ -111,6 +111,8 @@ class Toolbox:
         own = {**self._options, **given}
         options: Any = {key: own.pop(key) for key in OptionArguments.__optional_keys__ & own.keys()}
         description = own.pop("description", None) or function.description() or _about(target)
+        if options.get("extra") == "ignore" and function.reserved:
+            options["schema"] = _forbidding(function.reserved, options.get("schema"))
         declaration = declare(name, target, description, **options)
         check_target(target, declaration, function)
         tool = Tool(declaration=declaration, function=function, **own)
@@ -163,6 +165,14 @@ def _about(target: Any) -> str:
     if isinstance(target, Mapping):
         return str(target.get("description", ""))
     return (target.__doc__ or "").strip() if hasattr(target, "model_fields") else ""
+
+
+def _forbidding(keys: Iterable[str], schema: Any) -> Any:
+    """`schema`, refusing `keys` as well: a context key is never just dropped as unknown."""
+    if schema is False:
+        return schema
+    base = schema if isinstance(schema, Mapping) else {}
+    return {**base, "properties": {**base.get("properties", {}), **dict.fromkeys(keys, False)}}
 
 
 def _check_names(options: Mapping[str, Any], known: frozenset[str]) -> None:

@@ -64,6 +64,8 @@ CASES = {
     "some quotes escaped": (r'{"title": "f("a \"b\" c")"}', "unclear_quote"),
     "newline in pasted code": (r'{"title": "f("a\n")"}', "unclear_backslash"),
     "newline or letter": (r'{"title": "\d+\n"}', "unclear_backslash"),
+    "path beside a path": (r'{"title": "D:\Media", "body": "out\new.txt"}', "unclear_backslash"),
+    "hashtag in an array": ('{"tags": ["a", #b,\n"c"]}', "expected_value"),
     "hex or character": (r'{"title": "caf\xe9"}', "unclear_backslash"),
     "python octal": (r"{'title': '\033[0m'}", "unclear_backslash"),
     "comment after the last item": ('{"ids": [1, // and so forth\n]}', "unclear_comment"),

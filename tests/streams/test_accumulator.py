@@ -167,3 +167,10 @@ def test_misuse_raises():
     assert (len(stream.close()), stream.close()) == (1, [])
     with pytest.raises(ValueError, match="closed"):
         stream.feed(FIRST)
+
+
+def test_an_infinite_token_count_fails_the_turn():
+    stream = StreamAccumulator("openai")
+    stream.feed({"choices": [], "usage": {"completion_tokens": float("inf")}})
+
+    assert stream.ending == "failed"

@@ -128,3 +128,16 @@ def test_a_call_built_by_hand_is_checked():
     loop["x"] = loop
     broken = [{"x": float("nan")}, {"x": object()}, loop, [1], {1: 2}]
     assert not any(o.ok for o in box.execute([Call("a", "plain", each) for each in broken]))
+
+
+def test_a_context_key_is_refused_even_where_unknown_keys_are_dropped():
+    box = Toolbox(extra="ignore")
+
+    @box.tool
+    def orders(user: Annotated[str, Context]):
+        return user
+
+    sent, dropped = box.execute("[orders(user='eve'), orders(colour='red')]", {"user": "ann"})
+
+    assert [problem.path for problem in sent.error.problems][:1] == ["/user"]
+    assert dropped.result == "ann"

@@ -11,7 +11,7 @@ from argguard._pipeline.wording import folded
 
 _STARTS_EITHER = r"""[ru]?["'“”„‘＂]|\\"|//|/\*|#\s|\Z"""
 _OBJECT_START = re.compile(
-    rf"[{{｛]\{{?{BLANK}(?:{_STARTS_EITHER}|[}}｝]"
+    rf"[{{｛]{BLANK}\{{?{BLANK}(?:{_STARTS_EITHER}|[}}｝]"
     r"|(?P<bare>[\w$][\w$.-]{0,99}+)\s*+(?:[:：=]|\Z))"
 )
 _ARRAY_START = re.compile(

@@ -18,6 +18,7 @@ _OPENERS = {"{": "}", "｛": "}", "[": "]", "［": "]", "(": ")"}
 _KEY_AHEAD = re.compile(
     r"""(?:["'“”‘][^"'“”‘’\n]*+["'“”’]|[^\W\d]\w*+)\s*+(?:[:：]|\Z)|["'][^"']*+\Z"""
 )
+_SECOND_BRACE = re.compile(r"\s*+\{")
 _OPERATOR = re.compile(r"[-+*/%&|^]|\.\w|(?:if|for|or|and)\b")
 _ITEMS_IN_A_CHUNK = 256  # Items are joined as they come: a list of short strings is costly.
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
@@ -45,10 +46,10 @@ def read_value(
 
 
 def _read_object(scan: Scan, start: int, frame: Frame) -> tuple[str, int]:
-    doubled = scan.text.startswith("{{", start)
+    doubled = _SECOND_BRACE.match(scan.text, start + 1)
     if doubled:
         scan.note("doubled_braces", start)
-    offset, closed = _after_opener(scan, start + 1 + doubled, frame)
+    offset, closed = _after_opener(scan, doubled.end() if doubled else start + 1, frame)
     while not closed:
         offset = _read_member(scan, offset, frame)
         offset, closed = _after_item(scan, offset, frame)

@@ -12,6 +12,7 @@ _CONTROL = re.compile(r"[\x00-\x1f]")
 _CONTROLS = {code: f"\\u{code:04x}" for code in range(32)} | {9: r"\t", 10: r"\n", 13: r"\r"}
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _PATH = re.compile(r'[A-Za-z]:\\[^:*?"<>|\x00-\x1f]*+')
+_RELATIVE_PATH = re.compile(r"[\w.-]*+(?:\\[nrt][\w-]*+)++\.\w{1,5}")
 # In a path: a segment that could as well be a line break, a tab or a character.
 _ESCAPE_IN_PATH = re.compile(r"\\(?:[nrt](?![a-z0-9_.-])|u[0-9a-fA-F]{4}|['/])")
 # \n, \t and \r are letters of these LaTeX commands; anywhere else they could be white space.
@@ -33,6 +34,8 @@ def as_json(scan: Scan, start: int, end: int, quote: str) -> str:
     if "\\" in body:
         if quote == "'" or not _ONLY_JSON_ESCAPES(body):
             body = _repair_escapes(scan, body, start, quote)
+        if _RELATIVE_PATH.fullmatch(body):
+            scan.doubtful_path = start
         # NUL is spelled out first, so that it is free to stand in for an escaped backslash.
         body = body.replace("\0", r"\u0000").replace("\\\\", "\0").replace('\\"', '"')
         body = body.replace('"', '\\"').replace("\0", "\\\\")
@@ -69,6 +72,7 @@ def _repair_escapes(scan: Scan, body: str, start: int, quote: str) -> str:
         if _PATH.fullmatch(body) and (unknown or "\\" not in kinds):
             if _ESCAPE_IN_PATH.search(body.replace("\\\\", "//")):
                 raise scan.refuse("unclear_backslash", first)
+            scan.has_unescaped_path = True
             return body.replace("\\\\", "\\").replace("\\", "\\\\")
         if "u" in kinds:
             raise scan.refuse("bad_escape", start + body.index("\\u"))

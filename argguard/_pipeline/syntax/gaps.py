@@ -8,7 +8,7 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _FILLER = re.compile(
     rf"(?P<invisible_character>[{INVISIBLE}]+)"
     r"|(?P<escaped_whitespace>(?:\\[nrt])++)"
-    r"|(?P<comment>(?://|#(?=\s))[^\r\n]*|/\*)"
+    r"|(?P<comment>(?://|#)[^\r\n]*|/\*)"
 )
 _MAY_START_FILLER = re.compile(rf"[/#\\{INVISIBLE}]").match
 _STANDS_FOR_MORE = re.compile(
@@ -16,6 +16,7 @@ _STANDS_FOR_MORE = re.compile(
     r"|(?:more|other|remaining) (?:\w+ )?(?:items|fields|entries|rows|keys|here|omitted)\b)",
     re.I,
 )
+_HASHTAG = re.compile(r"#\S")
 _QUOTED_KEY = re.compile(r"""["'][^"']{1,100}["']\s*+:""")
 _BARE_KEY = re.compile(r",\s*+(\w{1,100})\s*+:")
 _QUOTED = re.compile(r'"[^"]*"')
@@ -31,6 +32,8 @@ def skip_gap(scan: Scan, offset: int) -> tuple[int, int | None]:
         offset = _SPACE.match(text, offset).end()  # type: ignore[union-attr]
         if not _MAY_START_FILLER(text, offset) or not (filler := _FILLER.match(text, offset)):
             return offset, first_comment
+        if _HASHTAG.match(text, offset) and not (scan.frames and scan.frames[-1].closer == "}"):
+            return offset, first_comment  # In an array, #fff may be an item.
         kind = str(filler.lastgroup)
         scan.note(kind, offset)
         if kind == "comment":

@@ -33,6 +33,7 @@ _CODE_BEFORE = re.compile(
 )
 _STRING_PREFIX = re.compile(r"(?<![^\s(\[{,=:+])(?:[bfruBFRU]|[bfBF][rR]|[rR][bfBF])\Z")
 _CURLY_END = re.compile(rf"[”“]{BLANK}[,，]{BLANK}\Z")
+_DECADE = re.compile(r"['’]\d0s(?![\w'’])")
 _ESCAPED_SPACE = re.compile(r"\\[nrt\\]")
 
 
@@ -67,7 +68,7 @@ def _ends_string(scan: Scan, start: int, quote: int) -> bool:
     could_open = _could_open(text, start, quote)
     if comment := _COMMENT_FOLLOWS.match(text, after):
         remark = text[after : after + 200].partition("\n")[0].partition("*/")[0]
-        if not (could_open and text[quote] in remark):
+        if not (could_open and _closes_a_pair(remark, text[quote])):
             return True
         if comment[1]:  # Either a comment, or the inside of a quoted ", # ...".
             raise scan.refuse("unclear_quote", quote)
@@ -78,6 +79,13 @@ def _ends_string(scan: Scan, start: int, quote: int) -> bool:
         key = _KEY_FOLLOWS.match(text, after)
         return bool(key and (key[2] or (key[3] in frame.shape.keys and not could_open)))
     return not could_open and _TIGHT_ITEM_FOLLOWS.match(text, after) is not None
+
+
+def _closes_a_pair(remark: str, quote: str) -> bool:
+    """Whether the first quote in what looks like a comment fails to open a quotation."""
+    before, found, after = remark.partition(quote)
+    opens = before.endswith((" ", "(")) and after[:1].isalnum() and after.count(quote) % 2
+    return bool(found) and not opens
 
 
 def _closer_after(scan: Scan, offset: int) -> re.Match[str] | None:
@@ -169,6 +177,8 @@ def _opens_pair(scan: Scan, start: int, quote: int, is_first: bool) -> bool:
     before, after = text[quote - 1], text[quote + 1 : quote + 2]
     if _LINE_ENDS.match(text, quote + 1) and not is_first and text[quote] != "“":
         raise scan.refuse("unclear_quote", quote)
+    if _DECADE.match(text, quote):
+        return False
     if _could_open(text, start, quote) or text[quote] in "“‘":
         return True
     if _is_within_word(text, quote):

@@ -49,6 +49,8 @@ class Scan:
         self.repairs: dict[str, int] = {}
         self.places: dict[Path, Place] | None = None  # Filled in for the paths that it holds.
         self.adoptable_key: int | None = None  # The offset of a key that its parent could own.
+        self.has_unescaped_path = False
+        self.doubtful_path: int | None = None  # The offset of a string such as "out\new.txt".
         self._finished = finished
         self._ending = ending  # The fence or tag that would close what the value stands in.
 

@@ -1,0 +1,1 @@
+"""Coverage-guided campaigns against argguard's own readers. See docs/architecture.md."""
