@@ -97,6 +97,12 @@ STRINGS = {
     ),
     "ends in a quotation": ('{"title": "say "hi""}', title('say "hi"'), "inner_quote"),
     "decade": ("{'title': 'the '90s hits'}", title("the '90s hits"), "single_quotes inner_quote"),
+    "anchor": ('{"title": "a="#b" c",\n"count": 1}', title('a="#b" c', count=1), "inner_quote"),
+    "later anchor": (
+        '{"title": "a "b" "#c"",\n"count": 1}',
+        title('a "b" "#c"', count=1),
+        "inner_quote",
+    ),
     "is a quotation": ('{"title": ""hi"", "count": 1}', title('"hi"', count=1), "inner_quote"),
     "list of quotations": ('{"title": "a "b", "c" d"}', title('a "b", "c" d'), "inner_quote"),
     "without spaces": ('{"title": "他说"好"了"}', title('他说"好"了'), "inner_quote"),

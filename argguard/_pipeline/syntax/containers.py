@@ -18,6 +18,7 @@ _OPENERS = {"{": "}", "｛": "}", "[": "]", "［": "]", "(": ")"}
 _KEY_AHEAD = re.compile(
     r"""(?:["'“”‘][^"'“”‘’\n]*+["'“”’]|[^\W\d]\w*+)\s*+(?:[:：]|\Z)|["'][^"']*+\Z"""
 )
+_PLAUSIBLE_KEY = re.compile(r"[\w$@][\w .:/-]*+")
 _SECOND_BRACE = re.compile(r"\s*+\{")
 _OPERATOR = re.compile(r"[-+*/%&|^]|\.\w|(?:if|for|or|and)\b")
 _ITEMS_IN_A_CHUNK = 256  # Items are joined as they come: a list of short strings is costly.
@@ -74,6 +75,8 @@ def _read_member(scan: Scan, start: int, frame: Frame) -> int:
             raise scan.unexpected("expected_colon", offset)
         if text[offset] != ":":
             scan.note("equals_sign" if text[offset] == "=" else "wide_punctuation", offset)
+    if frame.members and key not in frame.shape.keys and not _PLAUSIBLE_KEY.fullmatch(key):
+        scan.odd_key = start
     if frame.members and len(scan.frames) > 1:
         parent = scan.frames[-2]
         if key in parent.shape.keys and key not in parent.members and key != parent.step:

@@ -86,7 +86,7 @@ def _repair_escapes(scan: Scan, body: str, start: int, quote: str) -> str:
 
 def _backslashes_are_literal(body: str, kinds: set[str], python: bool) -> bool:
     """Whether a string with an invalid escape has no other that could be meant as one."""
-    if kinds & {"\\", "/", "'"} or _NOT_LATEX.search(body):
+    if kinds & {"\\", "/", "'"} or kinds >= {"xXX", "uXXXX"} or _NOT_LATEX.search(body):
         return False
     if python:
         return not kinds & _PYTHON_ESCAPES and not _PYTHON_ONLY.search(body)

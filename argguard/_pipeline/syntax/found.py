@@ -43,8 +43,7 @@ def scan_at(
     scan = Scan(text, options.limits.max_depth, options.finished, ending)
     scan.places = places
     strict, end = read_value(scan, start, shape)
-    if scan.has_unescaped_path and scan.doubtful_path is not None:
-        raise Refusal("unclear_backslash", scan.doubtful_path)
+    scan.check_doubts()
     encoded = strict.encode()
     del strict
     try:

@@ -13,10 +13,12 @@ from argguard._pipeline.syntax.scan import BLANK, CLOSERS, INVISIBLE, Frame, Sca
 _SPACE = rf"[ \t{INVISIBLE}]*+"
 _KEY = rf"""(?:["'“”‘]([^"'“”‘’\n]{{1,100}})["'“”’]|([^\W\d]\w{{0,99}})){_SPACE}[:：]"""
 _COMMENT = r"(?://|/\*|#)"
+_PLAIN_COMMENT = rf"""(?<=\s){_COMMENT}[^\n"'“”]{{0,200}}+\n\s*+"""
 
 _PUNCTUATION_FOLLOWS = re.compile(rf"{_SPACE}(?:[,，:：;\r\n]|\\[nrt]{BLANK}[\"'}}\],]|\Z)")
 _COMMENT_FOLLOWS = re.compile(rf"({_SPACE}[,，]?{_SPACE}){_COMMENT}")
-_KEY_FOLLOWS = re.compile(rf"{BLANK}([,，])?{BLANK}(?:{_COMMENT}[^\n]{{0,200}}\n\s*+)?{_KEY}")
+_REMARK = re.compile(r"/\*(?:[^*\n]++|\*(?!/))*+|[^\n]*+")
+_KEY_FOLLOWS = re.compile(rf"{BLANK}([,，])?{BLANK}(?:{_PLAIN_COMMENT})?{_KEY}")
 _CLOSER_FOLLOWS = re.compile(rf"{BLANK}(?:[,，]{BLANK})?([}}\])｝］])")
 _ITEM_FOLLOWS = re.compile(rf"""{BLANK}[,，]{BLANK}["'“‘]""")
 _TIGHT_ITEM_FOLLOWS = re.compile(r"""[ \t]++["'“‘][\w/]""")
@@ -32,6 +34,7 @@ _CODE_BEFORE = re.compile(
     r"(?:[(\[{=,:+]\s*|\b(?:return|else|or|and|in|is|not|if|yield) |\b[bfruBFRU]{1,2}|^\s+)\Z"
 )
 _STRING_PREFIX = re.compile(r"(?<![^\s(\[{,=:+])(?:[bfruBFRU]|[bfBF][rR]|[rR][bfBF])\Z")
+_QUOTED_COMMA = re.compile(r"""[\s(=\[{,+]["'], ?["']\Z""")
 _CURLY_END = re.compile(rf"[”“]{BLANK}[,，]{BLANK}\Z")
 _DECADE = re.compile(r"['’]\d0s(?![\w'’])")
 _ESCAPED_SPACE = re.compile(r"\\[nrt\\]")
@@ -49,6 +52,8 @@ def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> int:
         return curly
     if _EXPRESSION_FOLLOWS.match(text, first + 1):
         raise scan.refuse("expression", first + 1)
+    if scan.frames[-1].closer != "}" and _QUOTED_COMMA.search(text[max(start - 8, 0) : start]):
+        raise scan.refuse("unclear_quote", first)  # The last item may have ended too soon.
     end = _end_after_inner_quotes(scan, start, first, until_quote)
     if "\\" + text[start - 1] in text[start:end]:  # Some escaped, some not: or is it a backslash?
         raise scan.refuse("unclear_quote", first)
@@ -67,25 +72,30 @@ def _ends_string(scan: Scan, start: int, quote: int) -> bool:
     after = quote + 1
     could_open = _could_open(text, start, quote)
     if comment := _COMMENT_FOLLOWS.match(text, after):
-        remark = text[after : after + 200].partition("\n")[0].partition("*/")[0]
-        if not (could_open and _closes_a_pair(remark, text[quote])):
-            return True
-        if comment[1]:  # Either a comment, or the inside of a quoted ", # ...".
-            raise scan.refuse("unclear_quote", quote)
-        return False
+        return _comment_follows(scan, quote, comment, could_open)
     if _PUNCTUATION_FOLLOWS.match(text, after) or _closer_after(scan, after) or scan.ends_at(after):
         return True
     if frame.closer == "}":
         key = _KEY_FOLLOWS.match(text, after)
-        return bool(key and (key[2] or (key[3] in frame.shape.keys and not could_open)))
+        if key and key[2]:
+            return key[2] in frame.shape.keys or not could_open or key[2].isidentifier()
+        return bool(key and key[3] in frame.shape.keys and not could_open)
     return not could_open and _TIGHT_ITEM_FOLLOWS.match(text, after) is not None
 
 
-def _closes_a_pair(remark: str, quote: str) -> bool:
-    """Whether the first quote in what looks like a comment fails to open a quotation."""
-    before, found, after = remark.partition(quote)
-    opens = before.endswith((" ", "(")) and after[:1].isalnum() and after.count(quote) % 2
-    return bool(found) and not opens
+def _comment_follows(scan: Scan, quote: int, comment: re.Match[str], could_open: bool) -> bool:
+    """Whether that is a comment, and not the inside of a quotation such as `href="#top"`."""
+    text = scan.text
+    remark = _REMARK.match(text, comment.end(1))
+    before, found, after = (remark[0] if remark else "").partition(text[quote])
+    if not found:
+        return True
+    if not comment[1]:
+        return False
+    opens = before.endswith((" ", "(")) and after[:1].isalnum() and after.count(text[quote]) % 2
+    if could_open and not opens:
+        raise scan.refuse("unclear_quote", quote)
+    return True
 
 
 def _closer_after(scan: Scan, offset: int) -> re.Match[str] | None:
@@ -209,7 +219,8 @@ def _check_pair(scan: Scan, start: int, opened: int, closed: int, is_first: bool
     if _ONLY_JSON_TOKENS.fullmatch(inside):
         in_code = _CODE_BEFORE.search(text[max(start, opened - 12) : opened]) is not None
         is_word = inside.isalnum() and _could_open(text, start, opened)
-        if not (is_word or (in_code and scan.frames[-1].closer == "}")):
+        is_set_off = not text[closed + 1 : closed + 2].isalnum()
+        if not is_set_off or not (is_word or (in_code and scan.frames[-1].closer == "}")):
             raise scan.refuse("unclear_quote", opened)
     elif inside[0].isspace() and inside[-1].isspace():
         raise scan.refuse("expression", opened + 1)

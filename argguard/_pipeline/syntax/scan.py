@@ -49,6 +49,7 @@ class Scan:
         self.repairs: dict[str, int] = {}
         self.places: dict[Path, Place] | None = None  # Filled in for the paths that it holds.
         self.adoptable_key: int | None = None  # The offset of a key that its parent could own.
+        self.odd_key: int | None = None  # The offset of an undeclared key such as ", ".
         self.has_unescaped_path = False
         self.doubtful_path: int | None = None  # The offset of a string such as "out\new.txt".
         self._finished = finished
@@ -73,6 +74,13 @@ class Scan:
         """Refuse by `rule`, unless the text simply stops here."""
         stops = offset >= len(self.text) or self.ends_at(offset)
         return self.refuse("cut_off" if stops else rule, offset)
+
+    def check_doubts(self) -> None:
+        """Refuse what would pass alone, but not beside quotes or paths that were left unescaped."""
+        if self.odd_key is not None and "inner_quote" in self.repairs:
+            raise Refusal("unclear_quote", self.odd_key)
+        if self.doubtful_path is not None and self.has_unescaped_path:
+            raise Refusal("unclear_backslash", self.doubtful_path)
 
     def ends_at(self, offset: int) -> bool:
         """Whether there is evidence that the model finished here, rather than was cut off."""
