@@ -3,19 +3,27 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from argguard._calls import pythonic
 from argguard._calls.call import Call
 from argguard._calls.source import Read, Source
-from argguard._pipeline.schema.shape import envelope_around
+from argguard._pipeline.schema.shape import Shape, envelope_around
 from argguard._pipeline.syntax.found import Found, end_of, scan_at
 from argguard._pipeline.syntax.refusals import Refusal
 
 _NAME_KEYS = ("name", "function", "function_name", "func", "tool", "tool_name", "action")
 _USUAL_ARGUMENT_KEYS = ("arguments", "parameters")
 _ARGUMENT_KEYS = (*_USUAL_ARGUMENT_KEYS, "args", "params", "input", "tool_input", "action_input")
-_NESTING_KEYS = ("tool_calls", "function_calls", "tool_call", "function_call", "function")
+_NESTING_KEYS = (
+    "tool_calls",
+    "function_calls",
+    "tool_call",
+    "function_call",
+    "functionCall",
+    "function",
+)
 _HARMLESS_KEYS = ("id", "call_id", "type", "index", "description", "thought", "reasoning")
 _ALL_KEYS = (*_NAME_KEYS, *_ARGUMENT_KEYS, *_NESTING_KEYS, *_HARMLESS_KEYS)
 
@@ -24,7 +32,7 @@ _USUAL_KEY = re.compile(r"""["'](?:arguments|parameters|tool_calls)["']\s*+:""")
 _QUOTED = re.compile(r"""["']([\w.-]{1,200})["'(]""")
 _QUOTED_CALL = re.compile(rf"\s*+\[?({pythonic.NAME})\(")
 _PUNCTUATION = re.compile(r"[\s,:]*+")
-_LOOKAHEAD = 2000
+_LOOKAHEAD = 1000
 _decode_at = json.JSONDecoder().raw_decode
 
 
@@ -32,7 +40,7 @@ def read_json(source: Source, start: int, is_marked: bool, closer: str | None) -
     """`is_marked` says that a marker announced a call here, so anything else is an error."""
     text = source.text
     name = _declared_name_near(source, start)
-    shape = envelope_around(source.shape(name), _ALL_KEYS, _ARGUMENT_KEYS)
+    shape = _envelope_shape(source.shape(name))
     try:
         ending = re.compile(closer) if closer else None
         found = scan_at(text, start, shape, source.options(name), ending)
@@ -46,6 +54,11 @@ def read_json(source: Source, start: int, is_marked: bool, closer: str | None) -
         return Read(calls, end_of(found, text))
     except Refusal as refusal:
         return Read([source.refused(call.name, refusal) for call in calls], None, refusal)
+
+
+@lru_cache(maxsize=256)
+def _envelope_shape(arguments: Shape) -> Shape:
+    return envelope_around(arguments, _ALL_KEYS, _ARGUMENT_KEYS)
 
 
 def _declared_name_near(source: Source, start: int) -> str:

@@ -33,12 +33,23 @@ _ANNOUNCERS = {
     "<|python_start|>": r"<\|python_end\|>",
     "[TOOL_CALLS]": None,
 }
-_MARKERS = "|".join(dict.fromkeys([*(d.marker for d in _DIALECTS), *map(re.escape, _ANNOUNCERS)]))
+# What opens a group of calls, where the text stops before the first of them has begun.
+_EMPTY_SECTION = (
+    r"(?:<\|tool_calls(?:_section_begin)?\|>|<｜tool▁calls▁begin｜>|<｜DSML｜ ?\w*calls>"
+    r"|<function_calls>|<minimax:tool_call>)(?=\s*+(?:<[^<>]{0,40})?\Z)"
+)
+_MARKERS = "|".join(
+    dict.fromkeys([*(d.marker for d in _DIALECTS), *map(re.escape, _ANNOUNCERS), _EMPTY_SECTION])
+)
 _VALUE_CLOSERS = "|".join(dict.fromkeys(d.parameter_closer for d in tagged.DIALECTS.values()))
 _CALL_LIST = rf"\[(?:\s*+#[^\n]{{0,200}}+\n){{0,9}}+\s*+{pythonic.NAME}\("
 _KEYWORD_OR_END = re.compile(rf"\s*+(?:(?P<keyword>{pythonic.NAME}\s*+=|\{{|\Z)|(?P<empty>\)))?")
 _BARE_CALL = re.compile(rf"{pythonic.NAME}\(")
+_ENDS_OR_CALLS = re.compile(r"[\s,;]*+(?:<|```|\Z|\w++\((?:\)|\w++=))")
+_NAME_AND_JSON = re.compile(rf"({pythonic.NAME})\s*+(?=\{{)")
 _FENCE = re.compile(r"```[a-z]*+")
+# A result that the model made up, or ReAct's answer to the user.
+_NO_MORE_CALLS = r"(?<!`)<(?:tool_response|tool_result|function_results)>|(?<![^\n])Final Answer:"
 _OBSERVATION = re.compile(r"\nObservation:")
 _MAX_STEPS = 50_000  # Calls, markers and brackets in one reply.
 _COST_OF_UNKNOWN_END = 2_000  # Looking for the end may have crossed all the rest of the text.
@@ -71,6 +82,7 @@ def _landmarks(names: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<reasoning>{reasoning.OPENER})|(?P<lone_closer>{reasoning.CLOSER})"
         rf"|(?P<marker>{_MARKERS})|(?P<value_closer>{_VALUE_CLOSERS})|(?P<fence>```)"
+        rf"|(?P<no_more_calls>{_NO_MORE_CALLS})"
         rf"|(?P<call_list>{_CALL_LIST})|(?P<json>\{{|\[(?!\d))"
         rf"|(?P<call>{declared}(?:\(|(?P<line>[ \t\r]*+\n\s*+(?=(?:```[a-z]*+\s*+)?\{{))))"
     )
@@ -146,6 +158,8 @@ class _Walk:
             case "json" if look_at(self._text, start, ANY, True)[0] is Look.VALUE:
                 closer = None if self._fence is None else r"```(?!\w)"
                 return _Step(envelopes.read_json(source, start, False, closer), Standing.DATA)
+            case "no_more_calls":
+                return _Step(Read([], None))
             case "lone_closer":
                 self._forget()
             case "fence":
@@ -187,7 +201,14 @@ class _Walk:
         if text.startswith(("{", "["), start):
             return envelopes.read_json(source, start, True, closer)
         if call := _BARE_CALL.match(text, start):
-            return pythonic.read_call(source, start, call.end() - 1)
+            read = pythonic.read_call(source, start, call.end() - 1)
+            if read.end is None or _ENDS_OR_CALLS.match(text, read.end):
+                return read
+            return Read(
+                [source.refused(read.calls[0].name, Refusal("call_in_passing", start))], None
+            )
+        if named := _NAME_AND_JSON.match(text, start):
+            return headed.read_arguments(source, named[1], named.end(), closer)
         if closer and (closed := re.compile(closer).match(text, start)):
             return Read([], closed.end())
         return None

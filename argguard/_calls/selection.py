@@ -10,7 +10,9 @@ from argguard._calls.call import Call, new_call_id
 from argguard._calls.source import Source
 from argguard._pipeline.syntax.refusals import Refusal
 
-_ALTERNATIVE = re.compile(r"(?:^|[\n.`])[\s,*`]*+(?:or|alternatively)\b|\binstead\b", re.I)
+_ALTERNATIVE = re.compile(
+    r"(?:^|[\n.`])[\s,*`]*+(?:or|alternatively)\b|\b(?:instead|I meant|correction:)", re.I
+)
 _HAS_WORD = re.compile(r"(?<![<|/`\w])[^\W\d]{2,}+(?![|>])")
 _STARTS_LINE = re.compile(r"(?:\A|\n|[:>])[ \t]*+(?:[-*]|\d+[.)])?[ \t`]*+\Z")
 _SEPARATOR = re.compile(r"[\s,;]*+(?:and\s++)?")
@@ -25,6 +27,7 @@ class Standing(Enum):
     NAMED = auto()  # A declared name, and JSON on the next line.
     BARE = auto()  # name(key=...)
     MENTION = auto()  # name() or name(word), which is also how prose speaks of a tool.
+    IN_PASSING = auto()  # Any unmarked call, once found to be part of something else.
 
 
 class Group(NamedTuple):
@@ -48,9 +51,13 @@ def select(source: Source, groups: list[Group]) -> list[Call]:
 
 
 def _judged_by_place(source: Source, groups: list[Group]) -> list[Group]:
-    """A bare Python call must stand by itself: not in a sentence, nor in a program."""
+    """A bare Python call must stand by itself: not in a sentence, nor in a program.
+
+    So must any unmarked call, in a reply that marks its other calls.
+    """
     text = source.text
     programs = _programs(text, groups)
+    has_marked = any(group.standing is Standing.MARKED for group in groups)
     kept: list[Group] = []
     for group in groups:
         is_python = group.standing in (Standing.BARE, Standing.MENTION)
@@ -61,10 +68,20 @@ def _judged_by_place(source: Source, groups: list[Group]) -> list[Group]:
             or not (starts_line or follows_call)
             or _GOES_ON.match(text, group.end)
         )
+        if has_marked and group.standing is not Standing.MARKED:
+            in_passing = in_passing or not (starts_line or follows_call)
         if group.standing is Standing.MENTION and (in_passing or _line_goes_on(text, group.end)):
             continue
-        kept.append(_refused(source, group, "call_in_passing") if in_passing else group)
-    return kept
+        kept.append(group._replace(standing=Standing.IN_PASSING) if in_passing else group)
+    made = {_identity(c) for g in kept if g.standing is not Standing.IN_PASSING for c in g.calls}
+    return [
+        _refused(source, group, "call_in_passing")
+        if group.standing is Standing.IN_PASSING
+        else group
+        for group in kept
+        if group.standing is not Standing.IN_PASSING
+        or not made.issuperset(map(_identity, group.calls))
+    ]
 
 
 def _line_goes_on(text: str, offset: int) -> bool:

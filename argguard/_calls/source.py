@@ -12,6 +12,7 @@ from argguard._pipeline.syntax.reader import as_repairs
 from argguard._pipeline.syntax.refusals import Refusal
 
 _DEFAULT_OPTIONS = Options()
+_MAX_DEPTH = 256  # Deeper than any limit allows.
 # A string of either language, a comment, a bracket, or a quote that is never closed.
 TOKEN = re.compile(
     r'''"""(?:[^"\\]++|\\.|"(?!""))*+"""|"(?:[^"\\]++|\\.)*+"|'''
@@ -74,6 +75,8 @@ class Source:
         for token in TOKEN.finditer(self.text, start):
             if token[0] in ("(", "[", "{"):
                 depth += 1
+                if depth > _MAX_DEPTH:
+                    return None
             elif token[0] in (")", "]", "}"):
                 depth -= 1
                 if depth <= 0:

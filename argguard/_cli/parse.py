@@ -1,5 +1,6 @@
 """`argguard parse`."""
 
+import io
 import json
 import sys
 from collections.abc import Iterator
@@ -53,12 +54,14 @@ def command(
 
 def _lines(stream: BinaryIO, max_bytes: int) -> Iterator[tuple[int, bytes]]:
     """Numbered lines that are not blank. Of one over the limit, only enough to refuse it."""
-    for number, line in enumerate(iter(lambda: stream.readline(max_bytes + 3), b""), 1):
+    text = io.TextIOWrapper(stream, "latin-1")  # Any kind of line end, and every byte as it is.
+    for number, line in enumerate(iter(lambda: text.readline(max_bytes + 1), ""), 1):
         rest = line
-        while rest and not rest.endswith(b"\n"):
-            rest = stream.readline(1 << 16)
-        if line.strip(_BLANK) or len(line) > max_bytes:
-            yield number, line.removesuffix(b"\n").removesuffix(b"\r")
+        while rest and not rest.endswith("\n"):
+            rest = text.readline(1 << 16)
+        raw = line.removesuffix("\n").encode("latin-1")
+        if raw.strip(_BLANK) or len(raw) > max_bytes:
+            yield number, raw
 
 
 def _result(reading: Reading, pipeline: Pipeline) -> str:

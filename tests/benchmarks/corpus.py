@@ -31,7 +31,7 @@ def quoted_lines():
 
 
 def pasted(line, last):
-    """The raw text with `line` unescaped in it, last on one line or first of several, and what was meant."""
+    """The raw text with `line` unescaped in it, as its last member or its first, and its value."""
     if last:
         return f'{{"path": "a.py", "content": "{line}"}}', {"path": "a.py", "content": line}
     return f'{{\n  "content": "{line}",\n  "path": "a.py"\n}}', {"content": line, "path": "a.py"}

@@ -104,6 +104,17 @@ CASES = {
     "alone without arguments": ("get_time()", [{}]),
     "alternatives": ("note(count=1)\nor\nnote(count=2)", ["alternative_calls"] * 2),
     "explained again": ("[note(count=1)]\nThat is:\n[note(count=1)]", [ONE]),
+    "corrected": ("note(count=1)\nSorry, I meant:\nnote(count=2)", ["alternative_calls"] * 2),
+    "program after a marker": ('<|python_tag|>note(count=1)\nos.remove("x")', ["call_in_passing"]),
+    "final answer": ('Final Answer: send {"name": "note", "arguments": {}}', []),
+    "invented response": (hermes(ONE) + "<tool_response>ok</tool_response>" + hermes(TWO), [ONE]),
+    "example beside a call": (
+        'Not {"name": "note", "arguments": {}} but\n' + hermes(ONE),
+        ["call_in_passing", ONE],
+    ),
+    "name and JSON in a tag": ('<tool_call>note\n{"count": 1}</tool_call>', [ONE]),
+    "cut before the first call": ("<function_calls>\n<inv", ["cut_off"]),
+    "announced, then made": ("I will call `note(count=1)` now.\n[note(count=1)]", [ONE]),
     "mathematics": ("[f(x), g(x)]", []),
     "too large": ("x" * (5 << 20), ["limit"]),
 }

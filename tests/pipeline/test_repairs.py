@@ -43,6 +43,7 @@ EXTRACTION = {
         title("</think>"),
         "single_quotes",
     ),
+    "terminal colours": ('\x1b[32m{"count": 1}\x1b[0m', ONE, "special_token"),
     "stream prefix": ('{}{"count": 1}', ONE, "empty_value"),
     "stream repeat": ('{"count": 1}{"count": 1.0}', ONE, "repeated_value"),
     "empty in a fence": ("No filters:\n```json\n{}\n```", {}, "prose fence"),

@@ -14,10 +14,10 @@ from argguard._pipeline.syntax.scan import BLANK, INVISIBLE, Place, skip_blank
 from argguard._pipeline.values import Path
 
 _FENCE = r"```++|~~~++"
-_TOKEN = r"<[|｜][^<>\n]{1,60}>|\[(?:TOOL_CALLS|ARGS|/?INST)\]"
+_TOKEN = r"<[|｜][^<>\n]{1,60}>|\[(?:TOOL_CALLS|ARGS|/?INST)\]|\x1b\[[\d;]{0,30}m"
 _TAG = r"</?[A-Za-z][\w:-]{0,40}+(?:[ =][^<>{}\[\]\n]{0,200})?>"
 _LANDMARK = re.compile(
-    r"(?=[<\[\]{}`~◁｛［])(?:"
+    r"(?=[<\[\]{}`~◁｛［\x1b])(?:"
     rf"(?P<reasoning>{reasoning.OPENER})|(?P<lone_closer>{reasoning.CLOSER})"
     rf"|(?P<fence>(?P<marks>{_FENCE})(?:[ ]?[A-Za-z][\w+-]{{0,30}}+(?=[\s{{\[\\]|\Z))?)"
     rf"|(?P<token>{_TOKEN})|(?P<tag>{_TAG})|(?P<opener>[{{\[｛［])|(?P<closer>[}}\]]))"
