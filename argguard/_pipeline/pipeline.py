@@ -26,6 +26,7 @@ Repairs = tuple[Repair, ...]
 Reading = tuple[Any, Any, Repairs, GuardError | None]
 
 _NEVER_JSON = (b"`", b"{'")  # The parser takes longer to fail on these than to read a short reply.
+_BACKSLASH = ord("\\")
 _AT_KEY = ("dropped_key", "unwrapped")
 _LOSSY = ("dropped_key",)
 
@@ -88,7 +89,8 @@ class Pipeline:
         patterns.start_clock(self.options.limits.pattern_timeout)
         try:
             encoded = strict.encode_decoded(data, self._max_depth).encode()
-            data = self._checked(parse_strictly(encoded), encoded, False, self._max_depth)
+            data = parse_strictly(encoded)
+            data = self._examined(data, encoded, survey(data, self._max_depth, False), self.shape)
         except GuardError as error:
             return None, None, (), error
         except ValueError:  # NaN or a lone surrogate, which `read` puts into words.
@@ -129,7 +131,10 @@ class Pipeline:
             encoded, data, repairs = reader.decoded_again(
                 (encoded, data, repairs), self.shape, self.options
             )
-        return encoded, self._checked(data, encoded, self._repairs, self._max_depth), repairs
+        found = survey(data, self._max_depth, self._repairs and _BACKSLASH in encoded)
+        if found or self._has_decimals:
+            data = self._examined(data, encoded, found, self.shape)
+        return encoded, data, repairs
 
     def _as_text(self, raw: Any) -> str | bytes:
         if isinstance(raw, str):
@@ -138,14 +143,8 @@ class Pipeline:
             return bytes(raw)
         return strict.encode_decoded(raw, self._max_depth)
 
-    def _checked(
-        self, data: Any, encoded: bytes, suspicious: bool, depth: int, shape: Shape | None = None
-    ) -> Any:
-        """Refuse what the strict parser lets through."""
-        found = survey(data, depth, suspicious and 92 in encoded)  # 92 is the backslash.
-        if not found and not self._has_decimals:
-            return data
-        shape = shape or self.shape
+    def _examined(self, data: Any, encoded: bytes, found: int, shape: Shape) -> Any:
+        """Look closer at what `survey` found."""
         most = self.options.limits.max_problems
         if found & strict.SUSPECT_ESCAPE:
             error = refusal_of(intent.suspect_escapes(encoded), most, "ambiguous")
@@ -232,9 +231,13 @@ class Pipeline:
         )
 
     def _container_in(self, text: str, shape: Shape, depth: int) -> Any:
-        if (found := reader.container_in(text, shape, self.options)) is None:
+        if depth >= self._max_depth or not (
+            inner := reader.container_in(text, shape, self.options)
+        ):
             return None
+        encoded, data = inner
         try:
-            return self._checked(found[1], found[0], self._repairs, self._max_depth - depth, shape)
+            found = survey(data, self._max_depth - depth, self._repairs)
+            return self._examined(data, encoded, found, shape)
         except GuardError:
             return None
