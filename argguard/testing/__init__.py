@@ -4,13 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from argguard.testing._damage.samples import Sample as Sample
     from argguard.testing._scripted.reply import Reply as Reply
     from argguard.testing._scripted.server import ScriptedModel as ScriptedModel
+    from argguard.testing._strategies import damaged as damaged
+    from argguard.testing._strategies import invalid as invalid
+    from argguard.testing._strategies import valid as valid
 
 # Each name is imported on first use, so that only the strategies need hypothesis.
 _HOMES = {
     "Reply": "_scripted.reply",
+    "Sample": "_damage.samples",
     "ScriptedModel": "_scripted.server",
+    "damaged": "_strategies",
+    "invalid": "_strategies",
+    "valid": "_strategies",
 }
 
 if not TYPE_CHECKING:

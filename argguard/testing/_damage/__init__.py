@@ -1,0 +1,1 @@
+"""Writing a value as a model might. Nothing here comes from the repairer."""

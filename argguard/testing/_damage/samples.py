@@ -1,0 +1,188 @@
+"""A damaged reply: the value as text, and what a model puts around it or leaves off.
+
+`recoverable` follows the rules in the manual and never asks the parser. Text that is valid JSON for
+another value is never made, since no reader could know better.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from argguard._pipeline.values import same
+from argguard.testing._damage.writer import Writer
+from argguard.testing._values.choices import Choose, DeadEnd, pick, retrying
+from argguard.testing._values.generator import Generator, Made
+
+FAULTS = (
+    *("fence", "prose", "reasoning", "special_token", "single_quotes", "trailing_comma"),
+    *("truncated", "bare_key", "python_literal", "comment", "missing_comma", "control_character"),
+    *("inner_quote", "invalid_escape", "curly_quotes", "wide_punctuation", "equals_sign"),
+    *("bare_enum", "number_format", "escaped_whitespace", "invisible_character", "repeated_key"),
+    *("double_encoded", "doubled_braces", "extra_closer", "missing_closer", "empty_value"),
+    *("repeated_value", "conflicting_key", "competing_values", "placeholder", "digit_groups"),
+    "expression",
+)
+_FENCES = (("```json\n", "\n```"), ("```\n", "\n```"), ("~~~json\n", "\n~~~"), ("```json ", " ```"))
+_TAGS = (("<tool_call>", "</tool_call>"), ("<arguments>\n", "\n</arguments>"), ("", "<|im_end|>"))
+_PROSE = (
+    ("Here it is: ", ""),
+    ("Sure! I'll call the tool.\n\n", "\n\nLet me know if that's all."),
+    ("", "\nThat should do it."),
+)
+_THOUGHTS = (
+    "<think>Maybe {}? No.</think>",
+    "<think>\nFirst try: {}\n</think>\n\n",
+    "{}, hm.</think>\n",
+)
+# A string with bare quotes ends where a comma and a key, or a closer, follow in plain JSON.
+_HIDE_A_STRINGS_END = frozenset(
+    {"missing_comma", "comment", "bare_key", "equals_sign", "wide_punctuation", "missing_closer"}
+    | {"escaped_whitespace", "invisible_character", "repeated_key", "curly_quotes"}
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """`raw` is what a model wrote for `value`. A parser may return `value` or refuse, nothing else.
+
+    `recoverable` says that argguard, with default options, promises to return it.
+    """
+
+    raw: str
+    value: Any
+    faults: tuple[str, ...]
+    recoverable: bool
+
+
+def damaged(generator: Generator, faults: Sequence[str], choose: Choose) -> Sample:
+    """A sample with one to three of `faults`."""
+    chosen = [pick(choose, faults) for _ in range(pick(choose, (1, 1, 2, 3)))]
+    return with_faults(generator, chosen, 1, choose)
+
+
+def with_faults(generator: Generator, faults: Sequence[str], least: int, choose: Choose) -> Sample:
+    """A sample in which at least so many of `faults` found a place."""
+    made = generator.valid(choose)
+    reply = _Reply(generator, made, faults, choose)
+    shown = tuple(fault for fault in FAULTS if fault in reply.shown)
+    if len(shown) < least:
+        raise DeadEnd
+    return Sample(reply.raw, made.value, shown, reply.promised)
+
+
+class _Reply:
+    def __init__(
+        self, generator: Generator, made: Made, faults: Sequence[str], choose: Choose
+    ) -> None:
+        self._generator, self._made, self._faults, self._choose = generator, made, faults, choose
+        writer = Writer(made, faults, choose)
+        self._body = writer.write(made.value)
+        self._before = self._after = ""
+        self.shown, self.promised = writer.shown, writer.promised
+        self._is_container = isinstance(made.value, dict | list)
+        self._check_visible()
+        self._damage_ends()
+        self._add_other_values()
+        self._wrap()
+        self._cut()
+        self.raw = self._before + self._body + self._after
+        if self.shown and not self._is_container:
+            self.promised = False  # The manual speaks of finding objects and arrays.
+        if "inner_quote" in self.shown and self.shown & _HIDE_A_STRINGS_END:
+            self.promised = False
+
+    def _shows(self, fault: str, *, promised: bool = True) -> bool:
+        if fault not in self._faults:
+            return False
+        self.shown.add(fault)
+        self.promised &= promised
+        return True
+
+    def _check_visible(self) -> None:
+        try:
+            read = json.loads(self._body, strict=False)
+        except ValueError:
+            return
+        if not same(read, self._made.value) and "conflicting_key" not in self.shown:
+            raise DeadEnd
+
+    def _damage_ends(self) -> None:
+        value, body = self._made.value, self._body
+        if not self._is_container:
+            return
+        if "string" not in self._generator.pipeline.shape.types and self._shows("double_encoded"):
+            self._body = json.dumps(body, ensure_ascii=False)
+            self.promised &= not self.shown - {"double_encoded"} and len(set(self._faults)) == 1
+        elif isinstance(value, dict) and value and self._shows("doubled_braces"):
+            self._body = "{" + body + "}"
+        elif self._shows("extra_closer"):
+            self._after = body[-1]
+        elif value and self._shows("missing_closer"):
+            self._body = body[:-1].rstrip(" \n")
+            last = next(reversed(value.values() if isinstance(value, dict) else value))
+            # After an inner container, either closer may be the lost one.
+            self.promised &= (
+                not isinstance(last, dict | list) and "trailing_comma" not in self.shown
+            )
+
+    def _add_other_values(self) -> None:
+        if not _is_an_answer(self._made) or self.shown & {"missing_closer", "double_encoded"}:
+            return
+        if self._shows("repeated_value"):
+            self._before = self._body + pick(self._choose, ("", "\n"))
+        elif self._shows("empty_value"):
+            self._before = "{}"
+        elif "competing_values" in self._faults:
+            other = self._draft()
+            self._shows("competing_values", promised=False)
+            if self._choose(2):
+                self._after += f"\nOr, failing that: {other}"
+            else:
+                self._before = f"{other}\nSorry, I meant: "
+
+    def _draft(self) -> str:
+        return json.dumps(
+            retrying(self._choose, partial(_other_answer, self._generator, self._made), 3)
+        )
+
+    def _wrap(self) -> None:
+        # Outside a fence, `{}` is ignored, `[1]` is a citation, and foreign keys are a quotation.
+        stands_out = _is_an_answer(self._made)
+        is_enclosed = False
+        if self._shows("fence"):
+            is_enclosed = self._surround(pick(self._choose, _FENCES))
+        if self._shows("special_token", promised=stands_out):
+            is_enclosed |= self._surround(pick(self._choose, _TAGS))
+        if self._is_container and self._shows("prose", promised=stands_out):
+            self._surround(pick(self._choose, _PROSE))
+        if self._shows("reasoning", promised=stands_out):
+            draft = self._draft() if stands_out and self._choose(2) else "another tool"
+            if "think>" in draft:  # It would end the block, for any reader.
+                raise DeadEnd
+            self._surround((pick(self._choose, _THOUGHTS).format(draft), ""))
+        if "missing_closer" in self.shown:
+            self.promised &= is_enclosed  # Without that evidence, it is cut-off text.
+
+    def _surround(self, pair: tuple[str, str]) -> bool:
+        self._before, self._after = pair[0] + self._before, self._after + pair[1]
+        return all(pair)
+
+    def _cut(self) -> None:
+        # What is left of a bare number or literal may be whole.
+        can_cut = self._is_container or isinstance(self._made.value, str)
+        if can_cut and len(self._body) > 1 and self._shows("truncated", promised=False):
+            self._body, self._after = self._body[: 1 + self._choose(len(self._body) - 1)], ""
+
+
+def _is_an_answer(made: Made) -> bool:
+    declared = made.nodes[()].get("properties", {})
+    return isinstance(made.value, dict) and not declared.keys().isdisjoint(made.value)
+
+
+def _other_answer(generator: Generator, made: Made, choose: Choose) -> Any:
+    other = generator.valid(choose)
+    if not _is_an_answer(other) or same(other.value, made.value):
+        raise DeadEnd
+    return other.value

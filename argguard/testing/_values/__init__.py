@@ -1,0 +1,1 @@
+"""Making JSON values for a target from a sequence of small choices."""

@@ -1,0 +1,91 @@
+"""The one source of randomness: `choose(n)` is below `n`, and 0 is the simplest answer.
+
+Hypothesis, a seeded generator or a recorded list can stand behind it, so the same code serves
+strategies and commands, and smaller choices make a smaller example.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from random import Random
+from typing import TypeVar
+
+T = TypeVar("T")
+Choose = Callable[[int], int]
+
+
+class DeadEnd(Exception):
+    """These choices lead to no example."""
+
+
+def pick(choose: Choose, options: Sequence[T]) -> T:
+    if not options:
+        raise DeadEnd
+    return options[choose(len(options)) if len(options) > 1 else 0]
+
+
+def retrying(choose: Choose, make: Callable[[Choose], T], attempts: int) -> T:
+    """Each attempt shifts the choices, so that a run of zeros does not meet one dead end again."""
+    for shift in range(attempts):
+        with suppress(DeadEnd):
+            return make(_shifted(choose, shift) if shift else choose)
+    raise DeadEnd
+
+
+def _shifted(choose: Choose, shift: int) -> Choose:
+    offsets = Random(shift)
+    return lambda n: (choose(n) + offsets.randrange(n)) % n
+
+
+def seeded(seed: object) -> Choose:
+    return Random(str(seed)).randrange
+
+
+def recording(choose: Choose, record: list[int]) -> Choose:
+    def recorded(n: int) -> int:
+        record.append(choose(n))
+        return record[-1]
+
+    return recorded
+
+
+def replaying(choices: Sequence[int]) -> Choose:
+    rest = iter(choices)
+    return lambda n: min(next(rest, 0), n - 1)
+
+
+def shrink(
+    choices: list[int], size_if_failing: Callable[[Choose], int | None], tries: int
+) -> list[int]:
+    """Choices that still fail, and give the smallest example found in so many tries."""
+    best = (size_if_failing(replaying(choices)), len(choices), choices)
+    position = 0
+    improved = False
+    while best[0] is not None and tries > 0:
+        if position >= len(best[2]):
+            if not improved:
+                break
+            position, improved = 0, False
+        for simpler in _simpler_at(best[2], position):
+            tries -= 1
+            used: list[int] = []
+            try:
+                size = size_if_failing(recording(replaying(simpler), used))
+            except DeadEnd:
+                continue
+            if size is not None and (size, len(used), used) < best:
+                best, improved = (size, len(used), used), True
+                break
+        else:
+            position += 1
+    return best[2]
+
+
+def _simpler_at(choices: list[int], position: int) -> Iterator[list[int]]:
+    before, choice = choices[:position], choices[position]
+    for dropped in (16, 8, 4, 3, 2, 1):
+        yield before + choices[position + dropped :]
+    if choice:
+        for dropped in range(7):  # A choice that ends a list frees those that filled it.
+            yield [*before, 0, *choices[position + 1 + dropped :]]
+        for lower in sorted({choice // 2, choice - 1} - {0}):
+            yield [*before, lower, *choices[position + 1 :]]

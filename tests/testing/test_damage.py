@@ -1,0 +1,78 @@
+"""The pipeline against damaged replies, and the damage against what it says of itself."""
+
+import ast
+import json
+import re
+
+import pytest
+from hypothesis import Phase, assume, find, given, settings
+from hypothesis import strategies as st
+
+import argguard
+from argguard.testing import damaged
+from argguard.testing._damage.samples import FAULTS
+from tests.shared_data import ROOT, same
+from tests.testing.targets import FOR_DAMAGE, Flat, Note
+
+SAMPLES = {name: damaged(target) for name, target in FOR_DAMAGE.items()}
+NEVER_RECOVERABLE = {
+    *("truncated", "conflicting_key", "competing_values"),
+    *("placeholder", "digit_groups", "expression"),
+}
+
+
+@pytest.mark.parametrize("name", FOR_DAMAGE)
+@settings(max_examples=150)
+@given(data=st.data())
+def test_the_intended_value_or_a_refusal_that_the_rules_allow(name, data):
+    sample, target = data.draw(SAMPLES[name]), FOR_DAMAGE[name]
+
+    if argguard.check(sample.raw, target).ok:
+        assert same(json.loads(argguard.repair(sample.raw, target)), sample.value)
+    else:
+        assert not sample.recoverable
+
+
+@pytest.mark.parametrize("fault", sorted(set(FAULTS) - NEVER_RECOVERABLE))
+def test_a_fault_is_reported_under_its_own_name(fault):
+    faults = [fault, "fence"] if fault == "missing_closer" else [fault]
+    target = dict[str, int] if fault == "missing_comma" else Note
+    sample = find(
+        damaged(target, faults=faults),
+        lambda sample: sample.recoverable and fault in sample.faults,
+        settings=settings(max_examples=1000, phases=[Phase.generate]),
+    )
+
+    assert fault in [repair.kind for repair in argguard.check(sample.raw, target).repairs]
+
+
+@pytest.mark.parametrize("fault", sorted(NEVER_RECOVERABLE))
+@settings(max_examples=25)
+@given(data=st.data())
+def test_what_has_no_single_reading_is_refused(fault, data):
+    sample = data.draw(damaged(Note, faults=[fault]))
+
+    assert (sample.faults, sample.recoverable) == ((fault,), False)
+    assert not argguard.check(sample.raw, Note).ok
+
+
+@given(damaged(Flat, faults=["single_quotes", "trailing_comma"]))
+def test_python_reads_the_intended_value_where_it_can(sample):
+    assume("\\ud" not in sample.raw)  # Python does not join a surrogate pair.
+    text = re.sub(r"(true|false)(?=,?\s*\}$)", lambda word: word[0].title(), sample.raw)
+
+    assert ast.literal_eval(text) == sample.value
+
+
+def test_faults_combine():
+    assert find(SAMPLES["note"], lambda sample: len(sample.faults) == 3).faults
+
+
+def test_the_damage_imports_nothing_from_the_repairer():
+    sources = [
+        *ROOT.glob("argguard/testing/_damage/*.py"),
+        *ROOT.glob("argguard/testing/_values/*.py"),
+    ]
+
+    assert sources
+    assert not [path for path in sources if "_pipeline.syntax" in path.read_text()]
