@@ -15,9 +15,20 @@ WHOLE_FLOAT = 1  # It may stand where an integer is wanted.
 EXTREME_FLOAT = 2  # Zero or infinite: it may have been rounded to that.
 SUSPECT_ESCAPE = 4
 
-_LATEX_AFTER_TAB = re.compile(r"\t(?:imes\b|heta\b|ext(?:bf|it|rm)?\{)")
 _LETTER_AFTER_CONTROL = re.compile(r"[\b\f][A-Za-z]")
-_ESCAPE_AFTER_DRIVE = re.compile(r'[A-Za-z]:[\b\f\n\r\t][^:*?"<>|]*')
+_ESCAPE_IN_PATH = re.compile(
+    r'[A-Za-z]:(?:[\b\f\n\r\t][^:*?"<>|]*+|\\[^:*?"<>|\n\r\t]*+[\n\r\t][a-z][^:*?"<>| ]*+)'
+)
+# What is left of a LaTeX command or a common folder once its first letter is read as an escape.
+_REST_AFTER_TAB = re.compile(
+    r"\t(?:(?:imes|heta|riangle)\b|(?:ext(?:bf|it|rm|tt)?|ilde|frac)\{|anh?\(|au[$_^]"
+    r"|(?<=\b[A-Za-z]:\t)(?:emp|mp|ests?|ools)\b)"
+)
+_REST_AFTER_LINE_END = re.compile(
+    r"[\r\n](?:(?<=\r)(?:ho|ight|ightarrow|angle|ceil|floor)|(?<=\n)(?:abla|otin)"
+    r"|(?<=\b[A-Za-z]:\n)(?:ew|otes)|(?<=\b[A-Za-z]:\r)(?:epos?|eports?))(?![a-z])"
+)
+_SHORT = 260  # Long texts have many line ends, and searching them would slow every clean input.
 
 
 def parse_strictly(encoded: bytes) -> Any:
@@ -64,8 +75,13 @@ def has_suspect_escape(text: str) -> bool:
     r"""Whether `text` looks like the decoding of `\frac`, `\bfox`, `\times` or `C:\temp`."""
     return bool(
         (("\b" in text or "\f" in text) and _LETTER_AFTER_CONTROL.search(text))
-        or ("\t" in text and _LATEX_AFTER_TAB.search(text))
-        or (text[1:2] == ":" and _ESCAPE_AFTER_DRIVE.fullmatch(text))
+        or ("\t" in text and _REST_AFTER_TAB.search(text))
+        or (text[1:2] == ":" and _ESCAPE_IN_PATH.fullmatch(text))
+        or (
+            len(text) <= _SHORT
+            and ("\n" in text or "\r" in text)
+            and _REST_AFTER_LINE_END.search(text)
+        )
     )
 
 

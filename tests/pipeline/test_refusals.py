@@ -1,5 +1,7 @@
 """Each row: text that has no single reading, and the rule that refuses it."""
 
+import json
+
 import pytest
 
 import argguard
@@ -112,6 +114,11 @@ NOT_MEANT = {
     "backspace": (r'{"tags": ["a", "\bfox"]}', "ambiguous", "/tags/1"),
     "tab": (r'{"title": "2 \times 3"}', "ambiguous", "/title"),
     "drive": (r'{"title": "C:\temp"}', "ambiguous", "/title"),
+    "later folder": (r'{"title": "C:\\Users\notes.txt"}', "ambiguous", "/title"),
+    "drive in a command": (r'{"title": "rmdir /s C:\temp"}', "ambiguous", "/title"),
+    "drive and line break": (r'{"title": "cd D:\new"}', "ambiguous", "/title"),
+    "carriage return": (r'{"title": "x \rightarrow y"}', "ambiguous", "/title"),
+    "line break": (r'{"title": "\nabla f"}', "ambiguous", "/title"),
     "other case": ('{"where": {"Region": "x"}}', "invalid", "/where/Region"),
     "wrapper": ('{"input": {"count": 1}}', "invalid", "/input"),
     "wrapper of text": (r'{"input": "{\"count\": 1}"}', "invalid", "/input"),
@@ -125,3 +132,16 @@ def test_valid_json_that_is_almost_never_meant(raw, code, path):
 
     assert (error.code, error.problems[0].path) == (code, path)
     assert argguard.check(raw, NOTE, repair="off").ok
+
+
+@pytest.mark.parametrize(
+    "title", ["Plan C:\nnew roof", "Option A:\temail", "C:\\logs\n", "C:\\a is gone\nretry later"]
+)
+def test_line_breaks_and_tabs_near_a_drive_letter_that_are_meant(title):
+    assert argguard.parse(json.dumps({"title": title}), NOTE) == {"title": title}
+
+
+def test_repair_keeps_the_spelling_that_shows_a_control_was_meant():
+    raw = r'{"title": "\u000aabla", "count": "1"}'
+
+    assert argguard.parse(argguard.repair(raw, NOTE, coerce=True), NOTE)["title"] == "\nabla"

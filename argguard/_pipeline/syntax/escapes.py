@@ -17,8 +17,8 @@ _RELATIVE_PATH = re.compile(r"[\w.-]*+(?:\\[nrt][\w-]*+)++\.\w{1,5}")
 _ESCAPE_IN_PATH = re.compile(r"\\(?:[nrt](?![a-z0-9_.-])|u[0-9a-fA-F]{4}|['/])")
 # \n, \t and \r are letters of these LaTeX commands; anywhere else they could be white space.
 _NOT_LATEX = re.compile(
-    r"\\(?!(?:nabla|neq|notin|rho|right|rightarrow|rangle|tan|tanh|tau|text|textbf|textit|textrm"
-    r"|theta|tilde|times|triangle)(?![a-z]))[nrt]"
+    r"\\(?!(?:nabla|neq|notin|rho|right|rightarrow|rangle|rceil|rfloor|tan|tanh|tau|text|textbf"
+    r"|textit|textrm|texttt|tfrac|therefore|theta|tilde|times|to|triangle)(?![a-z]))[nrt]"
 )
 _PYTHON_ONLY = re.compile(r"\\(?:[0-7\r\n]|[av](?![a-z])|N\{)")
 _CLASS_WITH_HEX = re.compile(r"\[[^\[\]]{0,100}\\x")

@@ -10,17 +10,17 @@ from typing import Any
 from argguard._pipeline.options import Options
 from argguard._pipeline.result import Repair
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.strict import parse_strictly
+from argguard._pipeline.strict import has_suspect_escape, parse_strictly
 from argguard._pipeline.syntax import bulk
 from argguard._pipeline.syntax.refusals import RULES, Refusal
 from argguard._pipeline.syntax.scan import Place, skip_blank
-from argguard._pipeline.values import Path
+from argguard._pipeline.values import Path, descendants
 
 Parsed = tuple[bytes, Any, tuple[Repair, ...]]  # Strict JSON, its data, and what that took.
 
 _FENCED_OBJECT = re.compile(r"(?:```[a-z]{0,12}\n)?(?=\{|\[[{\"'])")
 _SHORT_CONTROL_ESCAPE = re.compile(r"\\(.)")
-_LONG_SPELLINGS = {"b": r"\u0008", "f": r"\u000c", "t": r"\u0009"}
+_LONG_SPELLINGS = {"b": r"\u0008", "t": r"\u0009", "n": r"\u000a", "f": r"\u000c", "r": r"\u000d"}
 _MAX_ENCODINGS = 3
 _MAX_SALVAGE = 128 * 1024  # json-repair takes seconds on some longer texts.
 _NEVER_SALVAGED = ("repeated_key", "lone_surrogate", "competing_values")
@@ -155,5 +155,6 @@ def locate(raw: Any, paths: Iterable[Path], shape: Shape, options: Options) -> d
 def spell(data: Any) -> str:
     r"""`data` as JSON text that reads back the same: `\f` before a letter would be refused."""
     text = json.dumps(data, ensure_ascii=False)
-    text = _SHORT_CONTROL_ESCAPE.sub(lambda escape: _LONG_SPELLINGS.get(escape[1], escape[0]), text)
-    return re.sub(r'(?<="[A-Za-z]:)\\([nr])', lambda m: r"\u000" + "ad"[m[1] == "r"], text)
+    if not any(type(value) is str and has_suspect_escape(value) for _, value in descendants(data)):
+        return text
+    return _SHORT_CONTROL_ESCAPE.sub(lambda escape: _LONG_SPELLINGS.get(escape[1], escape[0]), text)
