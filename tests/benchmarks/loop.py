@@ -12,6 +12,7 @@ import time
 
 import argguard
 from argguard.testing import Reply, ScriptedModel
+from tests.benchmarks.measure import print_table
 
 TURNS = 8
 ROUNDS = 25
@@ -21,12 +22,6 @@ def timed(work):
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
-
-
-def table(title, head, rows):
-    print(f"\n### {title}\n")
-    for row in (head, ["---"] * len(head), *rows):
-        print("| " + " | ".join(row) + " |")
 
 
 def accumulate(text):
@@ -65,7 +60,7 @@ def previews():
         rows.append([name, *figures, f"{tenfold / ours:.1f}x"])
     peer_name = "`parse_partial_json`" + (f" (1 prefix in {step}, scaled)" if step > 1 else "")
     head = ["100 kB in 20-byte chunks", "argguard", peer_name, "ratio", "argguard's time for 1 MB"]
-    table("Previews", head, rows)
+    print_table("Previews", head, rows)
 
 
 def early_start():
@@ -91,7 +86,7 @@ def early_start():
             figures = [f"{value * 1000:.0f} ms" for value in (late, early, late - early)]
             rows.append([", ".join(f"{t * 1000:.0f}" for t in times), *figures])
     head = ["Three tools take (ms)", "after the turn", "started early", "saved"]
-    table("Starting early, at 25 ms a chunk", head, rows)
+    print_table("Starting early, at 25 ms a chunk", head, rows)
 
 
 async def add(a: int, b: int) -> int:
@@ -195,7 +190,7 @@ async def overhead():
     floor, ours = medians["bare SDK, no checks"], medians["argguard"]
     rows = [[n, f"{t:.2f}", f"{t - floor:.2f}", f"{t / ours:.2f}x"] for n, t in medians.items()]
     head = ["Loop", "ms a turn", "above the bare SDK", "ratio to argguard"]
-    table(f"Overhead: median of {ROUNDS} runs of {TURNS} turns on loopback", head, rows)
+    print_table(f"Overhead: median of {ROUNDS} runs of {TURNS} turns on loopback", head, rows)
 
 
 def main():

@@ -13,6 +13,7 @@ from agents.tool_context import ToolContext
 from langchain_core.tools import tool as langchain_tool
 
 from argguard import Call, Toolbox
+from tests.benchmarks.measure import print_table
 
 ARGUMENTS = {"a": 1, "b": 2}
 CALL = Call("c", "add", ARGUMENTS)
@@ -51,14 +52,15 @@ async def seconds_each(invoke, count):
 
 
 async def concurrency():
-    print("| Tools of 400, 600 and 800 ms | Median of 3, ms | Over the longest |\n|---|---|---|")
+    rows = []
     calls = [Call(f"c{ms}", "nap", {"ms": ms}) for ms in (400, 600, 800)]
     threads, tasks = box_of(nap, "nap"), box_of(nap_async, "nap")
     assert all(outcome.ok for outcome in threads.execute(calls) + await tasks.aexecute(calls))
     ways = {"threads": lambda: threads.execute(calls), "asyncio": lambda: tasks.aexecute(calls)}
     for name, invoke in ways.items():
         seconds = statistics.median([await seconds_each(invoke, 1) for _ in range(3)])
-        print(f"| {name} | {seconds * 1000:.1f} | {seconds / 0.8 - 1:.2%} |")
+        rows.append([name, f"{seconds * 1000:.1f}", f"{seconds / 0.8 - 1:.2%}"])
+    print_table("Tools of 400, 600 and 800 ms", ["", "Median of 3, ms", "Over the longest"], rows)
 
 
 async def invocations(func, blocking):
@@ -78,19 +80,20 @@ async def invocations(func, blocking):
 
 
 async def overhead():
-    print("\n| One call, µs (ratio to argguard) | argguard | LangChain | Agents SDK |")
-    print("|---|---|---|---|")
-    rows = {
+    rows = []
+    ways = {
         "sync tool, sync caller": (add, True),
         "sync tool, async caller": (add, False),
         "async tool, async caller": (add_async, False),
     }
-    for name, row in rows.items():
-        peers = await invocations(*row)
+    for name, way in ways.items():
+        peers = await invocations(*way)
         rounds = [[await seconds_each(invoke, 200) for invoke in peers] for _ in range(7)]
         best = [min(column) for column in zip(*rounds, strict=True)]
         cells = [f"{each * 1e6:.0f} ({each / best[0]:.2f})" for each in best]
-        print(f"| {name} | {' | '.join([*cells, 'no sync API'][:3])} |")
+        rows.append([name, *cells, "no sync API"][:4])
+    header = ["", "argguard", "LangChain", "Agents SDK"]
+    print_table("One call, µs (ratio to argguard)", header, rows)
 
 
 async def in_use():
@@ -100,7 +103,7 @@ async def in_use():
 
 
 async def leaks():
-    print("\n| 10,000 calls | Threads gained | Bytes gained |\n|---|---|---|")
+    rows = []
     threads, tasks = box_of(add, "add"), box_of(add_async, "add")
     ways = {"threads": lambda: threads.execute(CALL), "asyncio": lambda: tasks.aexecute(CALL)}
     tracemalloc.start()
@@ -109,8 +112,9 @@ async def leaks():
         before = await in_use()
         await seconds_each(invoke, 10_000)
         after = await in_use()
-        print(f"| {name} | {after[0] - before[0]} | {after[1] - before[1]} |")
+        rows.append([name, after[0] - before[0], after[1] - before[1]])
     tracemalloc.stop()
+    print_table("10,000 calls", ["", "Threads gained", "Bytes gained"], rows)
 
 
 def main():
