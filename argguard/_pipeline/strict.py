@@ -79,7 +79,7 @@ def has_suspect_escape(text: str) -> bool:
         or (text[1:2] == ":" and _ESCAPE_IN_PATH.fullmatch(text))
         or (
             len(text) <= _SHORT
-            and ("\n" in text or "\r" in text)
+            and ("\r" in text or "\nabla" in text or "\not" in text or ":\new" in text)
             and _REST_AFTER_LINE_END.search(text)
         )
     )
