@@ -1,0 +1,181 @@
+"""The guard between an MCP client and a stdio server, as a state machine that does no I/O."""
+
+import json
+import os
+from collections.abc import Callable
+from typing import Any
+
+from argguard._pipeline.errors import GuardError
+from argguard._providers.draft import Json
+from argguard.adapters._policy import Policy, draft_of, log
+from argguard.adapters._spans import members
+
+_MAX_PAGES = 1000
+_PARSE_ERROR, _INVALID_PARAMS = -32700, -32602
+# Since protocol 2026-07-28 there is no handshake, and each request says this for itself.
+_ENVELOPE = tuple(
+    f"io.modelcontextprotocol/{key}"
+    for key in ("protocolVersion", "clientInfo", "clientCapabilities")
+)
+
+
+def refusal(error: GuardError) -> Json:
+    """A result that every protocol version accepts."""
+    content = [{"type": "text", "text": error.to_json()}]
+    return {"content": content, "isError": True, "resultType": "complete"}
+
+
+class Relay:
+    """Passes lines on unchanged, except for `tools/call` requests.
+
+    Schemas come from the listings that pass by. A call to a tool that is in none of them waits
+    while the relay asks the server for the whole list.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        to_server: Callable[[bytes], object],
+        to_client: Callable[[bytes], object],
+    ) -> None:
+        self._policy = policy
+        self._to_server = to_server
+        self._to_client = to_client
+        self._schemas: Json = {}
+        self._listings: set[str] = set()  # The client's open requests for the list.
+        self._waiting: list[tuple[str, Json]] = []
+        self._own_id: str | None = None
+        self._own_params: Json = {}
+        self._pages: list[Json] = []
+
+    @property
+    def is_idle(self) -> bool:
+        return self._own_id is None
+
+    def from_client(self, line: bytes) -> None:
+        try:
+            text = line.decode("utf-8-sig")
+            message = json.loads(text)
+        except (ValueError, RecursionError):
+            if self._policy.observe:
+                self._to_server(line)
+            elif line.strip():  # A more lenient parser in the server might find a call in it.
+                self._reply(None, error={"code": _PARSE_ERROR, "message": "Parse error"})
+            return
+        parts = [(text, message)]
+        if isinstance(message, list):
+            places = (place for _, place in members(text))
+            parts = [(text[place], part) for place, part in zip(places, message, strict=True)]
+        has_calls = any(_is_call(part) for _, part in parts)
+        if self._policy.observe or not has_calls:
+            self._to_server(line)
+        for part_text, part in parts:
+            self._note(part)
+            if _is_call(part):
+                self._take_call(part_text, part)
+            elif has_calls:
+                self._forward(part_text)
+
+    def from_server(self, line: bytes) -> None:
+        try:
+            message = json.loads(line)
+        except (ValueError, RecursionError):
+            message = None
+        for part in message if isinstance(message, list) else [message]:
+            match part:
+                case {"method": "notifications/tools/list_changed"}:
+                    self._schemas = {}
+                case {"method": _}:
+                    pass
+                case {"id": str(id)} if id == self._own_id:
+                    return self._take_page(part.get("result"))
+                case {"id": id} if repr(id) in self._listings:
+                    self._listings.remove(repr(id))
+                    self._schemas |= _schemas_in(part.get("result"))
+        self._to_client(line)
+        return None
+
+    def _note(self, message: Any) -> None:
+        match message:
+            case {"method": "tools/list", "id": id}:
+                self._listings.add(repr(id))
+            case {"method": "notifications/cancelled", "params": {"requestId": id}}:
+                self._waiting = [entry for entry in self._waiting if entry[1].get("id") != id]
+
+    def _take_call(self, text: str, call: Json) -> None:
+        params = call.get("params")
+        if not isinstance(params, dict) or not isinstance(params.get("name"), str):
+            self._answer(call, error={"code": _INVALID_PARAMS, "message": "No tool is named."})
+        elif self.is_idle and params["name"] in self._schemas:
+            self._settle(text, call)
+        else:
+            self._waiting.append((text, call))
+            if self.is_idle:
+                meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
+                envelope = {key: meta[key] for key in _ENVELOPE if key in meta}
+                self._own_params = {"_meta": envelope} if envelope else {}
+                self._ask_for_page({})
+
+    def _ask_for_page(self, cursor: Json) -> None:
+        self._own_id = f"argguard-{os.urandom(8).hex()}"
+        params = self._own_params | cursor
+        self._to_server(_line(id=self._own_id, method="tools/list", params=params))
+
+    def _take_page(self, result: Any) -> None:
+        self._pages.append(_schemas_in(result))
+        if not isinstance(result, dict):
+            log.error("the server did not list its tools, so calls to unlisted ones are refused")
+        elif result.get("nextCursor") and len(self._pages) < _MAX_PAGES:
+            self._ask_for_page({"cursor": result["nextCursor"]})
+            return
+        else:
+            self._schemas = {}
+        for page in self._pages:
+            self._schemas |= page
+        waiting, self._waiting, self._pages, self._own_id = self._waiting, [], [], None
+        for text, call in waiting:
+            self._settle(text, call)
+
+    def _settle(self, text: str, call: Json) -> None:
+        params = call["params"]
+        given = params.get("arguments")
+        place = dict(members(text, dict(members(text))["params"].start)).get("arguments")
+        raw = given if isinstance(given, str) else "{}" if given is None else text[place or 0]
+        draft = draft_of(str(call.get("id", "")), params["name"], raw)
+        ruling = self._policy.rule(draft, self._schemas)
+        self._policy.record(ruling)
+        if ruling.call.error is not None:
+            self._answer(call, result=refusal(ruling.call.error))
+        elif place is None or ruling.text == text[place]:
+            self._forward(text)
+        else:
+            # In strict JSON a line break can only be white space, and here it would end the line.
+            arguments = ruling.text.replace("\r", " ").replace("\n", " ")
+            self._forward(text[: place.start] + arguments + text[place.stop :])
+
+    def _forward(self, text: str) -> None:
+        if not self._policy.observe:
+            self._to_server(text.rstrip().encode() + b"\n")
+
+    def _answer(self, call: Json, **outcome: Json) -> None:
+        if "id" in call and not self._policy.observe:
+            self._reply(call["id"], **outcome)
+
+    def _reply(self, id: Any, **outcome: Json) -> None:
+        self._to_client(_line(id=id, **outcome))
+
+
+def _is_call(message: Any) -> bool:
+    return isinstance(message, dict) and message.get("method") == "tools/call"
+
+
+def _schemas_in(result: Any) -> Json:
+    match result:
+        case {"tools": list(tools)}:
+            named = (t for t in tools if isinstance(t, dict) and isinstance(t.get("name"), str))
+            return {tool["name"]: tool.get("inputSchema") for tool in named}
+    return {}
+
+
+def _line(**fields: Any) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", **fields}).encode() + b"\n"
