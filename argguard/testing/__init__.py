@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from argguard.testing._audit.replay import audit as audit
+    from argguard.testing._audit.report import AuditReport as AuditReport
     from argguard.testing._damage.samples import Sample as Sample
     from argguard.testing._scripted.reply import Reply as Reply
     from argguard.testing._scripted.server import ScriptedModel as ScriptedModel
@@ -13,9 +15,11 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that only the strategies need hypothesis.
 _HOMES = {
+    "AuditReport": "_audit.report",
     "Reply": "_scripted.reply",
     "Sample": "_damage.samples",
     "ScriptedModel": "_scripted.server",
+    "audit": "_audit.replay",
     "damaged": "_strategies",
     "invalid": "_strategies",
     "valid": "_strategies",

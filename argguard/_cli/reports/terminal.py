@@ -1,0 +1,53 @@
+"""A report as lines of text."""
+
+from collections.abc import Iterator
+
+import click
+
+from argguard._cli.reports.layout import Card, Report, Table, percent
+from argguard._pipeline.wording import clip, printable
+
+_MOST_ROWS = 40
+
+
+def print_report(report: Report) -> None:
+    click.echo("\n".join(printable(line).rstrip() for line in _lines(report)))
+
+
+def _lines(report: Report) -> Iterator[str]:
+    whole = sum(report.totals.values())
+    yield report.summary
+    yield ", ".join(f"{n:,} {name} ({percent(n, whole)})" for name, n in report.totals.items())
+    yield from report.notes
+    for table in report.tables:
+        if table.rows:
+            yield ""
+            yield from _table(table)
+    for cards in report.cards.values():
+        for card in cards:
+            yield ""
+            yield from _card(card)
+
+
+def _table(table: Table) -> Iterator[str]:
+    lines = [[*table.labels, *table.verdicts, *table.extra]]
+    for row in table.rows[:_MOST_ROWS]:
+        counts = (row.counts.get(verdict, 0) for verdict in table.verdicts)
+        cells = (f"{n:,} {percent(n, row.whole):>6}" if n else "-" for n in counts)
+        lines.append([*(clip(printable(label), 50) for label in row.labels), *cells, *row.extra])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        yield "  ".join(
+            cell.ljust(width) if column < len(table.labels) else cell.rjust(width + 1)
+            for column, (cell, width) in enumerate(zip(line, widths, strict=True))
+        )
+    if len(table.rows) > _MOST_ROWS:
+        yield f"and {len(table.rows) - _MOST_ROWS} more rows: see --json or --html"
+
+
+def _card(card: Card) -> Iterator[str]:
+    yield card.title
+    for name, text in card.lines:
+        yield f"  {name + ':':<11}{text if isinstance(text, str) else ''.join(text[:3])}"
+        if not isinstance(text, str) and text.marked:
+            yield " " * (13 + len(printable(text.before))) + "^" * len(printable(text.marked))

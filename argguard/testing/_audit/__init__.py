@@ -1,0 +1,1 @@
+"""Replaying logs of what models wrote, in bounded memory."""

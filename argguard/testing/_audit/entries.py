@@ -1,0 +1,141 @@
+"""What one line of a log says that a model wrote."""
+
+import json
+from typing import Any, NamedTuple, get_args
+
+from argguard._calls.call import Call
+from argguard._calls.declarations import HasDeclarations
+from argguard._calls.read import read_calls
+from argguard._providers.draft import Draft, Json
+from argguard._providers.reader import Ending
+from argguard._providers.registry import APIS
+from argguard._providers.verdict import verdict
+from argguard.testing._audit.batches import MAX_LINE_BYTES
+
+# Where batch APIs, `probe` and people's own logging put a response.
+_WRAPPERS = ("response", "body", "result", "message")
+_ENDINGS = get_args(Ending)
+
+
+class Unreadable(Exception):
+    """Its message is the reason, which never quotes the line."""
+
+
+class Entry(NamedTuple):
+    """The arguments of one call or, without a `tool`, text that may hold calls."""
+
+    model: str
+    tool: str | None
+    raw: Any
+    ending: Ending = "normal"
+
+    def calls(self, tools: HasDeclarations) -> list[Call]:
+        if self.tool is not None:
+            draft = Draft(0, "logged", self.tool, {})
+            draft.data = self.raw
+            return [verdict(draft, self.ending, tools._declarations)]
+        calls = read_calls(self.raw, tools)
+        if self.ending == "normal":
+            return calls
+        return [verdict(Draft(0, c.id, c.name, {}), self.ending, None) for c in calls]
+
+    def as_line(self) -> Json:
+        written = (
+            {"text": self.raw} if self.tool is None else {"tool": self.tool, "arguments": self.raw}
+        )
+        ending = {} if self.ending == "normal" else {"ending": self.ending}
+        return {"model": self.model, **written, **ending}
+
+
+def entries_in(line: str | None) -> list[Entry]:
+    """None for a blank line, and at least one for any other."""
+    if line is None:
+        raise Unreadable(f"longer than {MAX_LINE_BYTES >> 20} MiB")
+    try:
+        text = line if line.isascii() else line.encode("latin-1").decode("utf-8-sig")
+        if not text.strip():
+            return []
+        record = json.loads(text)
+    except UnicodeError:
+        raise Unreadable("not UTF-8") from None
+    except (ValueError, RecursionError):
+        raise Unreadable("not UTF-8" if "\0" in line[:4] else "not JSON") from None
+    return _entries(record, "", None, 0)
+
+
+def _entries(record: Any, model: str, max_tokens: int | None, depth: int) -> list[Entry]:
+    if isinstance(record, str):
+        return [Entry(model, None, record)]
+    if not isinstance(record, dict):
+        raise Unreadable("not a response, a call or text")
+    named = record.get("model") or record.get("modelVersion") or record.get("model_version")
+    model = model or (named if isinstance(named, str) else "")
+    if type(record.get("max_tokens")) is int:
+        max_tokens = record["max_tokens"]
+    if response := _as_response(record):
+        return _of_response(*response, model, max_tokens)
+    if entry := _as_entry(record, model):
+        return [entry]
+    for key in _WRAPPERS if depth < 3 else ():
+        if isinstance(inner := record.get(key), dict) or (
+            key == "response" and isinstance(inner, str)
+        ):
+            return _entries(inner, model, max_tokens, depth + 1)
+    raise Unreadable(
+        "a provider's error" if record.get("error") else "not a response, a call or text"
+    )
+
+
+def _as_response(record: Json) -> tuple[str, Json] | None:
+    match record:
+        case {"choices": [{"delta": _}, *_]}:
+            raise Unreadable("a piece of a stream")
+        case {"choices": [{"text": str(text)} as choice, *_]}:
+            return "openai", {"choices": [{**choice, "message": {"content": text}}]}
+        case {"choices": list()}:
+            return "openai", record
+        case {"candidates": list()} | {"promptFeedback": dict()}:
+            return "gemini", record
+        case {"output": list()}:
+            return "responses", {"status": "completed", **record}
+        case {"tool_calls": list()} | {"role": "assistant", "content": str() | None}:
+            return "openai", {"choices": [{"message": record}]}
+        case {"content": list()} if record.get("role", "assistant") == "assistant":
+            return "anthropic", record
+    return None
+
+
+def _as_entry(record: Json, model: str) -> Entry | None:
+    ending = record.get("ending", "normal")
+    if ending not in _ENDINGS:
+        raise Unreadable("an unknown ending")
+    match record:
+        case {"tool": str(tool), "arguments": raw} | {"name": str(tool), "arguments": raw}:
+            return Entry(model, tool, "" if raw is None else raw, ending)
+        case {"tool": str(tool), "raw": raw}:
+            return Entry(model, tool, raw, ending)
+        case {"text": str(text)} | {"raw": str(text)}:
+            return Entry(model, None, text, ending)
+    return None
+
+
+def _of_response(api: str, response: Json, model: str, max_tokens: int | None) -> list[Entry]:
+    reader = APIS[api].reader(max_tokens)
+    reader.load(response)
+    # A whole response was not dropped: the log only left its reason out.
+    ending: Ending = "normal" if reader.ending == "dropped" else reader.ending
+    if reader.drafts:
+        return [Entry(model, d.name, d.raw, _ending_of(d, ending)) for d in reader.drafts]
+    if ending == "failed":
+        raise Unreadable("a failed or malformed response")
+    if ending == "bad_call":  # The server kept the call to itself.
+        return [Entry(model, "", "", ending)]
+    return [Entry(model, None, reader.text, ending)]
+
+
+def _ending_of(draft: Draft, ending: Ending) -> Ending:
+    """The ending as it bears on this call, so that the call can be judged without its turn."""
+    if ending not in ("normal", "cut_off"):
+        return ending
+    is_cut_off = ending == "cut_off" and not (draft.followed and draft.is_whole())
+    return "cut_off" if draft.unfinished or is_cut_off else "normal"

@@ -1,0 +1,77 @@
+"""`audit`: batches go out to the workers, and their tallies come back in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
+from typing import Unpack
+
+from argguard._calls.declarations import Tools, declarations_of
+from argguard._pipeline.options import OptionArguments
+from argguard.testing._audit.batches import Batch, batches
+from argguard.testing._audit.report import AuditReport, Totals
+from argguard.testing._audit.shipping import Shipped
+from argguard.testing._audit.tally import Tally, tally_of
+
+Path = str | os.PathLike[str]
+
+_IN_FLIGHT = 32  # `Executor.map` would read the whole log first.
+
+
+def audit(
+    logs: Path | Iterable[Path],
+    tools: Tools,
+    *,
+    executor: Executor | None = None,
+    export: Path | None = None,
+    show_values: bool = False,
+    **options: Unpack[OptionArguments],
+) -> AuditReport:
+    """Check the calls in JSON Lines `logs` against `tools`, and count what came of them.
+
+    No tool runs. `export` names a file for the refused calls. Only with `show_values` does the
+    report hold arguments. A Toolbox keeps its own `options`.
+    """
+    paths = [os.fspath(log) for log in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
+    shipped = (
+        tools if isinstance(tools, Shipped) else Shipped(declarations_of(tools, **options), tools)
+    )
+    check_paths(paths, export)
+    totals = Totals(shipped._declarations)
+    work = partial(tally_of, tools=shipped, show_values=show_values, export=export is not None)
+    pending = chain.from_iterable(map(batches, paths))
+    with ExitStack() as stack:
+        cases = None if export is None else stack.enter_context(open(export, "w", encoding="utf-8"))
+        for tally in map(work, pending) if executor is None else _spread(work, pending, executor):
+            totals.add(tally)
+            if cases is not None:
+                cases.writelines(tally.cases)
+    return totals.report()
+
+
+def check_paths(logs: Iterable[str], output: Path | None) -> None:
+    """Raise before any work if a log is missing, or would be overwritten."""
+    for log in logs:
+        if log != "-":
+            status = os.stat(log)
+            if output and os.path.exists(output) and os.path.samestat(status, os.stat(output)):
+                raise ValueError(f"{log} is one of the logs, and would be overwritten")
+
+
+def _spread(
+    work: Callable[[Batch], Tally], pending: Iterable[Batch], executor: Executor
+) -> Iterator[Tally]:
+    futures: deque[Future[Tally]] = deque()
+    try:
+        for batch in pending:
+            futures.append(executor.submit(work, batch))
+            if len(futures) == _IN_FLIGHT:
+                yield futures.popleft().result()
+        while futures:
+            yield futures.popleft().result()
+    finally:
+        for future in futures:
+            future.cancel()
