@@ -12,7 +12,7 @@ import click
 from argguard._cli.flags import pipeline_flags
 from argguard._cli.inputs import SetupError
 from argguard._cli.output import print_json
-from argguard._cli.reports.layout import percent
+from argguard._cli.reports.layout import counted, percent
 from argguard._cli.reports.of_audit import audit_report
 from argguard._cli.reports.page import check_page_path, write_page
 from argguard._cli.reports.terminal import print_report
@@ -85,6 +85,8 @@ def command(
     if found.lines and found.unreadable == found.lines:
         reason = found.unreadable_lines[0]["reason"]
         raise SetupError(f"no line could be read, and the first is {reason}: a log is JSON Lines")
+    if found.unreadable:
+        click.echo(f"Warning: {counted(found.unreadable, 'line')} could not be read.", err=True)
     if fail_under is not None and round(found.accepted_rate, 12) < round(fail_under, 12):
         accepted = f"{percent(found.accepted_rate)} of {found.calls:,} calls were accepted"
         click.echo(f"{accepted}, which is under {100 * fail_under:g}%", err=True)

@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,8 +14,10 @@ from argguard._pipeline.strict import has_suspect_escape
 from argguard._pipeline.syntax import bulk
 from argguard._pipeline.syntax.found import scan_at
 from argguard._pipeline.values import descendants
+from argguard.testing import damaged
 from tests.benchmarks.corpus import sources
 from tests.shared_data import same
+from tests.testing.targets import FOR_DAMAGE
 
 PIECES = [*"\"'\\{}[](),:\n\t /#*“”’é1a", "True", "null", "```", "</think>", "<think>", "//"]
 dense_text = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
@@ -46,7 +49,20 @@ SPELLINGS = [
     lambda value: f"```python\n{value!r}\n```",
     lambda value: f"<think>{{'a': 1}}</think>\n```\n{json.dumps(value)}\n```\nDone.",
 ]
+SAMPLES = {name: damaged(target) for name, target in FOR_DAMAGE.items()}
 many = settings(max_examples=300)
+
+
+@pytest.mark.parametrize("name", FOR_DAMAGE)
+@settings(max_examples=150)
+@given(data=st.data())
+def test_the_intended_value_or_a_refusal_that_the_rules_allow(name, data):
+    sample, target = data.draw(SAMPLES[name]), FOR_DAMAGE[name]
+
+    if argguard.check(sample.raw, target).ok:
+        assert same(json.loads(argguard.repair(sample.raw, target)), sample.value)
+    else:
+        assert not sample.recoverable
 
 
 @many

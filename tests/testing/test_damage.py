@@ -1,7 +1,6 @@
-"""The pipeline against damaged replies, and the damage against what it says of itself."""
+"""The damage against what it says of itself."""
 
 import ast
-import json
 import re
 
 import pytest
@@ -11,26 +10,13 @@ from hypothesis import strategies as st
 import argguard
 from argguard.testing import damaged
 from argguard.testing._damage.samples import FAULTS
-from tests.shared_data import ROOT, same
-from tests.testing.targets import FOR_DAMAGE, Flat, Note
+from tests.shared_data import ROOT
+from tests.testing.targets import Flat, Note
 
-SAMPLES = {name: damaged(target) for name, target in FOR_DAMAGE.items()}
 NEVER_RECOVERABLE = {
     *("truncated", "conflicting_key", "competing_values"),
     *("placeholder", "digit_groups", "expression"),
 }
-
-
-@pytest.mark.parametrize("name", FOR_DAMAGE)
-@settings(max_examples=150)
-@given(data=st.data())
-def test_the_intended_value_or_a_refusal_that_the_rules_allow(name, data):
-    sample, target = data.draw(SAMPLES[name]), FOR_DAMAGE[name]
-
-    if argguard.check(sample.raw, target).ok:
-        assert same(json.loads(argguard.repair(sample.raw, target)), sample.value)
-    else:
-        assert not sample.recoverable
 
 
 @pytest.mark.parametrize("fault", sorted(set(FAULTS) - NEVER_RECOVERABLE))
@@ -65,7 +51,7 @@ def test_python_reads_the_intended_value_where_it_can(sample):
 
 
 def test_faults_combine():
-    assert find(SAMPLES["note"], lambda sample: len(sample.faults) == 3).faults
+    assert find(damaged(Note), lambda sample: len(sample.faults) == 3).faults
 
 
 def test_the_damage_imports_nothing_from_the_repairer():

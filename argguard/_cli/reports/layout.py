@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from argguard._pipeline.wording import printable
 from argguard.testing._excerpts import Excerpt
 
 
@@ -38,6 +39,11 @@ class Report(NamedTuple):
     notes: Sequence[str]
     tables: Sequence[Table]
     cards: Mapping[str, Sequence[Card]]
+
+
+def visible(text: str) -> str:
+    """One inert line, on which a real line break or tab differs from its escape."""
+    return printable(text.replace("\n", "⏎").replace("\t", "⇥"))
 
 
 def percent(count: float, whole: float = 1) -> str:

@@ -6,8 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from argguard._cli.inputs import SetupError
-from argguard._cli.reports.layout import Card, Report, Row, Table, percent
-from argguard._pipeline.wording import printable
+from argguard._cli.reports.layout import Card, Report, Row, Table, percent, visible
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _TONES = {
@@ -36,7 +35,7 @@ def write_page(report: Report, path: str) -> None:
 
 
 def _text(text: str) -> str:
-    return html.escape(printable(text))
+    return html.escape(visible(text))
 
 
 def _page(report: Report) -> Iterator[str]:

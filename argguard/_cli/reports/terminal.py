@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import click
 
-from argguard._cli.reports.layout import Card, Report, Table, percent
-from argguard._pipeline.wording import clip, printable
+from argguard._cli.reports.layout import Card, Report, Table, percent, visible
+from argguard._pipeline.wording import clip
 
 _MOST_ROWS = 40
 
 
 def print_report(report: Report) -> None:
-    click.echo("\n".join(printable(line).rstrip() for line in _lines(report)))
+    click.echo("\n".join(visible(line).rstrip() for line in _lines(report)))
 
 
 def _lines(report: Report) -> Iterator[str]:
@@ -34,7 +34,7 @@ def _table(table: Table) -> Iterator[str]:
     for row in table.rows[:_MOST_ROWS]:
         counts = (row.counts.get(verdict, 0) for verdict in table.verdicts)
         cells = (f"{n:,} {percent(n, row.whole):>6}" if n else "-" for n in counts)
-        lines.append([*(clip(printable(label), 50) for label in row.labels), *cells, *row.extra])
+        lines.append([*(clip(visible(label), 50) for label in row.labels), *cells, *row.extra])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         yield "  ".join(
@@ -50,4 +50,4 @@ def _card(card: Card) -> Iterator[str]:
     for name, text in card.lines:
         yield f"  {name + ':':<11}{text if isinstance(text, str) else ''.join(text[:3])}"
         if not isinstance(text, str) and text.marked:
-            yield " " * (13 + len(printable(text.before))) + "^" * len(printable(text.marked))
+            yield " " * (13 + len(visible(text.before))) + "^" * len(visible(text.marked))

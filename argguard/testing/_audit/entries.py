@@ -48,7 +48,7 @@ class Entry(NamedTuple):
 
 
 def entries_in(line: str | None) -> list[Entry]:
-    """None for a blank line, and at least one for any other."""
+    """A blank line has none, and any other at least one."""
     if line is None:
         raise Unreadable(f"longer than {MAX_LINE_BYTES >> 20} MiB")
     try:
@@ -74,7 +74,8 @@ def _entries(record: Any, model: str, max_tokens: int | None, depth: int) -> lis
         max_tokens = record["max_tokens"]
     if response := _as_response(record):
         return _of_response(*response, model, max_tokens)
-    if entry := _as_entry(record, model):
+    # Beside a response, `text` is the prompt.
+    if (entry := _as_entry(record, model)) and not (entry.tool is None and record.get("response")):
         return [entry]
     for key in _WRAPPERS if depth < 3 else ():
         if isinstance(inner := record.get(key), dict) or (
@@ -98,11 +99,22 @@ def _as_response(record: Json) -> tuple[str, Json] | None:
             return "gemini", record
         case {"output": list()}:
             return "responses", {"status": "completed", **record}
-        case {"tool_calls": list()} | {"role": "assistant", "content": str() | None}:
+        case {"tool_calls": list(calls)}:
+            message = {**record, "tool_calls": list(map(_nested, calls))}
+            return "openai", {"choices": [{"message": message}]}
+        case {"role": "assistant", "content": str() | None}:
             return "openai", {"choices": [{"message": record}]}
         case {"content": list()} if record.get("role", "assistant") == "assistant":
             return "anthropic", record
     return None
+
+
+def _nested(call: Any) -> Any:
+    """Frameworks log a call without the `function` around it."""
+    match call:
+        case {"name": name, "arguments": raw} | {"name": name, "args": raw}:
+            return {"function": {"name": name, "arguments": raw}}
+    return call
 
 
 def _as_entry(record: Json, model: str) -> Entry | None:

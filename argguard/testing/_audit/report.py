@@ -49,10 +49,10 @@ class AuditReport:
 class _Table:
     """Names that a model made up have their own room, so that they crowd out no real ones."""
 
-    def __init__(self, *columns: str, most: int = _MOST_ROWS) -> None:
+    def __init__(self, *columns: str, most: int = 0) -> None:
         self.counts: dict[tuple[str, ...], Counter[str]] = {}
         self._columns = columns
-        self._room = {False: most, True: _MOST_ROWS}
+        self._room = {False: most or _MOST_ROWS, True: _MOST_ROWS}
 
     def add(self, key: tuple[str, ...], kind: Kind, count: int, is_made_up: bool = False) -> None:
         if key not in self.counts:

@@ -87,5 +87,5 @@ def _simpler_at(choices: list[int], position: int) -> Iterator[list[int]]:
     if choice:
         for dropped in range(7):  # A choice that ends a list frees those that filled it.
             yield [*before, 0, *choices[position + 1 + dropped :]]
-        for lower in sorted({choice // 2, choice - 1} - {0}):
-            yield [*before, lower, *choices[position + 1 :]]
+        for halvings in range(1, choice.bit_length()):
+            yield [*before, choice - (choice >> halvings), *choices[position + 1 :]]
