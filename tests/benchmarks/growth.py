@@ -12,6 +12,7 @@ INTEGERS = {"type": "array", "items": {"anyOf": [{"type": "integer"}, {"type": "
 SHAPES = {
     "quotes": ('{"a": "x ', '"', "}", OBJECT),
     "inner quote pairs": ('{"a": "', 'say "hi" ', '"}', OBJECT),
+    "quotes in comments": ('{"a": "x "y" ', '#"z \n', '"}', OBJECT),
     "apostrophes": ("{'a': '", "it's ", "'}", OBJECT),
     "open braces": ("", "{", "", OBJECT),
     "open brackets": ("", "[", "", None),

@@ -154,6 +154,14 @@ OTHER_TARGETS = {
     "introduced list": ("By [1], the ids are [4, 8].", array("integer"), [4, 8]),
     "one number on its line": ("Here:\n[7]", array("integer"), [7]),
     "no arguments": ("", obj(), {}),
+    "constant, then a wide comma": ("[false，[null]]", None, [False, [None]]),
+    "constant, then a lost comma": ('[null {"a": 1}]', None, [None, {"a": 1}]),
+    "constant, then a comment": ("[true /* checked */]", None, [True]),
+    "list and a surplus closer": ("[45, 50]]", None, [45, 50]),
+    "lost comma before an apostrophe": ('{"a": 1 "it\'s": 2}', None, {"a": 1, "it's": 2}),
+    "lost comma before equals": ('{"a" = 0 "b" = ""}', None, {"a": 0, "b": ""}),
+    "apostrophe in a comment": ("['a'  # the user's choice\n]", None, ["a"]),
+    "enum word, then a written newline": (r'{\n"unit": cm\n}', NOTE, {"unit": "cm"}),
 }
 
 

@@ -10,13 +10,15 @@ from argguard._pipeline.values import descendants
 from argguard._pipeline.wording import folded
 
 _STARTS_EITHER = r"""[ru]?["'“”„‘＂]|\\"|//|/\*|#\s|\Z"""
+_CONSTANT = r"(?:true|false|null|True|False|None|NaN|Infinity)\b"
 _OBJECT_START = re.compile(
     rf"[{{｛]{BLANK}\{{?{BLANK}(?:{_STARTS_EITHER}|[}}｝]"
     r"|(?P<bare>[\w$][\w$.-]{0,99}+)\s*+(?:[:：=]|\Z))"
 )
 _ARRAY_START = re.compile(
     rf"[\[［]{BLANK}(?:{_STARTS_EITHER}|<\|.\|>|[-+.\d\[\]{{(］｛,…]"
-    r"|(?:true|false|null|True|False|None|NaN|Infinity)\s*+[,\]]|[A-Za-z]{1,5}\s*+\Z)"
+    rf"|{_CONSTANT}{BLANK}(?:{_STARTS_EITHER}|{_CONSTANT}|[,，\[\]［］{{｛`~]|</|-?\d)"
+    r"|[A-Za-z]{1,5}\s*+\Z)"
 )
 _FIRST_WORD = re.compile(r"\[\s*+([^,\[\]\n]{1,200}+)")
 _FLAT_BRACES = re.compile(r"""\{[^{}"'“]{0,300}+\}""")
@@ -24,7 +26,7 @@ _FLAT_BRACKETS = re.compile(r"\[[^\[\]{}]{0,300}\]|\[[-\d., ]{1,40}\)")
 _NOTE_OR_RANGE = re.compile(r"\[\^?\d[\d:./TZ –-]{0,40}+\](?!\])")
 _SMALL_NUMBERS = re.compile(r"\[\d{1,3}(?:, ?\d{1,3})++\]")
 _INTRODUCED = re.compile(r"(?:[:=`]|\b(?:is|are|be))\s*\Z")
-_LINE_END = re.compile(r"[ \t.]*+(?:[\r\n]|\Z|`|<)")
+_LINE_END = re.compile(r"[\]}]*+[ \t.]*+(?:[\r\n]|\Z|`|<)")
 _WORDS = re.compile(r"\w+")
 _SUBSCRIPTED = re.compile(r"[A-Za-z0-9_)]")
 

@@ -16,7 +16,8 @@ from argguard._pipeline.values import same
 
 _OPENERS = {"{": "}", "｛": "}", "[": "]", "［": "]", "(": ")"}
 _KEY_AHEAD = re.compile(
-    r"""(?:["'“”‘][^"'“”‘’\n]*+["'“”’]|[^\W\d]\w*+)\s*+(?:[:：]|\Z)|["'][^"']*+\Z"""
+    r"""(?:["“][^"“”\n]*+["”]|["'“”‘][^"'“”‘’\n]*+["'“”’]|[^\W\d]\w*+)\s*+(?:[:：=]|\Z)"""
+    r"""|["'][^"']*+\Z"""
 )
 _PLAUSIBLE_KEY = re.compile(r"[\w$@][\w .:/-]*+")
 _SECOND_BRACE = re.compile(r"\s*+\{")

@@ -77,6 +77,7 @@ class _Search:
         self._places = places
         self._choice = Choice(shape)
         self._repairs: dict[str, int] = {"reasoning": 0} if start else {}
+        self._follows_reasoning = start > 0
         self._fence: str | None = None
         self._tag: str | None = None
         self._brackets: list[str] = []  # Those of the prose that are still open.
@@ -150,7 +151,8 @@ class _Search:
     def _at_closer(self, offset: int) -> None:
         if self._brackets:
             self._brackets.pop()
-        elif self._choice.has_any:  # What was read ended early, or was inside something.
+        elif self._choice.has_any or self._follows_reasoning:
+            # What was read ended early, or it or the closer of reasoning was inside something.
             raise Refusal("broken_outer", offset)
         self._note_prose(offset)
 
@@ -176,7 +178,8 @@ class _Search:
         if self._values > _MAX_VALUES:
             raise Refusal("too_many_values", start)
         before = text[max(start - 110, 0) : start] if self.has_prose else ""
-        in_brackets = self._brackets and (self._brackets[-1] != "[" or before.rstrip()[-1:] == ",")
+        after_comma = before.rstrip().endswith((",", "，"))
+        in_brackets = self._brackets and (self._brackets[-1] != "[" or after_comma)
         if in_brackets or _MEMBER_BEFORE.search(before):
             raise Refusal("broken_outer", start)
         found = shortcut_at(text, start) if self._may_shortcut else None

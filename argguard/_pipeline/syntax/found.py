@@ -66,9 +66,11 @@ def end_of(found: Found, text: str, drop_closers: bool = True) -> int:
         found.repairs["extra_closer"] = skip_blank(text, end)
         end = extra.end()
     quote = text[end : end + 1]
-    is_in_string = quote in ('"', "'") and text[found.start - 1 : found.start] != quote
-    if is_in_string or _CONTINUED.match(text, end):
+    is_quoted = quote in ('"', "'") and text[found.start - 1 : found.start] == quote
+    if (quote in ('"', "'") and not is_quoted) or _CONTINUED.match(text, end):
         raise Refusal("broken_outer", found.end)
+    if is_quoted and "double_encoded" not in found.repairs and "\\\\" in text[found.start : end]:
+        raise Refusal("unclear_backslash", found.start)  # Escaped for the outer quotes, or not?
     return end
 
 

@@ -9,6 +9,7 @@ be structure, or an expression, is refused.
 import re
 
 from argguard._pipeline.syntax.scan import BLANK, CLOSERS, INVISIBLE, Frame, Scan
+from argguard._pipeline.syntax.swallowed import swallowed_neighbour
 
 _SPACE = rf"[ \t{INVISIBLE}]*+"
 _KEY = rf"""(?:["'“”‘]([^"'“”‘’\n]{{1,100}})["'“”’]|([^\W\d]\w{{0,99}})){_SPACE}[:：]"""
@@ -36,6 +37,7 @@ _CODE_BEFORE = re.compile(
 _STRING_PREFIX = re.compile(r"(?<![^\s(\[{,=:+])(?:[bfruBFRU]|[bfBF][rR]|[rR][bfBF])\Z")
 _QUOTED_COMMA = re.compile(r"""[\s(=\[{,+]["'], ?["']\Z""")
 _CURLY_END = re.compile(rf"[”“]{BLANK}[,，]{BLANK}\Z")
+_APOSTROPHE = re.compile(r"(?<=[^\W\d])'(?=(?:s|t|d|m|re|ve|ll)\b)")
 _DECADE = re.compile(r"['’]\d0s(?![\w'’])")
 _ESCAPED_SPACE = re.compile(r"\\[nrt\\]")
 
@@ -57,6 +59,8 @@ def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> int:
     end = _end_after_inner_quotes(scan, start, first, until_quote)
     if "\\" + text[start - 1] in text[start:end]:  # Some escaped, some not: or is it a backslash?
         raise scan.refuse("unclear_quote", first)
+    if (earlier_end := swallowed_neighbour(scan, first, end)) is not None:
+        raise scan.refuse("unclear_quote", earlier_end)
     scan.note("inner_quote", first)
     return end
 
@@ -87,7 +91,8 @@ def _comment_follows(scan: Scan, quote: int, comment: re.Match[str], could_open:
     """Whether that is a comment, and not the inside of a quotation such as `href="#top"`."""
     text = scan.text
     remark = _REMARK.match(text, comment.end(1))
-    before, found, after = (remark[0] if remark else "").partition(text[quote])
+    words = _APOSTROPHE.sub("", remark[0]) if remark and comment[1] else remark and remark[0]
+    before, found, after = (words or "").partition(text[quote])
     if not found:
         return True
     if not comment[1]:

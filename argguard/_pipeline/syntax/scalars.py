@@ -4,7 +4,7 @@ import json
 import re
 
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.syntax.scan import Scan
+from argguard._pipeline.syntax.scan import INVISIBLE, Scan
 
 _MAX_DIGITS = 4300  # The parser's limit, and Python's.
 _PLAIN_NUMBER = re.compile(
@@ -22,7 +22,9 @@ _AFTER_NUMBER = re.compile(
 )
 _COMMA_IN_NUMBER = re.compile(r"[,，]\d++(?!\s*+:)")
 _WORD = re.compile(r"[-+]?[^\W\d]\w*+")
-_UP_TO_DELIMITER = re.compile(r"[^,，}\]\r\n]{1,200}?(?=\s*+(?:[,，}\]\r\n]|//|\Z))")
+_UP_TO_DELIMITER = re.compile(
+    rf"[^,，}}\]\r\n]{{1,200}}?(?=[\s{INVISIBLE}]*+(?:[,，}}\]\r\n]|\\[nrt]|//|/\*|#\s|\Z))"
+)
 _PLACEHOLDER = re.compile(r"\.\.|…|\?|<[^\s/|]|\$\{|_{2,}")
 _CONSTANTS = {"true": "true", "false": "false", "null": "null", "none": "null"}
 _PYTHON_SPELLINGS = ("True", "False", "None", "TRUE", "FALSE", "NULL", "Null")
