@@ -39,7 +39,8 @@ HUNDRED = settings(
 PEAK_OF_COMMAND = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_maxrss, used.ru_utime + used.ru_stime, file=sys.stderr)
 """
 
 
@@ -123,10 +124,11 @@ def bench_audit():
                 seconds = time.perf_counter() - started
                 report = json.loads(run.stdout)
                 assert (report["lines"], report["unreadable"]) == (size, 0)
-                peak = int(run.stderr.split()[-1]) / (1024**2 if sys.platform == "darwin" else 1024)
-                refused = f"{report['refused'] / report['calls']:.0%}"
-                rows.append([f"{size:,}", refused, jobs, f"{peak:.1f}", f"{size / seconds:,.0f}"])
-    header = ["lines", "refused", "jobs", "peak MiB of the largest process", "lines a second"]
+                peak, cpu = map(float, run.stderr.split()[-2:])
+                peak /= 1024**2 if sys.platform == "darwin" else 1024
+                row = [f"{size:,}", f"{report['refused'] / report['calls']:.0%}", jobs]
+                rows.append([*row, f"{peak:.1f}", f"{size / seconds:,.0f}", f"{cpu / seconds:.2f}"])
+    header = ["lines", "refused", "jobs", "peak MiB of a process", "lines a second", "cores used"]
     print_table("argguard audit", header, rows)
 
 

@@ -1,7 +1,8 @@
 """A damaged reply: the value as text, and what a model puts around it or leaves off.
 
-`recoverable` follows the rules in the manual and never asks the parser. Text that is valid JSON for
-another value is never made, since no reader could know better.
+`recoverable` follows the rules in the manual and never asks the parser. Two kinds of text are never
+made, since no reader could know better: valid JSON for another value, and a broken top-level string
+that holds a bracket, which is just as well an object or array in quotes.
 """
 
 import json
@@ -81,12 +82,16 @@ class _Reply:
         self._body = writer.write(made.value)
         self._before = self._after = ""
         self.shown, self.promised = writer.shown, writer.promised
+        in_tokens = set(writer.shown)
         self._is_container = isinstance(made.value, dict | list)
         self._check_visible()
         self._damage_ends()
         self._add_other_values()
         self._wrap()
         self._cut()
+        is_broken = bool(in_tokens) or "truncated" in self.shown
+        if is_broken and isinstance(made.value, str) and not {"{", "["}.isdisjoint(made.value):
+            raise DeadEnd
         self.raw = self._before + self._body + self._after
         if self.shown and not self._is_container:
             self.promised = False  # The manual speaks of finding objects and arrays.
