@@ -93,7 +93,7 @@ class MessagesReader(Reader):
             self.drafts[-1].unfinished = True
         block = _Block(start, None)
         if kind == "tool_use":
-            block.draft = self._open(start.get("id"), start.get("name"), {})
+            block.draft = self._open(start.get("id"), start.get("name"), start)
             self._extend(block.draft, start.get("input"))
         elif kind == "text":
             self._grow(block, {"text": string(start.get("text"))})

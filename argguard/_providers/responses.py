@@ -103,7 +103,7 @@ class ResponsesReader(Reader):
         self._items[index] = item
         self._index_of[item.get("id", "")] = index
         if item.get("type") == "function_call":
-            self._calls[index] = self._open(item.get("call_id"), item.get("name"), {})
+            self._calls[index] = self._open(item.get("call_id"), item.get("name"), item)
             self._extend(self._calls[index], item.get("arguments"))
 
     def _complete(self, index: Any, item: Json) -> None:

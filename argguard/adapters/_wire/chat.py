@@ -1,0 +1,139 @@
+"""Chat Completions."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from argguard._providers import openai
+from argguard._providers.api import Answer
+from argguard._providers.draft import Draft, Json
+from argguard._providers.reader import Reader
+from argguard.adapters._policy import Ruling
+from argguard.adapters._schemas import NO_PARAMETERS, with_optional_defaults
+from argguard.adapters._wire.reply import Rewriter, limit_in, objects, summed
+from argguard.adapters._wire.sse import Frame, frame_of
+
+_CALL_KEYS = ("tool_calls", "function_call")
+
+
+def function_schema(function: Json) -> Any:
+    schema = function.get("parameters") or NO_PARAMETERS
+    return partial(with_optional_defaults, schema) if function.get("strict") else schema
+
+
+class ChatRewriter(Rewriter):
+    def begin(self) -> None:
+        super().begin()
+        self._places: dict[str, int] = {}  # Each choice has a reader of its own.
+        self._indexes: list[Any] = []
+        self._envelope: Json = {}
+        self._is_legacy = False
+
+    def schemas(self) -> Json:
+        functions = objects([tool.get("function") for tool in objects(self.request.get("tools"))])
+        functions += objects(self.request.get("functions"))
+        return {str(function.get("name")): function_schema(function) for function in functions}
+
+    def name_of(self, draft: Draft) -> str | None:
+        custom = objects([tool.get("custom") for tool in objects(self.request.get("tools"))])
+        return None if any(tool.get("name") == draft.name for tool in custom) else draft.name
+
+    def load(self, body: Json, text: str) -> None:
+        self.usage = body.get("usage") or {}
+        for place, choice in enumerate(objects(body.get("choices"))):
+            self._reader(place).load(body | {"choices": [choice | {"index": 0}]})
+
+    def patch(self, body: Json, rulings: Sequence[Ruling]) -> None:
+        remaining = iter(rulings)
+        for choice, reader in zip(objects(body.get("choices")), self.readers, strict=True):
+            if reader.drafts:
+                message = choice["message"]
+                for entry in message.get("tool_calls") or [{"function": message["function_call"]}]:
+                    text = next(remaining).text
+                    if entry.get("function"):
+                        entry["function"]["arguments"] = text
+
+    def take(self, frame: Frame) -> bytes:
+        event = frame.event
+        if event is None:
+            is_last = b"[DONE]" in frame.raw[:16]
+            return self._hold(frame) if is_last else frame.raw
+        self.usage = event.get("usage") or self.usage
+        choices = objects(event.get("choices"))
+        for choice in choices:
+            self._reader(choice.get("index") or 0).feed(
+                event | {"choices": [choice | {"index": 0}]}
+            )
+        if not choices:
+            for reader in self.readers:
+                reader.feed(event)
+        if event.get("error") or not (self.is_reask or any(r.drafts for r in self.readers)):
+            return frame.raw
+        self._envelope = self._envelope or {
+            key: value for key, value in event.items() if key not in ("choices", "usage")
+        }
+        return self._split(event, choices)
+
+    def _split(self, event: Json, choices: list[Json]) -> bytes:
+        """Text goes on. Calls are rebuilt later, and the ending waits for them."""
+        live: list[Json] = []
+        endings: list[Json] = []
+        for choice in choices:
+            delta = choice["delta"] if isinstance(choice.get("delta"), dict) else {}
+            self._is_legacy |= bool(delta.get("function_call"))
+            said = {k: v for k, v in delta.items() if k not in _CALL_KEYS and v is not None}
+            if self.is_reask:
+                said.pop("role", None)
+            if said:
+                live.append(choice | {"delta": said, "finish_reason": None})
+            if choice.get("finish_reason"):
+                endings.append(choice | {"delta": {}, "logprobs": None})
+        if endings or not choices:
+            self._hold(Frame(b"", event | {"choices": endings}))
+        elif event.get("usage"):  # A running total: only the last counts.
+            self.held = [Frame(b"", event | {"choices": []})]
+        rest = {key: value for key, value in event.items() if key != "usage"}
+        return frame_of(rest | {"choices": live}) if live else b""
+
+    def release(self, rulings: Sequence[Ruling]) -> Iterator[bytes]:
+        remaining = iter(rulings)
+        for index, reader in zip(self._indexes, self.readers, strict=True):
+            # Each call is sent whole: a framework might join odd fragments in another way.
+            for draft in reader.drafts:
+                choice = {"index": index, "delta": self._delta(draft, next(remaining))}
+                yield frame_of(self._envelope | {"choices": [choice | {"finish_reason": None}]})
+        for raw, event in self.held:
+            if event and event.get("usage"):
+                event = event | {"usage": summed(event["usage"], self.spent)}
+            yield raw or frame_of(event or {})
+
+    def _delta(self, draft: Draft, ruling: Ruling) -> Json:
+        function = {"name": draft.name, "arguments": ruling.text}
+        if self._is_legacy:
+            return {"function_call": function}
+        entry = {**draft.wire, "index": draft.index, "id": ruling.call.id}
+        if self.name_of(draft) is None:
+            entry |= {"type": "custom", "custom": {"name": draft.name, "input": ruling.text}}
+        else:
+            entry |= {"type": "function", "function": function}
+        return {"tool_calls": [entry]}
+
+    def _hold(self, frame: Frame) -> bytes:
+        self.held.append(frame)
+        return b""
+
+    def _reader(self, index: Any) -> Reader:
+        if repr(index) not in self._places:
+            self._places[repr(index)] = len(self.readers)
+            self._indexes.append(index)
+            limit = limit_in(self.request, "max_completion_tokens", "max_tokens")
+            # The usage of several choices is their sum, which says nothing about one of them.
+            self.readers.append(
+                openai.reader(limit if self.request.get("n") in (None, 1) else None)
+            )
+        return self.readers[self._places[repr(index)]]
+
+    def _with_answers(self, answers: Sequence[Answer]) -> Json:
+        turn = self.readers[0]
+        said = turn.history([answer.call for answer in answers])
+        return {"messages": [*self.request["messages"], *said, *openai.results(answers, turn)]}

@@ -1,0 +1,138 @@
+"""One request and its re-asks, as a state machine that does no I/O."""
+
+import json
+from dataclasses import replace
+
+from argguard._calls.call import Call, new_call_id
+from argguard._pipeline.errors import GuardError
+from argguard._providers.api import Answer
+from argguard._providers.draft import Draft, Json
+from argguard._providers.reader import Reader
+from argguard._providers.verdict import verdict
+from argguard._tools.metrics import count_turn
+from argguard.adapters._policy import Policy, Ruling
+from argguard.adapters._wire.chat import ChatRewriter
+from argguard.adapters._wire.messages import MessagesRewriter
+from argguard.adapters._wire.reply import Rewriter, summed
+from argguard.adapters._wire.responses import ResponsesRewriter
+from argguard.adapters._wire.sse import Splitter
+
+_REWRITERS: dict[str, type[Rewriter]] = {
+    "/chat/completions": ChatRewriter,
+    "/responses": ResponsesRewriter,
+    "/messages": MessagesRewriter,
+}
+_SKIPPED = "This call was not run, because another in its turn was refused. Send both again."
+
+
+def checked_reask(reask: int) -> int:
+    if type(reask) is not int or reask < 0:
+        raise ValueError(f"reask must be a whole number, 0 or more, got {reask!r}")
+    return reask
+
+
+def rewriter_for(method: str, path: str) -> type[Rewriter] | None:
+    kinds = (kind for end, kind in _REWRITERS.items() if path.rstrip("/").endswith(end))
+    return next(kinds, None) if method.upper() == "POST" else None
+
+
+def open_exchange(
+    kind: type[Rewriter], content: bytes, policy: Policy, reask: int
+) -> "Exchange | None":
+    """None for a request that offers no tools."""
+    try:
+        request = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(request, dict):
+        return None
+    rewriter = kind(request)
+    return Exchange(rewriter, policy, reask) if rewriter.schemas() else None
+
+
+class Exchange:
+    """Give it a reply with `load`, or `feed` and `close`. Then `changes` says whether to ask again.
+
+    `load` and `close` raise GuardError for a refused call once the re-asks are spent.
+    """
+
+    def __init__(self, rewriter: Rewriter, policy: Policy, reask: int) -> None:
+        self.is_streamed = bool(rewriter.request.get("stream"))
+        self.changes: Json | None = None  # The fields in which the next request differs.
+        self.refusal: GuardError | None = None
+        self._rewriter = rewriter
+        self._policy = policy
+        self._reasks = reask
+        self._splitter = Splitter()
+
+    @property
+    def request(self) -> Json:
+        return self._rewriter.request
+
+    def load(self, content: bytes) -> bytes:
+        self.changes = None
+        try:
+            text = content.decode(json.detect_encoding(content))
+            body = json.loads(text)
+        except (ValueError, RecursionError):
+            return content  # The SDK cannot read it either.
+        if not isinstance(body, dict):
+            return content
+        self._rewriter.load(body, text)
+        rulings = self._settle()
+        if rulings is None or not (rulings or self._rewriter.is_reask):
+            return content
+        before = json.dumps(body)
+        self._rewriter.patch(body, rulings)
+        if self._rewriter.spent:
+            body["usage"] = summed(body.get("usage"), self._rewriter.spent)
+        after = json.dumps(body)
+        return content if after == before else after.encode()
+
+    def feed(self, chunk: bytes) -> bytes:
+        live = b"".join(map(self._rewriter.take, self._splitter.feed(chunk)))
+        return chunk if self._policy.observe else live
+
+    def close(self) -> bytes:
+        self.changes = None
+        live = b"".join(map(self._rewriter.take, self._splitter.close()))
+        rulings = self._settle()
+        if self._policy.observe:
+            return b""
+        return live if rulings is None else live + b"".join(self._rewriter.release(rulings))
+
+    def _settle(self) -> list[Ruling] | None:
+        """The rulings on a reply that may go to the caller."""
+        readers, schemas = self._rewriter.readers, self._rewriter.schemas()
+        if readers:
+            count_turn(readers[0].usage.input_tokens, readers[0].usage.output_tokens)
+        rulings = [self._rule(d, reader, schemas) for reader in readers for d in reader.drafts]
+        if self._policy.observe:
+            return None
+        self.refusal = next((r.call.error for r in rulings if r.call.error), None)
+        if self.refusal is None:
+            return rulings
+        can_ask = len(readers) == 1 and readers[0].ending in ("normal", "cut_off")
+        if not (self._reasks and can_ask and self.refusal.retryable):
+            raise self.refusal
+        self._reasks -= 1
+        skipped = GuardError("skipped", _SKIPPED)
+        answers = [Answer(r.call, False, (r.call.error or skipped).to_dict()) for r in rulings]
+        self.changes = self._rewriter.ask_again(answers)
+        return None
+
+    def _rule(self, draft: Draft, reader: Reader, schemas: Json) -> Ruling:
+        name = self._rewriter.name_of(draft)
+        if name is None:  # Only its ending can be checked.
+            is_whole = reader.ending == "normal" and not draft.unfinished
+            error = None if is_whole else verdict(draft, reader.ending, None).error
+            return Ruling(
+                Call(draft.id or new_call_id(), draft.name, {}, (), error), draft.text, False
+            )
+        own_name, draft.name = draft.name, name
+        ruling = self._policy.rule(
+            draft, schemas, reader.ending, blank_is_object=self._rewriter.blank_is_object
+        )
+        self._policy.record(ruling)
+        draft.name = own_name
+        return replace(ruling, call=replace(ruling.call, name=own_name))

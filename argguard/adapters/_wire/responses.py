@@ -1,0 +1,142 @@
+"""OpenAI Responses."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from argguard._providers import responses
+from argguard._providers.api import Answer
+from argguard._providers.draft import Draft, Json
+from argguard.adapters._policy import Ruling
+from argguard.adapters._wire.chat import function_schema
+from argguard.adapters._wire.reply import Rewriter, limit_in, objects, summed
+from argguard.adapters._wire.sse import Frame, frame_of
+
+_OPENING = ("response.created", "response.queued", "response.in_progress")
+_FINAL = ("response.completed", "response.incomplete", "response.failed")
+
+
+class ResponsesRewriter(Rewriter):
+    def __init__(self, request: Json) -> None:
+        self._shown: list[Json] = []  # Items that went on live, from replies that were refused.
+        self._number = 0
+        super().__init__(request)
+
+    def begin(self) -> None:
+        super().begin()
+        self.readers = [responses.reader(limit_in(self.request, "max_output_tokens"))]
+        self._live: list[Json] = []
+
+    def schemas(self) -> Json:
+        # Tools that a search has loaded stand in the input.
+        holders = [self.request, *objects(self.request.get("input"))]
+        schemas = {}
+        for tool in (tool for holder in holders for tool in objects(holder.get("tools"))):
+            is_group = tool.get("type") == "namespace"
+            for member in objects(tool.get("tools")) if is_group else [tool]:
+                if member.get("type") == "function":
+                    name = _qualified(tool.get("name") if is_group else None, member.get("name"))
+                    schemas[name] = function_schema(member)
+        return schemas
+
+    def name_of(self, draft: Draft) -> str:
+        return _qualified(draft.wire.get("namespace"), draft.name)
+
+    def load(self, body: Json, text: str) -> None:
+        self.usage = body.get("usage") or {}
+        self.readers[0].load(body)
+
+    def patch(self, body: Json, rulings: Sequence[Ruling]) -> None:
+        """Calls are replaced by those that were checked, whatever else a gateway put here."""
+        calls = iter(self._calls(rulings))
+        items = (next(calls, None) if _is_call(i) else i for i in objects(body.get("output")))
+        body["output"] = [*filter(None, items), *calls]
+
+    def take(self, frame: Frame) -> bytes:
+        event = frame.event
+        if event is None:
+            return self._hold(frame) if self.held else frame.raw
+        self.readers[0].feed(event)
+        kind = event.get("type")
+        if kind in _FINAL and isinstance(event.get("response"), dict):
+            self.usage = event["response"].get("usage") or {}
+        if self.is_reask and kind in _OPENING:
+            return b""
+        # Items are numbered and replayed in order, so what follows a call waits with it.
+        if kind != "error" and (self.readers[0].drafts or self.held or kind in _FINAL):
+            return self._hold(frame)
+        if kind == "response.output_item.done":
+            self._live += objects([event.get("item")])
+        self._number += not self.is_reask
+        return self._renumbered(event) if self.is_reask else frame.raw
+
+    def release(self, rulings: Sequence[Ruling]) -> Iterator[bytes]:
+        calls = iter(self._calls(rulings))
+        for raw, event in self.held:
+            if event is None or not (rulings or self.is_reask):
+                yield raw
+            elif _is_call(event.get("item")) or ".function_call_arguments." in str(
+                event.get("type")
+            ):
+                if event.get("type") == "response.output_item.done" and (call := next(calls, None)):
+                    yield from map(self._renumbered, _call_events(call, event.get("output_index")))
+            elif event.get("type") in _FINAL:
+                yield from self._finish(event, calls, rulings)
+            else:
+                yield self._renumbered(event)
+
+    def _finish(
+        self, event: Json, unsent: Iterator[Json], rulings: Sequence[Ruling]
+    ) -> Iterator[bytes]:
+        response = event["response"]
+        self.patch(response, rulings)
+        for call in unsent:  # The server sent no closing event for these.
+            yield from map(self._renumbered, _call_events(call, response["output"].index(call)))
+        response["output"][:0] = self._shown
+        if self.spent:
+            response["usage"] = summed(response.get("usage"), self.spent)
+        yield self._renumbered(event)
+
+    def _calls(self, rulings: Sequence[Ruling]) -> list[Json]:
+        items = filter(_is_call, self.readers[0].history([ruling.call for ruling in rulings]))
+        return [item | {"arguments": r.text} for item, r in zip(items, rulings, strict=True)]
+
+    def _renumbered(self, event: Json) -> bytes:
+        event = event | {"sequence_number": self._number}
+        self._number += 1
+        if type(event.get("output_index")) is int:
+            event["output_index"] += len(self._shown)
+        return frame_of(event)
+
+    def _hold(self, frame: Frame) -> bytes:
+        self.held.append(frame)
+        return b""
+
+    def _with_answers(self, answers: Sequence[Answer]) -> Json:
+        self._shown += self._live
+        turn = self.readers[0]
+        results = responses.results(answers, turn)
+        if self.request.get("conversation"):  # The server has stored the rest.
+            return {"input": results}
+        given = self.request.get("input") or []
+        asked = [responses.user(given)] if isinstance(given, str) else given
+        return {"input": [*asked, *turn.history([answer.call for answer in answers]), *results]}
+
+
+def _qualified(namespace: Any, name: Any) -> str:
+    # A tool that is loaded on demand has its own name as its namespace.
+    return f"{namespace}.{name}" if namespace and namespace != name else str(name)
+
+
+def _is_call(item: Any) -> bool:
+    return isinstance(item, dict) and item.get("type") == "function_call"
+
+
+def _call_events(call: Json, index: Any) -> Iterator[Json]:
+    at, text = {"output_index": index}, call["arguments"]
+    opened = call | {"arguments": "", "status": "in_progress"}
+    yield {"type": "response.output_item.added", **at, "item": opened}
+    within = {**at, "item_id": call.get("id")}
+    yield {"type": "response.function_call_arguments.delta", **within, "delta": text}
+    closed = {"name": call["name"], "arguments": text}
+    yield {"type": "response.function_call_arguments.done", **within, **closed}
+    yield {"type": "response.output_item.done", **at, "item": call}

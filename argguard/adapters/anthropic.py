@@ -1,0 +1,69 @@
+"""The guard of `argguard.adapters.http`, as middleware for Anthropic's SDK."""
+
+from typing import Any, Unpack
+
+from argguard.adapters._extras import needs_extra
+from argguard.adapters._policy import AdapterOptions, Policy
+from argguard.adapters._wire.drivers import aguarded, guarded
+from argguard.adapters._wire.exchange import Exchange, checked_reask, open_exchange, rewriter_for
+
+with needs_extra("anthropic"):
+    from anthropic import APIRequest, AsyncCallNext, CallNext, Middleware
+
+__all__ = ["GuardMiddleware"]
+
+
+class GuardMiddleware(Middleware):
+    """Repairs the tool calls in messages: `Anthropic(middleware=[GuardMiddleware()])`.
+
+    A refused call raises GuardError, unless the model mends it within `reask` more requests.
+    """
+
+    def __init__(self, reask: int = 0, **options: Unpack[AdapterOptions]) -> None:
+        self._reask = checked_reask(reask)
+        self._policy = Policy(options)
+
+    def handle(self, request: APIRequest, call_next: CallNext) -> Any:
+        response = call_next(request)
+        if (exchange := self._open(request, response)) is None:
+            return response
+
+        def ask_again() -> Any:
+            return call_next(_next_request(request, exchange)).http_response
+
+        return _replaced(response, guarded(exchange, response.http_response, ask_again))
+
+    async def handle_async(self, request: APIRequest, call_next: AsyncCallNext) -> Any:
+        response = await call_next(request)
+        if (exchange := self._open(request, response)) is None:
+            return response
+
+        async def ask_again() -> Any:
+            return (await call_next(_next_request(request, exchange))).http_response
+
+        return _replaced(response, await aguarded(exchange, response.http_response, ask_again))
+
+    def _open(self, request: APIRequest, response: Any) -> Exchange | None:
+        if (kind := rewriter_for(request.method, request.path)) is None:
+            return None
+        # As it was sent: `request.json` may still hold SDK objects, and lacks `extra_body`.
+        exchange = open_exchange(kind, response.http_request.content, self._policy, self._reask)
+        if exchange is None:
+            return None
+        if "amazon.eventstream" in response.headers.get("content-type", ""):
+            if self._policy.observe:
+                return None
+            raise ValueError("argguard cannot check Bedrock's binary streams: use stream=False")
+        exchange.is_streamed = request.stream
+        return exchange
+
+
+def _next_request(first: APIRequest, exchange: Exchange) -> APIRequest:
+    body: Any = first.json
+    return first.copy(body={**body, **(exchange.changes or {})})
+
+
+def _replaced(response: Any, checked: Any) -> Any:
+    checked.request = response.http_request
+    response.http_response = checked
+    return response

@@ -1,0 +1,97 @@
+"""argguard as an HTTP transport, for anything that is built on the OpenAI or Anthropic SDK."""
+
+import json
+import threading
+from typing import Any, Unpack
+
+from argguard.adapters._extras import needs_extra
+from argguard.adapters._policy import AdapterOptions, Policy
+from argguard.adapters._wire.drivers import aguarded, guarded, library_of
+from argguard.adapters._wire.exchange import Exchange, checked_reask, open_exchange, rewriter_for
+
+with needs_extra("openai"):
+    import httpx2
+
+__all__ = ["AsyncGuardTransport", "GuardTransport"]
+
+
+class _Transport:
+    def __init__(
+        self, inner: Any = None, reask: int = 0, **options: Unpack[AdapterOptions]
+    ) -> None:
+        self._inner = inner
+        self._reask = checked_reask(reask)
+        self._policy = Policy(options)
+        self._client: Any = None
+        self._lock = threading.Lock()
+
+    def _default_client(self, request: Any, kind: str) -> Any:
+        """A client, because a bare transport would ignore the proxy environment variables."""
+        with self._lock:
+            if self._client is None:
+                self._client = getattr(library_of(request), kind)()
+            return self._client
+
+
+class GuardTransport(_Transport, httpx2.BaseTransport):
+    """Repairs the tool calls in responses: `httpx2.Client(transport=GuardTransport())`.
+
+    `inner` is the transport that sends. A refused call raises GuardError, unless the model mends
+    it within `reask` more requests.
+    """
+
+    def handle_request(self, request: Any) -> Any:
+        if (kind := rewriter_for(request.method, request.url.path)) is None:
+            return self._send(request)
+        exchange = open_exchange(kind, request.read(), self._policy, self._reask)
+        response = self._send(request)
+        if exchange is None:
+            return response
+        return guarded(exchange, response, lambda: self._send(_next_request(request, exchange)))
+
+    def close(self) -> None:
+        sender, self._client = self._inner or self._client, None
+        if sender is not None:
+            sender.close()
+
+    def _send(self, request: Any) -> Any:
+        if self._inner is not None:
+            return self._inner.handle_request(request)
+        return self._default_client(request, "Client").send(request, stream=True)
+
+
+class AsyncGuardTransport(_Transport, httpx2.AsyncBaseTransport):
+    """GuardTransport for `httpx2.AsyncClient`."""
+
+    async def handle_async_request(self, request: Any) -> Any:
+        if (kind := rewriter_for(request.method, request.url.path)) is None:
+            return await self._send(request)
+        exchange = open_exchange(kind, await request.aread(), self._policy, self._reask)
+        response = await self._send(request)
+        if exchange is None:
+            return response
+        return await aguarded(
+            exchange, response, lambda: self._send(_next_request(request, exchange))
+        )
+
+    async def aclose(self) -> None:
+        sender, self._client = self._inner or self._client, None
+        if sender is not None:
+            await sender.aclose()
+
+    async def _send(self, request: Any) -> Any:
+        if self._inner is not None:
+            return await self._inner.handle_async_request(request)
+        return await self._default_client(request, "AsyncClient").send(request, stream=True)
+
+
+def _next_request(first: Any, exchange: Exchange) -> Any:
+    # Under the same idempotency key, a server would repeat its first answer.
+    stale = (b"content-length", b"transfer-encoding", b"idempotency-key")
+    return library_of(first).Request(
+        first.method,
+        first.url,
+        headers=[pair for pair in first.headers.raw if pair[0].lower() not in stale],
+        content=json.dumps(exchange.request).encode(),
+        extensions=first.extensions,
+    )
