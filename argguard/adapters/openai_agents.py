@@ -1,38 +1,25 @@
 """argguard in front of the tools of an OpenAI Agents SDK agent."""
 
 from collections.abc import Callable
-from functools import partial
+from contextvars import ContextVar
 from typing import Any, TypeVar, Unpack
-from weakref import WeakKeyDictionary
 
-from argguard._pipeline.wording import nearest
-from argguard._providers.reader import Ending
 from argguard._tools.metrics import count_turn
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, Policy, Ruling, draft_of
-from argguard.adapters._schemas import with_optional_defaults
+from argguard.adapters._policy import AdapterOptions, Policy
 
 with needs_extra("openai-agents"):
-    from agents import (
-        Agent,
-        AgentHooks,
-        ApplyPatchTool,
-        FunctionTool,
-        Handoff,
-        ModelResponse,
-        RunContextWrapper,
-        Tool,
-        ToolApprovalItem,
-    )
-    from openai.types.responses import ResponseFunctionToolCall
+    from agents import Agent, AgentHooks, Model, ModelResponse, RunContextWrapper, Tool
 
-    from argguard.adapters._agents_model import surviving_cuts
+    from argguard.adapters._agents.model import CheckedModel
+    from argguard.adapters._agents.turn import Turn
 
 __all__ = ["guard"]
 
 _Agent = TypeVar("_Agent", bound=Agent[Any])
 _Context = RunContextWrapper[Any]
-_Offered = WeakKeyDictionary[_Context, list[Tool]]  # The tools of each run's present turn.
+# Set as a turn begins, with its agent's class. Concurrent runs are tasks, so each has its own.
+_present: ContextVar[tuple[type, Turn] | None] = ContextVar("argguard_turn", default=None)
 
 
 def guard(agent: _Agent, **options: Unpack[AdapterOptions]) -> _Agent:
@@ -60,123 +47,61 @@ def guard(agent: _Agent, **options: Unpack[AdapterOptions]) -> _Agent:
 
 def _guarded_class(base: Any, policy: Policy) -> Any:
     """A subclass, so that clones stay guarded and tools made at run time are seen."""
-    offered = _Offered()
+
+    def present_turn() -> Turn | None:
+        owner, turn = _present.get() or (None, None)
+        return turn if owner is Guarded else None
 
     class Guarded(base):  # type: ignore[misc]
         def __setattr__(self, name: str, value: Any) -> None:
             if name == "hooks":
-                value = _Hooks(value.own if isinstance(value, _Hooks) else value, policy, offered)
-            elif name == "model" and not policy.observe:
-                value = surviving_cuts(value)
+                own = value.own if isinstance(value, _Hooks) else value
+                value = _Hooks(own, present_turn, policy.observe)
+            elif name == "model" and isinstance(value, Model) and not policy.observe:
+                inner = value.inner if isinstance(value, CheckedModel) else value
+                value = CheckedModel(inner, present_turn)
             super().__setattr__(name, value)
 
         async def get_all_tools(self, run_context: _Context) -> list[Tool]:
             tools: list[Tool] = await super().get_all_tools(run_context)
-            offered[run_context] = tools
-            return tools
+            turn = Turn(policy, self, run_context, tools)
+            _present.set((Guarded, turn))
+            if policy.observe or isinstance(self.model, CheckedModel):
+                return tools
+            return [turn.taking_late_repairs(tool) for tool in tools]
 
     Guarded.__name__ = Guarded.__qualname__ = base.__name__
     return Guarded
 
 
-def _passed_on(name: str) -> Callable[..., Any]:
-    async def hook(self: "_Hooks", *args: Any, **kwargs: Any) -> None:
-        if self.own is not None:
-            await getattr(self.own, name)(*args, **kwargs)
-
-    return hook
-
-
 class _Hooks(AgentHooks[Any]):
-    """`on_llm_end` comes before history, approvals and guardrails, whatever model the run uses."""
+    """The SDK calls these whatever model the run uses. The user's own hooks come after them."""
 
-    def __init__(self, own: AgentHooks[Any] | None, policy: Policy, offered: _Offered) -> None:
+    def __init__(self, own: Any, turn: Callable[[], Turn | None], observe: bool) -> None:
         self.own = own
-        self._policy = policy
-        self._offered = offered
+        self._turn = turn
+        self._observe = observe
 
-    async def on_llm_end(
-        self, context: _Context, agent: Agent[Any], response: ModelResponse
+    def __getattribute__(self, name: str) -> Any:
+        own = super().__getattribute__("own")
+        is_ours = name.startswith("_") or name == "own" or name in vars(_Hooks)
+        return super().__getattribute__(name) if is_ours or own is None else getattr(own, name)
+
+    async def on_llm_start(
+        self, context: _Context, agent: Any, system_prompt: str | None, input_items: list[Any]
     ) -> None:
+        if not self._observe:
+            self._present().mend_history(input_items)
+        if self.own is not None:
+            await self.own.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def on_llm_end(self, context: _Context, agent: Any, response: ModelResponse) -> None:
         count_turn(response.usage.input_tokens, response.usage.output_tokens)
-        offered = self._offered[context]
-        tools = {tool.qualified_name: tool for tool in offered if isinstance(tool, FunctionTool)}
-        schemas = {name: partial(_schema, tool) for name, tool in tools.items()}
-        limit = agent.model_settings.max_tokens
-        ending: Ending = "cut_off" if limit and response.usage.output_tokens >= limit else "normal"
-        for item in response.output:
-            if not isinstance(item, ResponseFunctionToolCall):
-                continue
-            name = _qualified_name(item)
-            if _is_the_sdks_own(name, agent, offered):
-                continue
-            followed = item is not response.output[-1]
-            draft = draft_of(item.call_id, name, item.arguments, followed=followed)
-            draft.unfinished = item.status in ("incomplete", "in_progress")
-            ruling = self._policy.rule(draft, schemas, ending)
-            self._policy.record(ruling)
-            if not self._policy.observe:
-                _enforce(ruling, item, tools, context, agent)
+        self._present().check_late(response.output, response.usage.output_tokens)
         if self.own is not None:
             await self.own.on_llm_end(context, agent, response)
 
-
-for _name in dir(AgentHooks[Any].__origin__):  # type: ignore[attr-defined]
-    if _name.startswith("on_") and _name not in vars(_Hooks):
-        setattr(_Hooks, _name, _passed_on(_name))
-
-
-def _schema(tool: FunctionTool) -> Any:
-    if not tool.strict_json_schema:
-        return tool.params_json_schema
-    # Only a decorated function has pydantic behind it, to miss a nullable field without a default.
-    is_decorated = hasattr(tool, "__wrapped__")
-    return with_optional_defaults(tool.params_json_schema, nullable_too=is_decorated)
-
-
-def _qualified_name(item: ResponseFunctionToolCall) -> str:
-    # A tool that is loaded on demand has its own name as its namespace.
-    has_namespace = item.namespace and item.namespace != item.name
-    return f"{item.namespace}.{item.name}" if has_namespace else item.name
-
-
-def _is_the_sdks_own(name: str, agent: Agent[Any], offered: list[Tool]) -> bool:
-    """Whether the SDK reads a call of this name as something other than a function tool."""
-    if any(isinstance(tool, FunctionTool) and tool.qualified_name == name for tool in offered):
-        return False
-    handoffs = (
-        target.tool_name if isinstance(target, Handoff) else Handoff.default_tool_name(target)
-        for target in agent.handoffs
-    )
-    patchers = (tool.name for tool in offered if isinstance(tool, ApplyPatchTool))
-    is_output = name == "json_tool_call" and agent.output_type is not None
-    return is_output or name in handoffs or name in patchers
-
-
-def _enforce(
-    ruling: Ruling,
-    item: ResponseFunctionToolCall,
-    tools: dict[str, FunctionTool],
-    context: _Context,
-    agent: Agent[Any],
-) -> None:
-    item.arguments, item.call_id = ruling.text, ruling.call.id
-    if (error := ruling.call.error) is None:
-        return
-    if item.status is not None:
-        item.status = "completed"
-    if not ruling.is_known:
-        # The SDK raises on a name that it cannot find, so the refusal goes under a real one.
-        plain = [name for name, tool in tools.items() if name == tool.name and _is_direct(tool)]
-        if (stand_in := nearest(item.name, plain, cutoff=0)) is None:
-            return
-        item.name = stand_in
-        if item.namespace:
-            item.namespace = None
-    # A rejection is kept in a saved RunState, and no approver is asked about such a call.
-    approval = ToolApprovalItem(agent=agent, raw_item=item, tool_name=item.name)
-    context.reject_tool(approval, rejection_message=error.to_json())
-
-
-def _is_direct(tool: FunctionTool) -> bool:
-    return not tool.defer_loading and "direct" in (tool.allowed_callers or ["direct"])
+    def _present(self) -> Turn:
+        if (turn := self._turn()) is None:
+            raise RuntimeError("argguard has not seen this turn's tools, so no call may run")
+        return turn

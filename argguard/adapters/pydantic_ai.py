@@ -105,10 +105,9 @@ def _origin(ctx: RunContext[Any], call: ToolCallPart) -> tuple[ModelResponse | N
 
 
 def _rewrite(call: ToolCallPart, ruling: Ruling) -> None:
-    if ruling.call.error or ruling.call.repairs:
-        arguments = ruling.call.arguments if isinstance(call.args, dict) else ruling.text
-        if arguments != call.args:
-            call.args, call.id = arguments, None  # Under its id, Responses replays its own copy.
+    # As text: Pydantic AI takes an empty dict for a cut-off call, and raises.
+    if (ruling.call.error or ruling.call.repairs) and ruling.text != call.args:
+        call.args, call.id = ruling.text, None  # Under its id, Responses replays its own copy.
     if ruling.call.error:
         refusal = {_REFUSAL: ruling.call.error.to_json()}
         call.provider_details = (call.provider_details or {}) | refusal

@@ -67,6 +67,7 @@ class _Stream:
             self.close()
 
     def close(self) -> None:
+        self._exchange.abandon()
         self._response.close()
 
 
@@ -89,6 +90,7 @@ class _AsyncStream:
         raise _unanswered(self._exchange, self._response)
 
     async def aclose(self) -> None:
+        self._exchange.abandon()
         await self._response.aclose()
 
 

@@ -64,6 +64,7 @@ class Exchange:
         self._policy = policy
         self._reasks = reask
         self._splitter = Splitter()
+        self._is_open = False
 
     @property
     def request(self) -> Json:
@@ -90,11 +91,17 @@ class Exchange:
         return content if after == before else after.encode()
 
     def feed(self, chunk: bytes) -> bytes:
+        self._is_open = True
         live = b"".join(map(self._rewriter.take, self._splitter.feed(chunk)))
         return chunk if self._policy.observe else live
 
+    def abandon(self) -> None:
+        """The caller stopped reading. An SDK does so at the last event, if that went on live."""
+        if self._policy.observe and self._is_open:
+            self.close()
+
     def close(self) -> bytes:
-        self.changes = None
+        self.changes, self._is_open = None, False
         live = b"".join(map(self._rewriter.take, self._splitter.close()))
         rulings = self._settle()
         if self._policy.observe:
