@@ -50,6 +50,11 @@ def test_python_reads_the_intended_value_where_it_can(sample):
     assert ast.literal_eval(text) == sample.value
 
 
+@given(damaged({"const": '5" nail'}, faults=["inner_quote", "truncated"]))
+def test_a_cut_never_leaves_valid_json_for_another_value(sample):
+    assert sample.raw != '"5"'
+
+
 def test_faults_combine():
     assert find(damaged(Note), lambda sample: len(sample.faults) == 3).faults
 

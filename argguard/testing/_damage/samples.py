@@ -179,6 +179,7 @@ class _Reply:
         can_cut = self._is_container or isinstance(self._made.value, str)
         if can_cut and len(self._body) > 1 and self._shows("truncated", promised=False):
             self._body, self._after = self._body[: 1 + self._choose(len(self._body) - 1)], ""
+            self._check_visible()  # A cut may fall just after an inner quote.
 
 
 def _is_an_answer(made: Made) -> bool:
