@@ -4,11 +4,11 @@ TYPE_CHECKING = False  # Importing `typing` for this would cost more than the re
 
 if TYPE_CHECKING:
     from argguard._calls.call import Call as Call
+    from argguard._calls.read import read_calls as read_calls
     from argguard._loop.async_driver import arun as arun
     from argguard._loop.budget import Budget as Budget
     from argguard._loop.result import RunResult as RunResult
     from argguard._loop.sync_driver import run as run
-    from argguard._calls.read import read_calls as read_calls
     from argguard._pipeline.errors import GuardError as GuardError
     from argguard._pipeline.guard import Guard as Guard
     from argguard._pipeline.guard import check as check

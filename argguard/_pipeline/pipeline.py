@@ -103,7 +103,9 @@ class Pipeline:
         if error is not None:
             raise error
         encoded, _, syntax_repairs = self._parse(raw)
-        return encoded.decode() if repairs == syntax_repairs else reader.spell(data)
+        if repairs != syntax_repairs:
+            return reader.spell(data)
+        return (encoded.strip() if repairs else encoded).decode()
 
     def dump(self, value: Any) -> str:
         """A value of a Python target as JSON text."""

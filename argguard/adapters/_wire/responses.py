@@ -19,6 +19,7 @@ class ResponsesRewriter(Rewriter):
     def __init__(self, request: Json) -> None:
         self._shown: list[Json] = []  # Items that went on live, from replies that were refused.
         self._number = 0
+        self._first_id: Any = None
         super().__init__(request)
 
     def begin(self) -> None:
@@ -59,8 +60,10 @@ class ResponsesRewriter(Rewriter):
         kind = event.get("type")
         if kind in _FINAL and isinstance(event.get("response"), dict):
             self.usage = event["response"].get("usage") or {}
-        if self.is_reask and kind in _OPENING:
-            return b""
+        if kind in _OPENING:
+            if self.is_reask:
+                return b""
+            self._first_id = next((r.get("id") for r in objects([event.get("response")])), None)
         # Items are numbered and replayed in order, so what follows a call waits with it.
         if kind != "error" and (self.readers[0].drafts or self.held or kind in _FINAL):
             return self._hold(frame)
@@ -92,6 +95,8 @@ class ResponsesRewriter(Rewriter):
         for call in unsent:  # The server sent no closing event for these.
             yield from map(self._renumbered, _call_events(call, response["output"].index(call)))
         response["output"][:0] = self._shown
+        if self.is_reask and self._first_id:  # The SDK raises if a stream changes its id.
+            response["id"] = self._first_id
         if self.spent:
             response["usage"] = summed(response.get("usage"), self.spent)
         yield self._renumbered(event)
