@@ -20,6 +20,14 @@ class Case(NamedTuple):
     def reply(self):
         return Reply(calls=[(self.name, self.text)], ending=self.ending)
 
+    @property
+    def as_a_host_sends_it(self):
+        """An MCP host decodes what it can."""
+        try:
+            return json.loads(self.text)
+        except ValueError:
+            return self.text
+
 
 def amount(text):
     return WHOLE.replace("1250", text)

@@ -1,8 +1,16 @@
-"""Sending a model's text as it stands, as a host does that cannot parse it."""
+"""A server behind `argguard mcp`, and sending it a model's text as it stands."""
 
+import sys
 import warnings
 
+from mcp import StdioServerParameters
 from mcp.types import CallToolRequest, CallToolRequestParams, CallToolResult
+
+WRAPPER = [sys.executable, "-m", "argguard", "mcp"]
+
+
+def wrapped(*command):
+    return StdioServerParameters(command=WRAPPER[0], args=[*WRAPPER[1:], "--", *map(str, command)])
 
 
 async def answer_to(client, name, arguments):

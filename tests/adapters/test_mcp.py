@@ -9,21 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client
 
 from argguard.adapters.mcp import guard
 from tests.adapters.bank_server import bank
 from tests.adapters.cases import ELEVEN, MEANT, PREFIXES, WHOLE
-from tests.adapters.mcp_calls import answer_to
+from tests.adapters.mcp_calls import WRAPPER, answer_to, wrapped
 
 pytestmark = pytest.mark.anyio
 HERE = Path(__file__).parent
-WRAPPER = [sys.executable, "-m", "argguard", "mcp"]
 NPM_SERVER = "@modelcontextprotocol/server-filesystem@2026.8.31"
-
-
-def wrapped(*command):
-    return StdioServerParameters(command=WRAPPER[0], args=[*WRAPPER[1:], "--", *map(str, command)])
 
 
 def code_of(result):
