@@ -8,16 +8,17 @@ from argguard._pipeline.intent import wrapper_key
 from argguard._pipeline.numbers import is_exact
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.values import TYPE_NAMES, Path, children
+from argguard._pipeline.wording import folded
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,4000}")
 _FLOAT = re.compile(r"-?(0|[1-9][0-9]*+)(\.[0-9]++)?([eE][+-]?[0-9]{1,3})?")
 _BOOLEANS = {"true": True, "false": False, "True": True, "False": False}
 _MIN_WORD_LETTERS = 3  # In a shorter word case is meaning: "Mb" is not "mb".
-# Such a key says something about what it holds, so taking it away changes the meaning.
-_MEANINGFUL_WRAPPER = re.compile(
-    r"(?:^|[^a-z])(?:not?|exclu[a-z]+|except|without|skip|ignore|old|previous|example|error)"
-    r"(?![a-z])",
-    re.I,
+# Any other key may say something about what it holds, as "exclude" and "dry_run" do.
+_MERE_WRAPPER = re.compile(
+    r"(?:tool|function|action|call|request|raw)?"
+    r"(?:arg(?:ument)?s?|kwargs|param(?:eter)?s|inputs?|properties|fields|values?|data|payload"
+    r"|request|body|json|object|options|content|result|output|response|answer|call)"
 )
 
 
@@ -30,7 +31,7 @@ class Coercion:
 
     def of_arguments(self, data: Any, shape: Shape) -> Any:
         key = wrapper_key(data, shape)
-        if key is None or len(data) > 1 or _MEANINGFUL_WRAPPER.search(key):
+        if key is None or len(data) > 1 or not _only_wraps(folded(key), shape):
             return self._of_value(data, shape, ())
         self.changes["unwrapped"] = (key,)
         return self._of_value(data[key], shape, (key,))
@@ -56,6 +57,11 @@ class Coercion:
             return text
         self.changes.setdefault(kind, path)
         return value
+
+
+def _only_wraps(key: str, shape: Shape) -> bool:
+    titles = (node.get("title") for branch in shape.branches for node in branch.nodes)
+    return bool(_MERE_WRAPPER.fullmatch(key)) or key in (folded(t) for t in titles if t)
 
 
 def _enum_word(text: str, shape: Shape) -> str | None:

@@ -15,18 +15,22 @@ WHOLE_FLOAT = 1  # It may stand where an integer is wanted.
 EXTREME_FLOAT = 2  # Zero or infinite: it may have been rounded to that.
 SUSPECT_ESCAPE = 4
 
-_LETTER_AFTER_CONTROL = re.compile(r"[\b\f][A-Za-z]")
+# \b or \f before a letter, or \b beside a group or class of a regular expression.
+_WORD_AT_CONTROL = re.compile(r"[\b\f][A-Za-z]|[\b](?:[(\[]|\\[dw])|[)\]+][\b]")
 _ESCAPE_IN_PATH = re.compile(
+    r"(?![QA]:\n[A-Z])"  # A question or an answer, not a drive.
     r'[A-Za-z]:(?:[\b\f\n\r\t][^:*?"<>|]*+|\\[^:*?"<>|\n\r\t]*+[\n\r\t][a-z][^:*?"<>| ]*+)'
+    r"|%\w++%(?:[\n\r\t][a-z][\w.-]*+)++|\.\.?(?:[\n\r\t][a-z][\w-]*+)++\.\w{1,5}"
 )
 # What is left of a LaTeX command or a common folder once its first letter is read as an escape.
 _REST_AFTER_TAB = re.compile(
     r"\t(?:(?:imes|heta|riangle)\b|(?:ext(?:bf|it|rm|tt)?|ilde|frac)\{|anh?\(|au[$_^]"
+    r"|(?<=[\w)}] \t)o [\w\\]|(?<=\$\t)(?:anh?|au|o)\b"
     r"|(?<=\b[A-Za-z]:\t)(?:emp|mp|ests?|ools)\b)"
 )
 _REST_AFTER_LINE_END = re.compile(
-    r"[\r\n](?:(?<=\r)(?:ho|ight|ightarrow|angle|ceil|floor)|(?<=\n)(?:abla|otin)"
-    r"|(?<=\b[A-Za-z]:\n)(?:ew|otes)|(?<=\b[A-Za-z]:\r)(?:epos?|eports?))(?![a-z])"
+    r"[\r\n](?:(?<=\r)(?:ho|ight|ightarrow|angle|ceil|floor|ef)|(?<=\n)(?:abla|otin)"
+    r"|(?<= \n)eq(?= )|(?<=\b[A-Za-z]:\n)(?:ew|otes)|(?<=\b[A-Za-z]:\r)[a-z]++)(?![a-z])"
 )
 _SHORT = 260  # Long texts have many line ends, and searching them would slow every clean input.
 
@@ -74,12 +78,12 @@ def survey(data: Any, max_depth: int, has_escapes: bool) -> int:
 def has_suspect_escape(text: str) -> bool:
     r"""Whether `text` looks like the decoding of `\frac`, `\bfox`, `\times` or `C:\temp`."""
     return bool(
-        (("\b" in text or "\f" in text) and _LETTER_AFTER_CONTROL.search(text))
+        (("\b" in text or "\f" in text) and _WORD_AT_CONTROL.search(text))
         or ("\t" in text and _REST_AFTER_TAB.search(text))
-        or (text[1:2] == ":" and _ESCAPE_IN_PATH.fullmatch(text))
+        or ((text[1:2] == ":" or text[:1] in ".%") and _ESCAPE_IN_PATH.fullmatch(text))
         or (
             len(text) <= _SHORT
-            and ("\r" in text or "\nabla" in text or "\not" in text or ":\new" in text)
+            and ("\r" in text or "\nabla" in text or "\not" in text or "\ne" in text)
             and _REST_AFTER_LINE_END.search(text)
         )
     )

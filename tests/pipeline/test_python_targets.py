@@ -5,6 +5,7 @@ import ipaddress
 import json
 from collections.abc import Iterable
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from uuid import UUID
@@ -16,6 +17,7 @@ from pydantic import (
     AliasPath,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     Json,
@@ -42,6 +44,11 @@ class Switch(enum.Enum):
 @dataclasses.dataclass
 class Point:
     x: int
+
+
+@dataclasses.dataclass
+class Counted:
+    total: int = dataclasses.field(default=0, init=False)
 
 
 class Movie(TypedDict):
@@ -153,6 +160,9 @@ ACCEPTED = {
     "union keeps a year": (dt.datetime | str, '"2024"', "2024"),
     "union takes a date": (dt.date | str, '"2024-01-02"', dt.date(2024, 1, 2)),
     "union keeps digits": (dict[str, Decimal | str], '{"a": "1_0"}', {"a": "1_0"}),
+    "union keeps a code": (Decimal | str, '"007"', "007"),
+    "byte size": (ByteSize, '"1KiB"', ByteSize(1024)),
+    "fraction": (Fraction, "0.25", Fraction(1, 4)),
     "tagged union": (Pet, '{"kind": "dog", "good": true}', Dog(kind="dog", good=True)),
 }
 
@@ -170,6 +180,8 @@ REFUSED = {
     "nanoseconds": (dt.datetime, '"2024-01-02T10:00:00.123456789Z"'),
     "seconds as date": (dt.date, '"86400"'),
     "no such day": (dt.date, '"2023-02-30"'),
+    "inexact fraction": (Fraction, "0.1"),
+    "field that cannot be set": (Counted, '{"total": 5}'),
     "a month": (dt.timedelta, '"P1M"'),
     "true as literal 1": (Literal[1], "true"),
     "true as enum 1": (Level, "true"),

@@ -88,6 +88,29 @@ CASES = {
     "comment after the last item": ('{"ids": [1, // and so forth\n]}', "unclear_comment"),
     "comment swallows a key": ('{"count": 1, // one "title": "a"\n}', "unclear_comment"),
     "closer lost mid-way": ('```\n{"where": {"year": 1, "count": 2}\n```', "unclear_closer"),
+    "closer lost two levels down": (
+        '```\n{"where": {"at": {"x": 1, "count": 2}}\n```',
+        "unclear_closer",
+    ),
+    "closers lost in a list": ('```\n{"rows": [{"x": 1, "count": 2}\n```', "unclear_closer"),
+    "misnamed after a draft": ('I could send {"count": 1}\n```\n{"n": 2}\n```', "competing_values"),
+    "broken correction": ('{"count": 1}\nFinal:\n```\n{count": 2}\n```', "competing_values"),
+    "correction without braces": ('{"count": 1} Oops.\n```\n"count": 2\n```', "competing_values"),
+    "correction cut off": ('{"count": 1}\n**Correction:**\n```json\n', "competing_values"),
+    "whole call after a template": (
+        r'Like {"count": 0}, so {"name": "note", "arguments": "{\"count\": 2}"}',
+        "competing_values",
+    ),
+    "keyword argument": ('note(title="a", where={"count": 1})', "broken_outer"),
+    "member of YAML": ('title: a\nwhere: {"count": 1}', "broken_outer"),
+    "tagged argument": ('<parameter name="where">{"count": 1}</parameter>', "broken_outer"),
+    "escaped apostrophe in code": (r"""{"title": "s = 'it\'s';"}""", "unclear_backslash"),
+    "folder or hex": (r"{'title': 'bin\x64'}", "unclear_backslash"),
+    "path, then a line": (r'{"title": "C:\\work\nis it \& more"}', "unclear_backslash"),
+    "two quotes lost": ('{"rows": [{"a": "x, "n: 1}, {"a": "y"}]}', "unclear_quote"),
+    "draft between tokens": ('<|START_THINKING|>{"count": 1}<|END_THINKING|>', "no_json"),
+    "draft without tokens": ('analysisTry {"count": 1}.assistantfinalNo.', "no_json"),
+    "draft in a fence": ('```thinking\n{"count": 1}\n```', "no_json"),
     "infinity": ('{"count": -Infinity}', "not_finite"),
     "long number": ('{"count": ' + "1" * 5000 + "}", "long_number"),
     "deep": ('{"a":' * 300, "deep_nesting"),
@@ -108,6 +131,10 @@ ARRAYS = {
     "list of citations": "As shown in [1, 2] and elsewhere.",
     "subscript": "x = rows[0]",
     "correction in a sentence": "[1, 2]\nNo, use [3, 4] instead.",
+    "one number picked": "Candidates: [3, 7]. I pick: [7]",
+    "none picked": "Candidates: [3, 7]. Final answer: []",
+    "corrected to one number": "```\n[1, 2]\n```\nCorrection: it should be [3] instead.",
+    "broken answer": "Example: [1, 2]\nAnswer: [b, c]",
     "closed early": "[1, 2], 3]",
     "opened late": "1, 2, [3, 4]]",
     "multiplied": "[1, 2] * 3",
@@ -131,6 +158,12 @@ NOT_MEANT = {
     "drive and line break": (r'{"title": "cd D:\new"}', "ambiguous", "/title"),
     "carriage return": (r'{"title": "x \rightarrow y"}', "ambiguous", "/title"),
     "line break": (r'{"title": "\nabla f"}', "ambiguous", "/title"),
+    "boundary at a group": (r'{"title": "\b(cat|dog)\b"}', "ambiguous", "/title"),
+    "any folder with r": (r'{"title": "rmdir /s D:\renders"}', "ambiguous", "/title"),
+    "relative path": (r'{"title": "..\tests\run.py"}', "ambiguous", "/title"),
+    "variable path": (r'{"title": "%APPDATA%\npm"}', "ambiguous", "/title"),
+    "not equal": (r'{"title": "$x \neq y$"}', "ambiguous", "/title"),
+    "maps to": (r'{"title": "$a \to b$"}', "ambiguous", "/title"),
     "other case": ('{"where": {"Region": "x"}}', "invalid", "/where/Region"),
     "wrapper": ('{"input": {"count": 1}}', "invalid", "/input"),
     "wrapper of text": (r'{"input": "{\"count\": 1}"}', "invalid", "/input"),
@@ -147,7 +180,14 @@ def test_valid_json_that_is_almost_never_meant(raw, code, path):
 
 
 @pytest.mark.parametrize(
-    "title", ["Plan C:\nnew roof", "Option A:\temail", "C:\\logs\n", "C:\\a is gone\nretry later"]
+    "title",
+    [
+        "Q:\nWhy",
+        "Plan C:\nnew roof",
+        "Option A:\temail",
+        "C:\\logs\n",
+        "C:\\a is gone\nretry later",
+    ],
 )
 def test_line_breaks_and_tabs_near_a_drive_letter_that_are_meant(title):
     assert argguard.parse(json.dumps({"title": title}), NOTE) == {"title": title}

@@ -185,4 +185,7 @@ def test_coerce_unwraps_unless_the_key_has_a_meaning():
 
     assert result.value == {"limit": 5}
     assert [repair[:2] for repair in result.repairs] == [("unwrapped", 1), ("coerced_scalar", 20)]
-    assert not argguard.check('{"exclude": {"status": "paid"}}', schema, coerce=True).ok
+    for key, is_unwrapped in {"tool_input": True, "exclude": False, "dry_run": False}.items():
+        assert argguard.check({key: {"status": "paid"}}, schema, coerce=True).ok is is_unwrapped
+    titled = schema | {"title": "FindOrders"}
+    assert argguard.check({"find_orders": {"status": "paid"}}, titled, coerce=True).ok

@@ -35,6 +35,12 @@ class ShownSchema(GenerateJsonSchema):
                 described.setdefault("additionalProperties", False)
         return node
 
+    def dataclass_args_schema(self, schema: Any) -> Node:
+        """A field with `init=False` would be accepted, and then dropped."""
+        settable = [field for field in schema["fields"] if field.get("init") is not False]
+        trimmed: Any = {**schema, "fields": settable}
+        return super().dataclass_args_schema(trimmed)
+
 
 class CheckedSchema(ShownSchema):
     """Also notes, in `traits`, what the type holds that bears on how its value is built."""
@@ -52,6 +58,8 @@ class CheckedSchema(ShownSchema):
     def generate_inner(self, schema: Any) -> Node:
         node = super().generate_inner(schema)
         kind = schema["type"]
+        if schema.get("custom_error_type") == "byte_size":  # Text becomes a number on purpose.
+            return {"type": ["string", "integer"], "minimum": 0}
         self.traits.update(_traits_of(schema))
         if kind == "str" and (
             schema.get("coerce_numbers_to_str") or self._config.coerce_numbers_to_str
@@ -64,6 +72,8 @@ class CheckedSchema(ShownSchema):
             node = {keyword: value for keyword, value in node.items() if keyword != "format"}
             if kind == "decimal":
                 node[DECIMAL_KEYWORD] = True
+            elif kind == "fraction":
+                node = self._with(node, exactness.is_exact_in_binary)
             return self._with(node, exactness.SPELLINGS[kind])
         if kind in _MAPPINGS and "$ref" not in node:
             return self._mapping(schema.get("keys_schema"), node)

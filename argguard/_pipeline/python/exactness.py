@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time
+from fractions import Fraction
 from typing import Any
 
 from pydantic_core import SchemaValidator
@@ -63,6 +64,13 @@ PATH = _spelled(".+", "a path that is not empty")
 def fits_a_float(value: Any) -> Fault | None:
     if type(value) is int and (value.bit_length() > 1023 or float(value) != value):
         return Fault("precision", "has more digits than a floating-point number keeps")
+    return None
+
+
+def is_exact_in_binary(value: Any) -> Fault | None:
+    """A Fraction made of the float 0.1 is not one tenth."""
+    if type(value) is float and Fraction(value) != Fraction(repr(value)):
+        return Fault("precision", 'must be a string, such as "0.1" or "1/10"')
     return None
 
 

@@ -4,6 +4,7 @@ The schema has shown that some branch takes the data as it is. But pydantic may 
 converting: `datetime | str` makes 1970 of "2024". So the result is compared with the data.
 """
 
+import re
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -22,6 +23,7 @@ from argguard._pipeline.values import Path, children
 from argguard._pipeline.wording import pointer
 
 _RESHAPING = {"function-before", "function-wrap", "function-plain"}
+_CODE = re.compile(r"\+|0\d")  # "007" and "+4712" are more than numbers.
 _FROM_TEXT: dict[type, Check] = {
     **{
         kind: SPELLINGS[kind.__name__.lower()]
@@ -78,6 +80,8 @@ def _differs(sent: Any, built: Any) -> bool:
     if isinstance(sent, list):
         return isinstance(built, set | frozenset) and len(built) < len(sent)
     if isinstance(sent, str):
+        if isinstance(built, Decimal) and _CODE.match(sent):
+            return True
         check = next((c for kind, c in _FROM_TEXT.items() if isinstance(built, kind)), None)
         return check(sent) is not None if check else type(built) in (int, float, bool)
     if not isinstance(sent, int | float) or not isinstance(built, int | float | date | timedelta):

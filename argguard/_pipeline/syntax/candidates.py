@@ -4,6 +4,7 @@ import re
 from enum import Enum, auto
 from typing import Any
 
+from argguard._pipeline.intent import wrapper_key
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.syntax.scan import BLANK
 from argguard._pipeline.values import descendants
@@ -29,6 +30,13 @@ _INTRODUCED = re.compile(r"(?:[:=`]|\b(?:is|are|be))\s*\Z")
 _LINE_END = re.compile(r"[\]}]*+[ \t.]*+(?:[\r\n]|\Z|`|<)")
 _WORDS = re.compile(r"\w+")
 _SUBSCRIPTED = re.compile(r"[A-Za-z0-9_)]")
+_MEMBER_BEFORE = re.compile(r"""(?:["'][\w -]+["']\s*:|["'\d]\s*,)\s*\Z""")
+# A key as Python, YAML or a tag writes it.
+_NAME_BEFORE = re.compile(
+    r"(?:\b(\w++)[ ]*+=|^[ -]*+(\w++):|(\w++)</arg_key>\s*+<arg_value>"
+    r"""|<(?:parameter(?:=| name=["']?))?(\w++)[^<>]*+>)\s*+\Z""",
+    re.M,
+)
 
 
 class Look(Enum):
@@ -56,9 +64,11 @@ def look_at(text: str, start: int, shape: Shape, stands_alone: bool) -> tuple[Lo
     if flat is None or (stands_alone and _LINE_END.match(text, flat.end())):
         return Look.VALUE, start
     is_link = text.startswith("(", flat.end())
-    if is_link or "array" not in shape.types or _NOTE_OR_RANGE.match(text, start):
+    if is_link or "array" not in shape.types:
         return Look.ASIDE, flat.end()
     introduced = _INTRODUCED.search(text[max(start - 12, 0) : start])
+    if _NOTE_OR_RANGE.match(text, start):
+        return Look.RIVAL if introduced and flat[0][1:-1].isdigit() else Look.ASIDE, flat.end()
     if _SMALL_NUMBERS.match(text, start) and not introduced:
         return Look.RIVAL, flat.end()
     return Look.VALUE, start
@@ -78,6 +88,15 @@ def _folded_words(text: str) -> list[str]:
     return [folded(word) for word in _WORDS.findall(text)]
 
 
+def follows_a_key(before: str, shape: Shape) -> bool:
+    """Whether the value after this text is one member of something, and not the whole."""
+    if _MEMBER_BEFORE.search(before):
+        return True
+    named = _NAME_BEFORE.search(before) if shape.keys else None
+    key = named[named.lastindex or 0] if named else ""
+    return key in shape.keys and not shape.child(key).types.isdisjoint(("object", "array"))
+
+
 def resembles_answer(data: Any, shape: Shape) -> bool:
     """Whether it has the target's type and, where the target names keys, one of them anywhere."""
     if isinstance(data, list) and "array" in shape.types:
@@ -88,4 +107,8 @@ def resembles_answer(data: Any, shape: Shape) -> bool:
     objects = (value for _, value in descendants(data) if isinstance(value, dict))
     if not keys:
         return "object" in shape.types and next(objects, None) is not None
-    return any(key in shape.keys or folded(key) in keys for value in objects for key in value)
+    return any(
+        any(key in shape.keys or folded(key) in keys for key in value)
+        or wrapper_key(value, shape) is not None
+        for value in objects
+    )

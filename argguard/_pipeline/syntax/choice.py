@@ -9,6 +9,11 @@ from argguard._pipeline.syntax.refusals import Refusal
 from argguard._pipeline.values import same
 
 _HAS_WORD = re.compile(r"[^\W\d]{2}").search
+_ANNOUNCES_ANOTHER = re.compile(
+    r"\b(?:(?:final(?: answer| call| version)?|answer|correct(?:ion|ed)|revised|fixed)[* ]{0,3}:"
+    r"|(?:I meant|instead|oops|sorry|actually|wait)\b)[^.!?]{0,60}+[.!]?\s*+\Z",
+    re.I,
+)
 
 
 class Choice:
@@ -22,6 +27,9 @@ class Choice:
         self._empty: Found | None = None
         self._rivals: dict[str, int] = {}
         self._previous: Found | None = None  # The last value, until words set it apart.
+        self._is_answer_framed = False
+        self._expects_another = False  # The last words announce a correction.
+        self._replacement: int | None = None  # What may replace the answer, readable or not.
 
     @property
     def has_answer(self) -> bool:
@@ -34,6 +42,13 @@ class Choice:
     def note_words(self, prose: str) -> None:
         if self._previous and _HAS_WORD(prose):
             self._previous = None
+        if self._answer:
+            self._expects_another = _ANNOUNCES_ANOTHER.search(prose[-100:]) is not None
+
+    def note_opener(self, offset: int) -> None:
+        """A bracket or a fence opens here."""
+        if self._expects_another:
+            self._replacement, self._expects_another = offset, False
 
     def note_rival(self, text: str, offset: int) -> None:
         if len(self._rivals) < 2:  # Of two different ones, one differs from any answer.
@@ -56,7 +71,10 @@ class Choice:
                 raise Refusal("competing_values", found.start)
             if self._answer:
                 self.repairs.setdefault("repeated_value", found.start)
-            self._answer = self._answer or found
+            self._answer, self._replacement = self._answer or found, None
+            self._is_answer_framed |= is_framed
+        elif is_framed and self._answer and not self._is_answer_framed:
+            self._replacement = found.start  # The first may be the quotation, and this misnamed.
         elif self._unrelated is None:
             self._unrelated, self._is_unrelated_framed = found, is_framed
         elif not _same(self._unrelated, found):
@@ -65,6 +83,8 @@ class Choice:
     def winner(self, has_prose: bool) -> Found | None:
         if self._answer is None:
             return self._last_resort(has_prose)
+        if self._replacement is not None:
+            raise Refusal("competing_values", self._replacement)
         if self._empty:
             self.repairs["empty_value"] = self._empty.start
         if isinstance(self._answer.data, list):

@@ -79,9 +79,9 @@ def _read_member(scan: Scan, start: int, frame: Frame) -> int:
     if frame.members and key not in frame.shape.keys and not _PLAUSIBLE_KEY.fullmatch(key):
         scan.odd_key = start
     if frame.members and len(scan.frames) > 1:
-        parent = scan.frames[-2]
-        if key in parent.shape.keys and key not in parent.members and key != parent.step:
-            scan.adoptable_key = start
+        for outer in scan.frames[-2:-1] if key in frame.shape.keys else scan.frames[:-1]:
+            if key in outer.shape.keys and key not in outer.members and key != outer.step:
+                scan.adoptable_key = start
     offset, _ = skip_gap(scan, offset + 1)
     value, offset = read_value(scan, offset, frame.shape.child(key), start)
     if key in frame.members:

@@ -22,6 +22,8 @@ _NOT_LATEX = re.compile(
 )
 _PYTHON_ONLY = re.compile(r"\\(?:[0-7\r\n]|[av](?![a-z])|N\{)")
 _CLASS_WITH_HEX = re.compile(r"\[[^\[\]]{0,100}\\x")
+_ARCHITECTURE_FOLDER = re.compile(r"(?<=[\w.])\\x(?:64|86)\b")
+_OPENING_APOSTROPHE = re.compile(r"(?<![\w\\])'")
 _JSON_ESCAPES = frozenset('"\\/bfnrt') | {"uXXXX"}
 _PYTHON_ESCAPES = frozenset({"xXX", "UXXXXXXXX"})
 
@@ -70,7 +72,8 @@ def _repair_escapes(scan: Scan, body: str, start: int, quote: str) -> str:
         first = start + next(odd).start()
         scan.note("invalid_escape", first)
         if _PATH.fullmatch(body) and (unknown or "\\" not in kinds):
-            if _ESCAPE_IN_PATH.search(body.replace("\\\\", "//")):
+            is_mixed = "\\" in kinds and not kinds.isdisjoint("nrt")
+            if is_mixed or _ESCAPE_IN_PATH.search(body.replace("\\\\", "//")):
                 raise scan.refuse("unclear_backslash", first)
             scan.has_unescaped_path = True
             return body.replace("\\\\", "\\").replace("\\", "\\\\")
@@ -78,9 +81,14 @@ def _repair_escapes(scan: Scan, body: str, start: int, quote: str) -> str:
             raise scan.refuse("bad_escape", start + body.index("\\u"))
         if unknown and not _backslashes_are_literal(body, kinds, python):
             raise scan.refuse("unclear_backslash", first)
-    if quote == "'" and "/" in kinds:  # A slash in JSON, two characters in Python.
-        raise scan.refuse("unclear_backslash", start)
     in_shell = quote != "'" and "'\\''" in body
+    if (
+        (quote == "'" and "/" in kinds)  # A slash in JSON, two characters in Python.
+        or (python and "xXX" in kinds and _ARCHITECTURE_FOLDER.search(body))
+        # In `x = 'it\'s'` the backslash belongs to the code that is quoted.
+        or ("'" in kinds and not in_shell and _OPENING_APOSTROPHE.search(body))
+    ):
+        raise scan.refuse("unclear_backslash", start)
     return _ESCAPE.sub(lambda escape: _respell(escape, bool(unknown), in_shell), body)
 
 

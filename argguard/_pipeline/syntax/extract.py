@@ -6,7 +6,7 @@ from functools import lru_cache
 from argguard._pipeline.options import Options
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.syntax import reasoning
-from argguard._pipeline.syntax.candidates import Look, look_at
+from argguard._pipeline.syntax.candidates import Look, follows_a_key, look_at
 from argguard._pipeline.syntax.choice import Choice
 from argguard._pipeline.syntax.found import Found, end_of, scan_at, shortcut_at
 from argguard._pipeline.syntax.refusals import Refusal
@@ -17,7 +17,7 @@ _FENCE = r"```++|~~~++"
 _TOKEN = r"<[|｜][^<>\n]{1,60}>|\[(?:TOOL_CALLS|ARGS|/?INST)\]|\x1b\[[\d;]{0,30}m"
 _TAG = r"</?[A-Za-z][\w:-]{0,40}+(?:[ =][^<>{}\[\]\n]{0,200})?>"
 _LANDMARK = re.compile(
-    r"(?=[<\[\]{}`~◁｛［\x1b])(?:"
+    r"(?=[<\[\]{}`~◁｛［\x1b]|\A)(?:"
     rf"(?P<reasoning>{reasoning.OPENER})|(?P<lone_closer>{reasoning.CLOSER})"
     rf"|(?P<fence>(?P<marks>{_FENCE})(?:[ ]?[A-Za-z][\w+-]{{0,30}}+(?=[\s{{\[\\]|\Z))?)"
     rf"|(?P<token>{_TOKEN})|(?P<tag>{_TAG})|(?P<opener>[{{\[｛［])|(?P<closer>[}}\]]))"
@@ -25,7 +25,6 @@ _LANDMARK = re.compile(
 _ONLY_WRAPPERS = re.compile(rf"(?:{BLANK}(?:{_FENCE}|{_TOKEN}|{_TAG}))*+{BLANK}\Z")
 _SCALAR_START = re.compile(r"""["'“‘(]|[-+.]?\d|-?(?:true|false|null|none|nan|infinity)\b""", re.I)
 _ONE_TOKEN = re.compile(rf"""[^\s"']++{BLANK}\Z""")
-_MEMBER_BEFORE = re.compile(r"""(?:["'][\w -]+["']\s*:|["'\d]\s*,)\s*\Z""")
 _MAX_RESTARTS = 32
 _MAX_VALUES = 1000
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
@@ -138,6 +137,8 @@ class _Search:
             self._repairs.setdefault("fence", mark.start())
             opens = self._fence is None or mark["fence"] != mark["marks"]
             self._fence = mark["marks"] if opens else None
+            if opens:
+                self._choice.note_opener(mark.start())
             # After prose, a fenced scalar is the answer only if a container could not be.
             self._may_be_scalar |= opens and not self._shape.types & {"object", "array"}
         else:
@@ -158,6 +159,7 @@ class _Search:
 
     def _at_opener(self, start: int) -> None:
         text = self._text
+        self._choice.note_opener(start)
         look, self.offset = look_at(text, start, self._shape, not self._prose_on_line)
         if look is Look.VALUE:
             self._take(self._read(start))
@@ -177,10 +179,10 @@ class _Search:
         self._values += 1
         if self._values > _MAX_VALUES:
             raise Refusal("too_many_values", start)
-        before = text[max(start - 110, 0) : start] if self.has_prose else ""
+        before = text[max(start - 110, 0) : start] if self.has_prose or self._tag else ""
         after_comma = before.rstrip().endswith((",", "，"))
         in_brackets = self._brackets and (self._brackets[-1] != "[" or after_comma)
-        if in_brackets or _MEMBER_BEFORE.search(before):
+        if in_brackets or (before and follows_a_key(before, self._shape)):
             raise Refusal("broken_outer", start)
         found = shortcut_at(text, start) if self._may_shortcut else None
         self._may_shortcut = False

@@ -59,7 +59,7 @@ def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> int:
     end = _end_after_inner_quotes(scan, start, first, until_quote)
     if "\\" + text[start - 1] in text[start:end]:  # Some escaped, some not: or is it a backslash?
         raise scan.refuse("unclear_quote", first)
-    if (earlier_end := swallowed_neighbour(scan, first, end)) is not None:
+    if (earlier_end := swallowed_neighbour(scan, start, first, end)) is not None:
         raise scan.refuse("unclear_quote", earlier_end)
     scan.note("inner_quote", first)
     return end

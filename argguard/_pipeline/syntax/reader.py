@@ -18,7 +18,7 @@ from argguard._pipeline.values import Path, descendants
 
 Parsed = tuple[bytes, Any, tuple[Repair, ...]]  # Strict JSON, its data, and what that took.
 
-_FENCED_OBJECT = re.compile(r"(?:```[a-z]{0,12}\n)?(?=\{|\[[{\"'])")
+_FENCED_OBJECT = re.compile(r"(?:```(?:json5?|python)?\n)?(?=\{|\[[{\"'])")
 _SHORT_CONTROL_ESCAPE = re.compile(r"\\(.)")
 _LONG_SPELLINGS = {"b": r"\u0008", "t": r"\u0009", "n": r"\u000a", "f": r"\u000c", "r": r"\u000d"}
 _MAX_ENCODINGS = 3

@@ -3,14 +3,21 @@
 import re
 
 _TAG = r"(?:seed:)?(?:think|thinking|thought|reasoning|reflection|scratchpad)"
+_UNQUOTED = r"<(?!(?<=`<)/?\w++>`)"  # In backticks, a tag is only spoken of.
 OPENER = (
-    rf"(?i:<{_TAG}(?: [^<>\n]{{0,80}})?>)|\[THINK\]|◁think▷|<\|(?:think|begin_of_thought)\|>"
+    rf"{_UNQUOTED}(?i:{_TAG}(?: [^<>\n]{{0,80}})?>)|\[THINK\]|◁think▷|```{_TAG}(?=\r?\n)"
+    r"|<\|(?:think|begin_of_thought|START_THINKING)\|>"
     r"|<\|channel\|>analysis<\|message\|>|<\|channel>thought"
+    r"|\Aanalysis(?=[A-Z])"  # What is left of gpt-oss's channel once a server drops the tokens.
 )
-CLOSER = rf"(?i:</{_TAG}>)|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<channel\|>"
+CLOSER = (
+    rf"{_UNQUOTED}(?i:/{_TAG}>)|\[/THINK\]|◁/think▷"
+    r"|<\|(?:end_of_thought|END_THINKING)\|>|<channel\|>"
+)
 
 _CLOSER_OR_END_TOKEN = re.compile(rf"{CLOSER}|<\|end\|>")
 _MARKER = re.compile(rf"(?P<opener>{OPENER})|{CLOSER}")
+_OWN_CLOSERS = {"`": re.compile(r"```(?!\w)"), "a": re.compile("assistant(?:final|commentary)")}
 _TAG_NAME = re.compile(r"<([\w:]+)")
 
 
@@ -18,7 +25,7 @@ def end_of_block(text: str, opener: re.Match[str]) -> int:
     """The offset after the block. All that follows an unclosed one is reasoning."""
     tag = _TAG_NAME.match(opener[0])
     closer = re.compile(f"</{tag[1]}>", re.I) if tag else _CLOSER_OR_END_TOKEN
-    found = closer.search(text, opener.end())
+    found = _OWN_CLOSERS.get(opener[0][0], closer).search(text, opener.end())
     return found.end() if found else len(text)
 
 

@@ -48,7 +48,7 @@ class Scan:
         self.frames: list[Frame] = []
         self.repairs: dict[str, int] = {}
         self.places: dict[Path, Place] | None = None  # Filled in for the paths that it holds.
-        self.adoptable_key: int | None = None  # The offset of a key that its parent could own.
+        self.adoptable_key: int | None = None  # The offset of a key that an outer object lacks.
         self.odd_key: int | None = None  # The offset of an undeclared key such as ", ".
         self.has_unescaped_path = False
         self.doubtful_path: int | None = None  # The offset of a string such as "out\new.txt".

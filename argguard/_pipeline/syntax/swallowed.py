@@ -17,10 +17,11 @@ _TOKENS = rf"(?:{_PUNCTUATION}|{_SCALAR})*+"
 _GAP = rf"(?={_PUNCTUATION}|{_COMMENT}){_TOKENS}(?:(?:{_COMMENT}){_TOKENS}){{0,3}}+"
 _QUOTED_KEY = r"""(?:"(?:[^"\\\n]|\\.){0,100}+"|'(?:[^'\\\n]|\\.){0,100}+'|“[^”\n]{0,100}+”)"""
 _BARE_KEY = r"[^\W\d]\w{0,99}+"
+_NEXT_OBJECT = re.compile(rf"\}}\s*+,\s*+\{{\s*+{_QUOTED_KEY}\s*+:")
 
 
-def swallowed_neighbour(scan: Scan, first: int, end: int) -> int | None:
-    """The offset of a quote, from `first` to the string's `end`, where it may have ended."""
+def swallowed_neighbour(scan: Scan, start: int, first: int, end: int) -> int | None:
+    """Where the string from `start` to `end`, with its `first` inner quote, may have ended."""
     if scan.frames[-1].closer != "}":
         neighbour = "[\"'“‘]"
     else:  # Only spellings that the object has used: href="a" id="b" is markup, not two members.
@@ -28,4 +29,6 @@ def swallowed_neighbour(scan: Scan, first: int, end: int) -> int | None:
         colon = "[:：=]" if "equals_sign" in scan.repairs else "[:：]"
         neighbour = f"{key}(?:{_SPACE})*+{colon}"
     found = re.compile(rf"{scan.text[end]}{_GAP}{neighbour}").search(scan.text, first, end)
+    if found is None and len(scan.frames) > 1 and scan.frames[-2].closer == "]":
+        found = _NEXT_OBJECT.search(scan.text, start, end)
     return found.start() if found else None
