@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import Any, Protocol, Unpack
 
 from argguard._calls.call import Call, new_call_id
+from argguard._calls.sameness import Speller, canonical
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.options import OptionArguments
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.result import Repair
+from argguard._pipeline.schema.shape import Shape, shape_of
 from argguard._pipeline.wording import listing, nearest, show
 
 # OpenAI, Anthropic, MCP (on the wire) and Gemini, in that order.
@@ -17,7 +21,7 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSche
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Declaration:
     name: str
     description: str
@@ -28,6 +32,15 @@ class Declaration:
         """The JSON Schema to show a model."""
         schema = self.pipeline.schema
         return schema if isinstance(schema, dict) else {"type": "object"}
+
+    def essential(self, arguments: dict[str, Any]) -> str:
+        """One text for all the ways to spell these arguments."""
+        speller = Speller(has_decimals=self.pipeline.has_decimals)
+        return canonical(speller.spell(arguments, self._shown))
+
+    @cached_property
+    def _shown(self) -> Shape:
+        return shape_of(self.parameters)  # The pipeline's own shape has no defaults.
 
 
 Declarations = Mapping[str, Declaration]
@@ -61,7 +74,7 @@ def declarations_of(tools: Tools, /, **options: Unpack[OptionArguments]) -> Decl
     if isinstance(tools, str | bytes | Mapping) or not isinstance(tools, Iterable):
         raise TypeError(f"tools must be a Toolbox or a list, got {type(tools).__name__}")
     declared: dict[str, Declaration] = {}
-    for entry in tools:
+    for entry in chain.from_iterable(map(_ungrouped, tools)):
         declaration = _from_entry(entry, options)
         if declaration.name in declared:
             raise ValueError(f"tool {declaration.name!r} is declared twice")
@@ -69,9 +82,14 @@ def declarations_of(tools: Tools, /, **options: Unpack[OptionArguments]) -> Decl
     return declared
 
 
-def _from_entry(entry: Any, options: OptionArguments) -> Declaration:
+def _ungrouped(entry: Any) -> list[Any]:
     if hasattr(entry, "model_dump"):  # An SDK's tool object.
         entry = entry.model_dump(by_alias=True, exclude_none=True)
+    group = entry.get("functionDeclarations") if isinstance(entry, Mapping) else None
+    return group if isinstance(group, list) else [entry]
+
+
+def _from_entry(entry: Any, options: OptionArguments) -> Declaration:
     if not isinstance(entry, Mapping):
         raise TypeError(f"a declaration must be a dict, got {type(entry).__name__}")
     entry = entry.get("function", entry)
@@ -105,6 +123,12 @@ def checked_call(
     known = {repair.kind for repair in repairs}
     repairs += tuple(repair for repair in own_repairs if repair.kind not in known)
     return Call(id, name, data if isinstance(data, dict) else {}, repairs, error)
+
+
+def meaning_of(call: Call, declarations: Declarations) -> tuple[str, str]:
+    """The same for two calls that ask for the same."""
+    declared = declarations.get(call.name)
+    return call.name, (declared.essential if declared else canonical)(call.arguments)
 
 
 def unknown_tool(name: str, allowed: Iterable[str]) -> GuardError:

@@ -28,6 +28,11 @@ class Headed:
         )
 
 
+def _label(words: str) -> str:
+    """One of ReAct's labels, which models also number and set in bold."""
+    return rf"(?:\*\*)?{words}(?: \d++)?(?::\*\*|\*\*:|:)"
+
+
 _DEEPSEEK_BEGIN, _DEEPSEEK_END = "<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>"
 _HARMONY_HEADER = r"(?:\s*+(?:<\|channel\|>\w++|<\|constrain\|>\w*+|json|code))*+\s*+<\|message\|>"
 
@@ -60,8 +65,8 @@ DIALECTS = {
         r"<\|tool_call:end\|>",
     ),
     "react": Headed(
-        r"(?<![^\n])Action:(?=[^\n]{1,200}+\s++Action)",
-        rf"Action:[ ]*+[`\[]?{NAME}[`\]]?\s++Action Input:",
+        rf"(?<![^\n]){_label('Action')}(?=[^\n]{{1,200}}+\s++\**+Action)",
+        rf"{_label('Action')}[ ]*+[`\[]?{NAME}[`\]]?\s++{_label('Action(?: [0-9]++)? Input')}",
     ),
 }
 

@@ -49,8 +49,15 @@ _ENDS_OR_CALLS = re.compile(r"[\s,;]*+(?:<|```|\Z|\w++\((?:\)|\w++=))")
 _NAME_AND_JSON = re.compile(rf"({pythonic.NAME})\s*+(?=\{{)")
 _FENCE = re.compile(r"```[a-z]*+")
 # A result that the model made up, or ReAct's answer to the user.
-_NO_MORE_CALLS = r"(?<!`)<(?:tool_response|tool_result|function_results)>|(?<![^\n])Final Answer:"
-_OBSERVATION = re.compile(r"\nObservation:")
+_NO_MORE_CALLS = (
+    r"(?<!`)(?:<(?:tool_response|tool_result|function_results)>|\[TOOL_RESULTS\]"
+    r"|<(?:\|im_start\||\|start_header_id\||start_of_turn)>(?:user|tool|ipython)"
+    r"|<[|｜](?:[uU]ser|observation|tool▁outputs▁begin)[|｜]>)"
+    r"|(?<![^\n])(?:\*\*)?Final Answer(?:\*\*)?:"
+)
+_OBSERVATION = re.compile(r"\n(?:\*\*)?(?:Observation(?: \d++)?|Final answer)(?:\*\*)?:")
+_OTHER_CALL = rf"(?<![^\n])[ \t]*+{pythonic.NAME}\(\s*+{pythonic.NAME}\s*+="
+_BEFORE_MORE_ARGUMENTS = re.compile(r"\s*+(?:<(?:arguments|parameters)>\s*+)?")
 _MAX_STEPS = 50_000  # Calls, markers and brackets in one reply.
 _COST_OF_UNKNOWN_END = 2_000  # Looking for the end may have crossed all the rest of the text.
 
@@ -85,6 +92,7 @@ def _landmarks(names: tuple[str, ...]) -> re.Pattern[str]:
         rf"|(?P<no_more_calls>{_NO_MORE_CALLS})"
         rf"|(?P<call_list>{_CALL_LIST})|(?P<json>\{{|\[(?!\d))"
         rf"|(?P<call>{declared}(?:\(|(?P<line>[ \t\r]*+\n\s*+(?=(?:```[a-z]*+\s*+)?\{{))))"
+        rf"|(?P<other_call>(?![ \t]*+(?:{'|'.join(spellings) or '(?!)'})\(){_OTHER_CALL})"
     )
 
 
@@ -156,8 +164,10 @@ class _Walk:
             case "call":
                 return self._at_name(mark)
             case "json" if look_at(self._text, start, ANY, True)[0] is Look.VALUE:
-                closer = None if self._fence is None else r"```(?!\w)"
-                return _Step(envelopes.read_json(source, start, False, closer), Standing.DATA)
+                return _Step(self._at_json(start), Standing.DATA)
+            case "other_call":  # No tool of ours, but its strings are text.
+                end = source.balanced_end(start + mark[0].index("("))
+                return _Step(Read([], end, Refusal("open_string", start)))
             case "no_more_calls":
                 return _Step(Read([], None))
             case "lone_closer":
@@ -169,6 +179,21 @@ class _Walk:
                 last[-1] = source.refused(last[-1].name, Refusal("unclear_tag", start))
                 return _Step(Read([], len(self._text)))
         return _Step(Read([], mark.end()))
+
+    def _at_json(self, start: int) -> Read:
+        source, text = self._source, self._text
+        closer = None if self._fence is None else r"```(?!\w)"
+        read = envelopes.read_json(source, start, False, closer)
+        if read.calls or not self._groups or text[start] != "{":
+            return read
+        group = self._groups[-1]
+        last = group.calls[-1]
+        is_open = group.standing in (Standing.MARKED, Standing.NAMED) or not last.arguments
+        follows = _BEFORE_MORE_ARGUMENTS.fullmatch(text, group.end, start)
+        if is_open and follows and not text.endswith(">", 0, group.end) and not last.error:
+            # It is no call, so it may be the last one's real arguments.
+            group.calls[-1] = source.refused(last.name, Refusal("competing_values", start), last.id)
+        return read
 
     def _at_marker(self, mark: re.Match[str]) -> Read:
         source, text = self._source, self._text
@@ -187,7 +212,7 @@ class _Walk:
             or (mark[0] in _ANNOUNCERS and re.match(_MARKERS, text[start : start + 40]))
         ):
             return Read([], mark.end())
-        is_cut_off = len(text) - start < 250 and "\n" not in text[start:].strip()
+        is_cut_off = len(text) - start < 250 and not re.search(r"\n|</", text[start:].strip())
         refusal = Refusal("cut_off" if is_cut_off else "not_a_call", mark.start())
         return Read([source.refused("", refusal)], None, refusal)
 

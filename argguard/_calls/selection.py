@@ -11,7 +11,16 @@ from argguard._calls.source import Source
 from argguard._pipeline.syntax.refusals import Refusal
 
 _ALTERNATIVE = re.compile(
-    r"(?:^|[\n.`])[\s,*`]*+(?:or|alternatively)\b|\b(?:instead|I meant|correction:)", re.I
+    r"(?:^|[\n.`])[\s,*`#]*+(?:or|alternatively|otherwise|option [2b])\b"
+    r"|\b(?:instead|I meant|correction:|oops\b|that should be)",
+    re.I,
+)
+_QUOTING_LINE = re.compile(r"(?:\A|\n)[ \t]*+(?:>|(?P<comment>#|//))[ \t]*+\Z")
+_INLINE_CODE = re.compile(r"\w[ ]`\Z")
+_SENTENCE_GOES_ON = re.compile(r"[^`\n]{0,20}+`,?[ ]\w")
+_REPORTED = re.compile(
+    r"\bI(?: have|'ve)? (?:just |already )?(?:ran|called|executed)\b[^.\n]{0,40}+\s*+"
+    r"(?:```[a-z]*+\s*+)?\Z"
 )
 _HAS_WORD = re.compile(r"(?<![<|/`\w])[^\W\d]{2,}+(?![|>])")
 _STARTS_LINE = re.compile(r"(?:\A|\n|[:>])[ \t]*+(?:[-*]|\d+[.)])?[ \t`]*+\Z")
@@ -41,13 +50,13 @@ class Group(NamedTuple):
 
 
 def select(source: Source, groups: list[Group]) -> list[Call]:
-    groups = _without_restatements(source.text, _judged_by_place(source, groups))
+    groups = _without_restatements(source, _judged_by_place(source, groups))
     for first, second in pairwise(groups):
         is_loose = Standing.MARKED not in (first.standing, second.standing)
         if is_loose and _ALTERNATIVE.search(source.text[first.end : second.start]):
             groups = [_refused(source, group, "alternative_calls") for group in groups]
             break
-    return _with_unique_ids([call for group in groups for call in group.calls])
+    return _with_unique_ids(source, [call for group in groups for call in group.calls])
 
 
 def _judged_by_place(source: Source, groups: list[Group]) -> list[Group]:
@@ -70,18 +79,39 @@ def _judged_by_place(source: Source, groups: list[Group]) -> list[Group]:
         )
         if has_marked and group.standing is not Standing.MARKED:
             in_passing = in_passing or not (starts_line or follows_call)
+        in_passing = in_passing or _is_only_shown(text, group)
         if group.standing is Standing.MENTION and (in_passing or _line_goes_on(text, group.end)):
             continue
         kept.append(group._replace(standing=Standing.IN_PASSING) if in_passing else group)
-    made = {_identity(c) for g in kept if g.standing is not Standing.IN_PASSING for c in g.calls}
+    if all(group.standing is not Standing.IN_PASSING for group in kept):
+        return kept
+    made = {
+        source.identity(c) for g in kept if g.standing is not Standing.IN_PASSING for c in g.calls
+    }
     return [
         _refused(source, group, "call_in_passing")
         if group.standing is Standing.IN_PASSING
         else group
         for group in kept
         if group.standing is not Standing.IN_PASSING
-        or not made.issuperset(map(_identity, group.calls))
+        or not made.issuperset(map(source.identity, group.calls))
     ]
+
+
+def _is_only_shown(text: str, group: Group) -> bool:
+    """In a block quotation, a comment, a link, a sentence's code, or a report of what was done."""
+    before = text[max(group.start - 100, 0) : group.start]
+    if quoting := _QUOTING_LINE.search(before):
+        return not quoting["comment"] or group.fence is not None
+    in_sentence = _INLINE_CODE.search(before) and _SENTENCE_GOES_ON.match(text, group.end)
+    if group.standing is Standing.MARKED:
+        return bool(in_sentence)
+    if group.standing is Standing.LIST and text.startswith("(", group.end):
+        return True
+    has_no_arguments = not any(call.arguments for call in group.calls)
+    if has_no_arguments and group.standing is Standing.MENTION and before.endswith(("- ", "* ")):
+        return True
+    return bool((in_sentence and has_no_arguments) or _REPORTED.search(before))
 
 
 def _line_goes_on(text: str, offset: int) -> bool:
@@ -101,9 +131,12 @@ def _programs(text: str, groups: list[Group]) -> set[int]:
     return programs | {fence for fence, end in ends.items() if not _NOT_CODE.match(text, end)}
 
 
-def _without_restatements(text: str, groups: list[Group]) -> list[Group]:
+def _without_restatements(source: Source, groups: list[Group]) -> list[Group]:
     """Prose often shows a call again to explain it. Only marked or adjacent repeats are meant."""
-    marked = {_identity(c) for g in groups if g.standing is Standing.MARKED for c in g.calls}
+    if len(groups) < 2:
+        return groups
+    text, identity = source.text, source.identity
+    marked = {identity(c) for g in groups if g.standing is Standing.MARKED for c in g.calls}
     earlier: set[str] = set()  # Calls that words have since set apart.
     recent: set[str] = set()
     kept: list[Group] = []
@@ -115,15 +148,11 @@ def _without_restatements(text: str, groups: list[Group]) -> list[Group]:
         end = group.end
         calls = group.calls
         if group.standing is not Standing.MARKED:
-            calls = [c for c in calls if _identity(c) not in earlier and _identity(c) not in marked]
-        recent |= {_identity(call) for call in calls}
+            calls = [c for c in calls if identity(c) not in earlier and identity(c) not in marked]
+        recent |= {identity(call) for call in calls}
         if calls:
             kept.append(group._replace(calls=calls))
     return kept
-
-
-def _identity(call: Call) -> str:
-    return repr((call.name, sorted(call.arguments.items()), call.error and call.id))
 
 
 def _refused(source: Source, group: Group, rule: str) -> Group:
@@ -131,12 +160,14 @@ def _refused(source: Source, group: Group, rule: str) -> Group:
     return group._replace(calls=[c if c.error else replace(c, error=error) for c in group.calls])
 
 
-def _with_unique_ids(calls: list[Call]) -> list[Call]:
+def _with_unique_ids(source: Source, calls: list[Call]) -> list[Call]:
     """A repeat of the very same call keeps its id, so that it is known for a duplicate."""
+    if len({call.id for call in calls}) == len(calls):
+        return calls
     owners: dict[str, str] = {}
     return [
         call
-        if owners.setdefault(call.id, _identity(call)) == _identity(call)
+        if owners.setdefault(call.id, source.identity(call)) == source.identity(call)
         else replace(call, id=new_call_id())
         for call in calls
     ]

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from argguard._calls.call import Call, new_call_id
-from argguard._calls.declarations import Declarations, checked_call, unknown_tool
+from argguard._calls.declarations import Declarations, checked_call, meaning_of, unknown_tool
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.options import Options
 from argguard._pipeline.schema.shape import ANY, Shape
@@ -41,6 +41,10 @@ class Source:
     def options(self, name: str) -> Options:
         declared = self.declarations.get(name)
         return declared.pipeline.options if declared else _DEFAULT_OPTIONS
+
+    def identity(self, call: Call) -> str:
+        """The same for two sound calls that ask for the same."""
+        return call.id if call.error else repr(meaning_of(call, self.declarations))
 
     def call(
         self, name: str, arguments: str | bytes, repairs: dict[str, int], id: str | None = None

@@ -7,10 +7,11 @@ from hashlib import sha256
 from typing import Any
 
 from argguard._calls.call import Call
+from argguard._calls.declarations import Declarations, meaning_of
+from argguard._calls.sameness import canonical
 from argguard._pipeline.errors import GuardError
 from argguard._providers.draft import strict_object
 from argguard._providers.reader import plain
-from argguard._tools.ledger import canonical
 
 Identity = tuple[str, str, str]
 
@@ -18,7 +19,8 @@ Identity = tuple[str, str, str]
 class Ids:
     """What the history so far has used. Turn 0 is the history that the run began with."""
 
-    def __init__(self, messages: Sequence[Any]) -> None:
+    def __init__(self, messages: Sequence[Any], declarations: Declarations) -> None:
+        self._declarations = declarations
         self._used: set[str] = set()
         self._dispatched: dict[Identity, int] = {}
         self._reuses: dict[str, int] = {}
@@ -27,12 +29,12 @@ class Ids:
         for call in filter(None, map(_as_call, entries)):
             self._used.add(call.id)
             if call.id not in failed:
-                self._dispatched[identity(call)] = 0
+                self._dispatched[call.id, *meaning_of(call, declarations)] = 0
 
     def admit(self, call: Call, turn: int, *, read_only: bool) -> Call:
         """Give `call` an id of its own, and refuse it if it repeats an earlier call."""
         if call.error is None:
-            key = identity(call)
+            key = call.id, *meaning_of(call, self._declarations)
             earlier = self._dispatched.get(key)
             if earlier is not None and (earlier == turn or not read_only):
                 message = "This repeats an earlier call, and was not run again. Use that result."

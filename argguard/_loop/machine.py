@@ -14,6 +14,7 @@ from dataclasses import replace
 from typing import Any
 
 from argguard._calls.call import Call
+from argguard._calls.sameness import canonical
 from argguard._loop.budget import Budget
 from argguard._loop.ids import Ids
 from argguard._loop.result import RunResult, apology, spent, stop
@@ -27,7 +28,6 @@ from argguard._providers.draft import Json, joined
 from argguard._providers.events import Event
 from argguard._providers.reader import Usage
 from argguard._providers.stream import ended
-from argguard._tools.ledger import canonical
 from argguard._tools.metrics import count_turn
 from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import Toolbox
@@ -57,7 +57,7 @@ class Machine:
         self._output, self._require_tool = output, require_tool
         self._text_calls, self._previews = text_calls, previews
         self._messages = list(messages)
-        self._ids = Ids(messages)
+        self._ids = Ids(messages, box._declarations)
         self._outcomes: list[Outcome] = []
         self._usage = Usage()
         self._turns = self._failed_turns = 0

@@ -62,7 +62,7 @@ class Pipeline:
             self._validators.append(other := Validator(own_copy(second), options.formats))
             self._is_valid = lambda data: main.is_valid(data) and other.is_valid(data)
         self._build = self._python.build if self._python else None
-        self._has_decimals = bool(self._python and self._python.has_decimals)
+        self.has_decimals = bool(self._python and self._python.has_decimals)
         self._max_bytes = options.limits.max_bytes
         self._max_depth = options.limits.max_depth
         self._repairs = options.repair != "off"
@@ -134,7 +134,7 @@ class Pipeline:
                 (encoded, data, repairs), self.shape, self.options
             )
         found = survey(data, self._max_depth, self._repairs and _BACKSLASH in encoded)
-        if found or self._has_decimals:
+        if found or self.has_decimals:
             data = self._examined(data, encoded, found, self.shape)
         return encoded, data, repairs
 
@@ -154,7 +154,7 @@ class Pipeline:
                 raise error
         floats = found & (strict.WHOLE_FLOAT | strict.EXTREME_FLOAT)
         for_integer = floats and numbers.has_float_for_integer([data], shape)
-        doubtful = for_integer or found & strict.EXTREME_FLOAT or self._has_decimals
+        doubtful = for_integer or found & strict.EXTREME_FLOAT or self.has_decimals
         if doubtful and numbers.may_have_rounded(encoded):
             problems: list[Problem] = []
             data = numbers.exact_numbers(data, encoded, shape, problems)

@@ -75,6 +75,8 @@ class MessagesReader(Reader):
                 self._grow(self._by_index[event.get("index")], event["delta"])
             case "content_block_start":
                 self._by_index[event.get("index")] = self._start(event["content_block"])
+            case "message_start" if self.drafts:
+                self.end("failed", "a second message began")
             case "message_start":
                 self._load(event["message"])
             case "message_delta":
@@ -106,6 +108,8 @@ class MessagesReader(Reader):
         if block.draft:
             self._extend(block.draft, string(delta.get("partial_json")))
             return
+        if "partial_json" in delta and block.start.get("type") == "text":
+            self.end("failed", "arguments arrived for a block of text")
         for key, value in delta.items():
             if key == "type" or value is None:
                 continue

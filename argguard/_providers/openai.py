@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from argguard._calls.call import Call
@@ -69,6 +70,9 @@ class ChatReader(Reader):
             self._fail(error)
         if reason := choice.get("finish_reason"):
             self.end(_ENDINGS.get(reason, "failed"), reason)
+            for first, second in pairwise(self.drafts):  # A header that was sent twice is no call.
+                is_blank = not first.fragments and first.data is None
+                first.unfinished |= is_blank and first.name == second.name and bool(second.raw)
 
     def _entries(self, message: Json) -> list[Json]:
         """Take a message's text and reasoning, and return its calls."""
@@ -118,7 +122,7 @@ class ChatReader(Reader):
         if not (_opens_object(arguments) and draft.seems_over()):
             return False
         text = arguments if isinstance(arguments, str) else compact(arguments)
-        return not (draft.id and says_the_same(draft.text, text))
+        return not (draft.id and (not id or says_the_same(draft.text, text)))
 
     def _new(self, index: Any, id: str, name: str) -> ChatDraft:
         if self.drafts and self.drafts[-1].fragments != [PLACEHOLDER]:

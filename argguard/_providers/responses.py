@@ -47,7 +47,9 @@ class ResponsesReader(Reader):
         # The API refuses reasoning without the item that followed it.
         while items and items[-1].get("type") == "reasoning":
             items.pop()
-        return items
+        # A lone surrogate in the model's text could not be sent back.
+        sendable: list[Json] = json.loads(joined([compact(items)], "replace"))
+        return sendable
 
     def _feed(self, event: Json) -> None:
         kind = event.get("type")
@@ -134,11 +136,20 @@ class ResponsesReader(Reader):
                 self._say(part.get("text"))
 
     def _replace(self, draft: Draft, arguments: Any) -> None:
-        """The finished text counts for more than the deltas."""
+        """The finished text counts for more than the deltas, unless it only hides their cut."""
         if arguments and arguments != draft.raw:
+            draft.unfinished |= bool(draft.fragments) and _hides_a_cut(draft.text, arguments)
             self.size -= draft.length
             draft.fragments, draft.length = [], 0
             self._extend(draft, arguments)
+
+
+def _hides_a_cut(streamed: str, finished: Any) -> bool:
+    text = finished if isinstance(finished, str) else compact(finished)
+    if text == "{}":
+        return bool(streamed.strip("{} \n"))
+    added = text[len(streamed) :].strip() if text.startswith(streamed) else ""
+    return bool(added) and not added.strip('"]} ')
 
 
 reader = ResponsesReader

@@ -14,7 +14,7 @@ from time import monotonic
 
 from argguard._tools.admission import Job
 from argguard._tools.gate import Ticket
-from argguard._tools.ledger import Ledger, Record, essential
+from argguard._tools.ledger import Ledger, Record
 from argguard._tools.outcome import Outcome, ToolError, failure
 from argguard._tools.results import ResultTooLarge
 from argguard._tools.runs import Ending, Run
@@ -78,8 +78,8 @@ class Attempt:
             self.in_doubt = True
             message = f"The same call was started before, and has no result. {_DO_NOT_REPEAT}"
             return failure(call, "outcome_unknown", message, retryable=False)
-        note, schema = fields["note"], self._job.tool.declaration.parameters
-        if essential(fields["arguments"], schema) != essential(call.arguments, schema):
+        note, essential = fields["note"], self._job.tool.declaration.essential
+        if essential(fields["arguments"]) != essential(call.arguments):
             note = "Nothing ran now. This is the result of an earlier call with other arguments."
         return Outcome(call, fields["result"], replayed=True, note=note)
 

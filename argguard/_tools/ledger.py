@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from typing import Any, Protocol, runtime_checkable
 
 from argguard._calls.call import Call
+from argguard._calls.declarations import Declaration
+from argguard._calls.sameness import canonical
 
 # Covers the tables, the records and the way that keys are derived: a changed key pays again.
 FORMAT = 1
@@ -79,8 +81,8 @@ class Record:
         self.fields: dict[str, Any] = json.loads(text)
 
     @classmethod
-    def new(cls, call: Call, schema: dict[str, Any], scope: str, own_key: Any) -> "Record":
-        arguments = essential(call.arguments, schema)
+    def new(cls, call: Call, declared: Declaration, scope: str, own_key: Any) -> "Record":
+        arguments = declared.essential(call.arguments)
         key = [scope, call.id, call.name, arguments] if own_key is None else [call.name, own_key]
         fields = {
             "key": _digest(key),
@@ -113,31 +115,6 @@ class Record:
 
     def _settle(self, ledger: Ledger, final: str | None) -> bool:
         return ledger.settle(self.fields["key"], self.fields["fingerprint"], self.text, final)
-
-
-def essential(arguments: dict[str, Any], schema: dict[str, Any]) -> str:
-    """`arguments` in one spelling, without the parameters that only repeat their default."""
-    properties = schema.get("properties", {})
-
-    def is_default(name: str, value: Any) -> bool:
-        field = properties.get(name)
-        has_default = isinstance(field, dict) and "default" in field
-        return has_default and canonical(field["default"]) == canonical(value)
-
-    return canonical({k: v for k, v in arguments.items() if not is_default(k, v)})
-
-
-def canonical(data: Any) -> str:
-    """JSON text in which key order, and 5 against 5.0, make no difference."""
-    return json.dumps(_whole_numbers(data), sort_keys=True, separators=(",", ":"))
-
-
-def _whole_numbers(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {key: _whole_numbers(value) for key, value in data.items()}
-    if isinstance(data, list):
-        return [_whole_numbers(item) for item in data]
-    return int(data) if isinstance(data, float) and data.is_integer() else data
 
 
 def _digest(parts: list[Any]) -> str:

@@ -12,7 +12,7 @@ from typing_extensions import is_typeddict
 from argguard._calls.call import Call
 from argguard._calls.declarations import Declaration
 from argguard._pipeline.options import OptionArguments
-from argguard._tools.functions import Function
+from argguard._tools.functions import Function, is_async
 from argguard._tools.gate import Gate
 
 
@@ -79,8 +79,8 @@ class Tool:
         is_list = isinstance(self.after, list | tuple | set | frozenset)
         if not is_list or not all(isinstance(name, str) for name in self.after):
             raise TypeError(f"after must be a list of tool names, got {self.after!r}")
-        if self.key is not None and not callable(self.key):
-            raise TypeError(f"key must be a function of (call, context), got {self.key!r}")
+        if self.key is not None and (not callable(self.key) or is_async(self.key)):
+            raise TypeError(f"key must be a plain function of (call, context), got {self.key!r}")
         if self.key is not None and not self.side_effect:
             raise ValueError("key needs side_effect=True: only side effects use the ledger")
 

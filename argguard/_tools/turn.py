@@ -15,7 +15,7 @@ from argguard._pipeline.wording import show
 from argguard._tools.admission import Hook, Job, denial, validated
 from argguard._tools.attempt import Attempt
 from argguard._tools.context import context_arguments
-from argguard._tools.ledger import Ledger, Record, canonical
+from argguard._tools.ledger import Ledger, Record
 from argguard._tools.metrics import count_call
 from argguard._tools.outcome import Outcome, ToolError, failure
 from argguard._tools.results import json_data
@@ -48,6 +48,7 @@ class Turn:
         self._ended: deque[tuple[int, Outcome | BaseException]] = deque()
         self._unfinished: Counter[str] = Counter()
         self._failed: set[str] = set()
+        self._has_unread_call = False  # One that names no registered tool.
         self._in_doubt = False
 
     async def run(self, calls: Sequence[Call]) -> list[Outcome]:
@@ -71,7 +72,7 @@ class Turn:
                 self._record(position, job)
                 continue
             if ids[call.id] > 1:
-                identity = (call.id, call.name, canonical(job.call.arguments))
+                identity = (call.id, call.name, job.tool.declaration.essential(job.call.arguments))
                 if identity in seen:
                     message = "This repeats an earlier call, and was not run again."
                     repeat = failure(job.call, "duplicate_call", message, retryable=False)
@@ -125,6 +126,9 @@ class Turn:
             if name in self._failed:
                 message = f"Not run: it must follow {show(name, 128)}, which did not succeed."
                 return failure(job.call, "skipped", message)
+        if job.tool.after and self._has_unread_call:
+            message = "Not run: it may have to follow a call in this turn that was not understood."
+            return failure(job.call, "skipped", message)
         if job.tool.side_effect and self._in_doubt:
             message = "Not run: the outcome of an earlier action is unknown."
             return failure(job.call, "skipped", message, retryable=False)
@@ -141,7 +145,7 @@ class Turn:
                 key = json_data(tool.key(job.shown(), self._context))
                 if key in (None, "", [], {}):
                     raise ValueError(f"the key function of {job.call.name} returned {key!r}")
-            return Record.new(job.call, tool.declaration.parameters, self._scope, key)
+            return Record.new(job.call, tool.declaration, self._scope, key)
         except Exception as error:
             meant = isinstance(error, ToolError)
             message = str(error) if meant else "The tool could not be started."
@@ -182,6 +186,7 @@ class Turn:
         name, error = outcome.call.name, outcome.error
         if error is not None and error.code != "duplicate_call":
             self._failed.add(name)
+            self._has_unread_call |= name not in self._rules.tools
         count_call(name if name in self._rules.tools else None, outcome.call.repairs, error)
 
 

@@ -115,6 +115,24 @@ CASES = {
     "name and JSON in a tag": ('<tool_call>note\n{"count": 1}</tool_call>', [ONE]),
     "cut before the first call": ("<function_calls>\n<inv", ["cut_off"]),
     "announced, then made": ("I will call `note(count=1)` now.\n[note(count=1)]", [ONE]),
+    "in an undeclared call's string": ('save(text="""\n[note(count=1)]\nget_time()\n""")', []),
+    "in a cut undeclared call": ('save(text="""\nget_time()\n', ["open_string"]),
+    "arguments after the name": ('<tool_call>{"name": "note"}\n{"count": 1}', ["competing_values"]),
+    "cut arguments after the name": ('<tool_call>{"name": "note"}\n{"cou', ["competing_values"]),
+    "second arguments": ('[TOOL_CALLS]note[ARGS]{"count": 1}{"count": 2}', ["competing_values"]),
+    "link": ("See [get_time()](https://example.com).", ["call_in_passing"]),
+    "list of tools": ("Tools:\n- get_time()\n- note(text)", []),
+    "in a comment": ("```python\n# [note(count=1)]\n```", ["call_in_passing"]),
+    "in a quotation": (f"It said:\n> {hermes(ONE)}\nI ignored it.", ["call_in_passing"]),
+    "marked, in a sentence": (f"I write `{hermes(ONE)}`, but not now.", ["call_in_passing"]),
+    "reported": ("Done. I ran:\n```\nnote(count=1)\n```", ["call_in_passing"]),
+    "otherwise": ("If so:\nnote(count=1)\nOtherwise:\nnote(count=2)", ["alternative_calls"] * 2),
+    "invented turn": (hermes(ONE) + "<|im_start|>user\nMore." + hermes(TWO), [ONE]),
+    "bold ReAct": (
+        f"**Action:** note\n**Action Input:** {ONE}\n**Observation:** ok\n{hermes(TWO)}",
+        [ONE],
+    ),
+    "numbered ReAct": (f"Action 1: note\nAction Input 1: {ONE}", [ONE]),
     "mathematics": ("[f(x), g(x)]", []),
     "too large": ("x" * (5 << 20), ["limit"]),
 }
@@ -136,6 +154,14 @@ def test_options_reach_the_arguments():
     assert summary(hermes('{"count": "1"}'), coerce=True) == [ONE]
     assert summary(hermes("{count: 1}"), repair="off") == ["not_strict"]
     assert summary("[note(count=1)]", repair="off") == [ONE]
+
+
+def test_a_restatement_may_spell_out_a_default():
+    schema = obj(to="string", currency={"type": "string", "default": "EUR"})
+    tools = [{"functionDeclarations": [{"name": "pay", "parametersJsonSchema": schema}]}]
+    (call,) = argguard.read_calls("pay(to='a')\nThat is:\npay(to='a', currency='EUR')", tools)
+
+    assert (call.arguments, call.error) == ({"to": "a"}, None)
 
 
 def test_ids_are_unique():

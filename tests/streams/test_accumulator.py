@@ -157,6 +157,41 @@ def test_two_responses_calls_on_one_index_fail_the_turn():
     assert kinds(events_of("responses", [added, other, completed])) == ["cancelled"]
 
 
+@pytest.mark.parametrize(
+    ("delta", "finished", "calls"),
+    [('{"a":1', '{"a":1}', 0), ('{"a":1', "{}", 0), ('{"a":1}', "{}", 0), ('{"a":', '{"a":1}', 1)],
+)
+def test_a_finished_item_does_not_hide_a_cut(delta, finished, calls):
+    at = {"output_index": 0}
+    payloads = [
+        {"type": "response.output_item.added", **at, "item": ITEM | {"arguments": ""}},
+        {"type": "response.function_call_arguments.delta", **at, "delta": delta},
+        {"type": "response.output_item.done", **at, "item": ITEM | {"arguments": finished}},
+        {"type": "response.completed", "response": {"output": []}},
+    ]
+
+    assert runnable(events_of("responses", payloads)) == [("f", {"a": 1})] * calls
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        {"type": "message_start", "message": {}},
+        {"type": "content_block_delta", "index": 0, "delta": {"partial_json": '{"a":1}'}},
+    ],
+    ids=["second message", "arguments in a text block"],
+)
+def test_a_muddled_anthropic_stream_confirms_no_empty_call(stray):
+    blocks = [{"type": "text"}, {"type": "tool_use", "id": "x", "name": "f", "input": {}}]
+    starts = [
+        {"type": "content_block_start", "index": index, "content_block": block}
+        for index, block in enumerate(blocks)
+    ]
+    end = {"type": "message_delta", "delta": {"stop_reason": "tool_use"}}
+
+    assert kinds(events_of("anthropic", [*starts, stray, end])) == ["cancelled"]
+
+
 def test_misuse_raises():
     with pytest.raises(ValueError, match="anthropic"):
         StreamAccumulator("other")

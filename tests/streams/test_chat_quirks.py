@@ -30,6 +30,8 @@ QUIRKS = {
         ],
         [A, B],
     ),
+    "header sent twice": ([part(id="x", name="f"), part('{"a":1}', id="y", name="f")], [A]),
+    "second object without an id": ([part(A[1], id="x", name="f"), part(B[1], name="f")], []),
     "id changes in mid-call": ([part('{"a":', id="x", name="f"), part("1}", id="y")], [A]),
     "name after the id": ([part(id="x"), part('{"a":1}', name="f")], [A]),
     "placeholder first": ([part("{}", id="x", name="f"), part('{"a":'), part("1}")], [A]),

@@ -3,10 +3,13 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 import redis
+from pydantic import BaseModel, Field
 
 from argguard import Toolbox, ToolError
 from tests.tools.helpers import PATIENCE, call, codes, eventually, yes
@@ -32,6 +35,51 @@ def by_invoice(call, context):
 def payer(*arguments):
     command = [sys.executable, HERE / "payer.py", *arguments]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+
+
+class Route(BaseModel):
+    hops: int = 1
+
+
+@pytest.mark.parametrize(
+    ("again", "code"),
+    [
+        ({"amount": "5.00"}, "outcome_unknown"),
+        ({"fee": 1}, "outcome_unknown"),
+        ({"tags": []}, "outcome_unknown"),
+        ({"route": {}}, "outcome_unknown"),
+        ({"route": {"hops": 1}}, "outcome_unknown"),
+        ({"at": "2030-01-01T01:00:00+01:00"}, "outcome_unknown"),
+        ({"to": ["b", "a"]}, "outcome_unknown"),
+        ({"amount": "5.01"}, "tool_failed"),
+        ({"route": {"hops": 2}}, "tool_failed"),
+        ({"tags": ["x"]}, "tool_failed"),
+    ],
+    ids=str,
+)
+def test_another_spelling_is_the_same_call(again, code):
+    class Payment(BaseModel):
+        amount: Decimal
+        at: datetime
+        to: set[str]
+        fee: Decimal = Decimal("1")
+        tags: list[str] = Field(default_factory=list)
+        route: Route = Route()
+
+    box = Toolbox(approve=yes)
+    box.register("pay", Payment, lambda **fields: 1 / 0, side_effect=True)
+    first = {"amount": 5, "at": "2030-01-01T00:00:00Z", "to": ["a", "b"]}
+
+    assert codes(box.execute(call("pay", **first))) == ["tool_failed"]
+    assert codes(box.execute(call("pay", **first | again))) == [code]
+
+
+def test_a_call_that_was_not_understood_may_be_the_one_to_follow():
+    box, paid = bank(after=["check"])
+    box.register("check", {"properties": {}}, lambda: "fine")
+
+    assert codes(box.execute([call("chek"), call("pay", invoice=1)])) == ["unknown_tool", "skipped"]
+    assert paid == []
 
 
 async def no(call, context):
