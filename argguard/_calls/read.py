@@ -57,7 +57,7 @@ _NO_MORE_CALLS = (
 )
 _OBSERVATION = re.compile(r"\n(?:\*\*)?(?:Observation(?: \d++)?|Final answer)(?:\*\*)?:")
 _OTHER_CALL = rf"(?<![^\n])[ \t]*+{pythonic.NAME}\(\s*+{pythonic.NAME}\s*+="
-_BEFORE_MORE_ARGUMENTS = re.compile(r"\s*+(?:<(?:arguments|parameters)>\s*+)?")
+_BEFORE_MORE_ARGUMENTS = re.compile(r"[\s,]*+(?:(?:<arguments>|<parameters>|Action Input:)\s*+)?")
 _MAX_STEPS = 50_000  # Calls, markers and brackets in one reply.
 _COST_OF_UNKNOWN_END = 2_000  # Looking for the end may have crossed all the rest of the text.
 

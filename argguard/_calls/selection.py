@@ -11,9 +11,10 @@ from argguard._calls.source import Source
 from argguard._pipeline.syntax.refusals import Refusal
 
 _ALTERNATIVE = re.compile(
-    r"(?:^|[\n.`])[\s,*`#]*+(?:or|alternatively|otherwise|option [2b])\b"
-    r"|\b(?:instead|I meant|correction:|oops\b|that should be)",
-    re.I,
+    r"(?:^|[\n.`])[\s,*`#]*+(?:or|alternatively|otherwise|option [2b])\b|\binstead", re.I
+)
+_RETRACTION = re.compile(
+    r"\b(?:I meant|correction:|oops\b|that should be|(?:wait|sorry),[^.\n]{0,30}\bwrong\b)", re.I
 )
 _QUOTING_LINE = re.compile(r"(?:\A|\n)[ \t]*+(?:>|(?P<comment>#|//))[ \t]*+\Z")
 _INLINE_CODE = re.compile(r"\w[ ]`\Z")
@@ -53,7 +54,8 @@ def select(source: Source, groups: list[Group]) -> list[Call]:
     groups = _without_restatements(source, _judged_by_place(source, groups))
     for first, second in pairwise(groups):
         is_loose = Standing.MARKED not in (first.standing, second.standing)
-        if is_loose and _ALTERNATIVE.search(source.text[first.end : second.start]):
+        between = source.text[first.end : second.start]
+        if _RETRACTION.search(between) or (is_loose and _ALTERNATIVE.search(between)):
             groups = [_refused(source, group, "alternative_calls") for group in groups]
             break
     return _with_unique_ids(source, [call for group in groups for call in group.calls])

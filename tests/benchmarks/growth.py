@@ -22,6 +22,7 @@ SHAPES = {
     "fences": ("", "```json\n", "", OBJECT),
     "fences in a string": ('```\n{"a": "', "```\n", '"}\n```', OBJECT),
     "equal candidates": ("", '{"b": 1}\n', "", OBJECT),
+    "corrections": ('{"b": 1}', "Wait: [x] ", "", OBJECT),
     "broken drafts": ("", 'So {"b": ?}</think>', '{"b": 1}', OBJECT),
     "think blocks": ("", "<think>x</think>", '{"b": 1}', OBJECT),
     "comments": ("{", "/* c */ // d\n", '"b": 1}', OBJECT),

@@ -127,6 +127,8 @@ CASES = {
     "marked, in a sentence": (f"I write `{hermes(ONE)}`, but not now.", ["call_in_passing"]),
     "reported": ("Done. I ran:\n```\nnote(count=1)\n```", ["call_in_passing"]),
     "otherwise": ("If so:\nnote(count=1)\nOtherwise:\nnote(count=2)", ["alternative_calls"] * 2),
+    "retracted": (f"{hermes(ONE)}Wait, wrong count.{hermes(TWO)}", ["alternative_calls"] * 2),
+    "second input": (f"Action: note\nAction Input: {ONE}, {TWO}", ["competing_values"]),
     "invented turn": (hermes(ONE) + "<|im_start|>user\nMore." + hermes(TWO), [ONE]),
     "bold ReAct": (
         f"**Action:** note\n**Action Input:** {ONE}\n**Observation:** ok\n{hermes(TWO)}",
