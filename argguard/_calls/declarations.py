@@ -92,8 +92,10 @@ def _ungrouped(entry: Any) -> list[Any]:
 def _from_entry(entry: Any, options: OptionArguments) -> Declaration:
     if not isinstance(entry, Mapping):
         raise TypeError(f"a declaration must be a dict, got {type(entry).__name__}")
-    entry = entry.get("function", entry)
+    entry = entry.get("function") or entry.get("toolSpec") or entry
     target = next((entry[k] for k in _SCHEMA_KEYS if entry.get(k) is not None), _NO_PARAMETERS)
+    if isinstance(target, Mapping) and target.keys() == {"json"}:  # Bedrock's wrapper.
+        target = target["json"]
     return declare(entry.get("name"), target, entry.get("description") or "", **options)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from argguard._cli.flags import pipeline_flags
-from argguard._cli.inputs import SetupError
+from argguard._cli.inputs import SetupError, check_apart
 from argguard._cli.output import print_json
 from argguard._cli.reports.layout import counted, percent
 from argguard._cli.reports.of_audit import audit_report
@@ -65,6 +65,8 @@ def command(
     input.
     """
     shipped = Shipped(load_tools_with(tools, options)._declarations, home=tools)
+    check_apart(export, tools)
+    check_apart(html, tools, export)
     check_page_path(html)
     jobs = jobs or os.cpu_count() or 1
     try:
@@ -87,7 +89,11 @@ def command(
         raise SetupError(f"no line could be read, and the first is {reason}: a log is JSON Lines")
     if found.unreadable:
         click.echo(f"Warning: {counted(found.unreadable, 'line')} could not be read.", err=True)
-    if fail_under is not None and round(found.accepted_rate, 12) < round(fail_under, 12):
-        accepted = f"{percent(found.accepted_rate)} of {found.calls:,} calls were accepted"
+    # Otherwise a log whose format has drifted would pass.
+    judged = found.calls + found.unreadable
+    rate = (found.clean + found.repaired) / max(judged, 1)
+    if fail_under is not None and round(rate, 12) < round(fail_under, 12):
+        what = "calls and unreadable lines" if found.unreadable else "calls"
+        accepted = f"{percent(rate)} of {judged:,} {what} were accepted"
         click.echo(f"{accepted}, which is under {100 * fail_under:g}%", err=True)
         sys.exit(1)

@@ -12,7 +12,7 @@ import click
 from click.core import ParameterSource
 
 from argguard._cli.flags import pipeline_flags, target_flags
-from argguard._cli.inputs import SetupError, compile_target, load_object
+from argguard._cli.inputs import SetupError, check_apart, compile_target, load_object
 from argguard._cli.output import print_json
 from argguard._cli.reports.of_fuzz import fuzz_report, smallest_of_each_cause
 from argguard._cli.reports.page import check_page_path, write_page
@@ -83,6 +83,7 @@ def command(
         raise SetupError("give either --tools, or --schema or --model")
     if unknown := [fault for fault in faults if fault not in ROWS]:
         raise SetupError(f"there is no fault {unknown[0]}: choose from {', '.join(ROWS)}")
+    check_apart(html, schema, tools)
     check_page_path(html)
     with redirect_stdout(sys.stderr):  # The user's code may print.
         box = None if tools is None else load_tools_with(tools, options)

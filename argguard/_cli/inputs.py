@@ -13,6 +13,8 @@ from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.wording import clip, printable
 
+_DECLARATION_KEYS = {"parameters", "input_schema", "inputSchema", "function"}
+
 
 class SetupError(click.ClickException):
     exit_code = 2
@@ -27,6 +29,12 @@ def open_input(path: str) -> BinaryIO:
         return sys.stdin.buffer if path == "-" else open(path, "rb")
     except OSError as error:
         raise SetupError(f"cannot read {path}: {error.strerror}") from None
+
+
+def check_apart(output: str | None, *others: str | None) -> None:
+    """An output must not be one of the command's other files."""
+    if output and os.path.realpath(output) in (os.path.realpath(path) for path in others if path):
+        raise SetupError(f"{output} is named twice, and would be overwritten")
 
 
 def load_json(path: str) -> Any:
@@ -54,6 +62,12 @@ def load_schema(path: str) -> dict[str, Any] | bool:
     schema = load_json(path)
     if not isinstance(schema, dict | bool):
         raise SetupError(f"{path} is not a JSON Schema: it must hold an object, true or false")
+    if (
+        isinstance(schema, dict)
+        and schema.keys() & _DECLARATION_KEYS
+        and "properties" not in schema
+    ):
+        raise SetupError(f"{path} declares a tool: give only the schema of its parameters")
     return schema
 
 

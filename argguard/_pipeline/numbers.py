@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import reduce
 from itertools import chain
 from typing import Any
 
@@ -10,7 +11,7 @@ from jiter import from_json
 
 from argguard._pipeline.errors import Problem
 from argguard._pipeline.schema.shape import Branch, Shape
-from argguard._pipeline.values import Path, children
+from argguard._pipeline.values import Path, children, descendants
 from argguard._pipeline.wording import pointer
 
 DECIMAL_KEYWORD = "x-argguard-decimal"  # Marks the schema of a Decimal, which keeps every digit.
@@ -45,6 +46,19 @@ def exact_numbers(data: Any, encoded: bytes, shape: Shape, problems: list[Proble
         return value
 
     return visit(data, from_json(encoded, float_mode="lossless-float"), shape, ())
+
+
+def rounded_decimals(encoded: bytes, shape: Shape) -> Iterator[Problem]:
+    """Numbers that someone else's parser would round, where a string could keep their digits."""
+    if not may_have_rounded(encoded):
+        return
+    for path, value in descendants(from_json(encoded, float_mode="decimal")):
+        if isinstance(value, Decimal) and not is_exact(float(value), str(value)):
+            branches = reduce(Shape.child, path, shape).branches
+            if len(branches) > 1 and any(branch.types == {"string"} for branch in branches):
+                yield Problem(
+                    pointer(path), "precision", "has too many digits; send it as a string"
+                )
 
 
 def _fault_in(value: float, literal: str, shape: Shape) -> tuple[str, str] | None:

@@ -13,6 +13,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from argguard._providers.draft import Draft, Json, joined
 from argguard._providers.reader import Ending
+from argguard._providers.verdict import is_cancelled, verdict
 from argguard.adapters._policy import draft_of
 
 _CALL_BLOCKS = ("function_call", "tool_use", "tool_call", "invalid_tool_call", "tool_call_chunk")
@@ -118,10 +119,29 @@ def drafts_in(message: AIMessage, streamed: dict[Any, list[str]]) -> list[Draft]
         draft.wire = entry
         draft.unfinished = block.get("status") == "incomplete"
         drafts.append(draft)
-    for draft in drafts[:-1]:
-        # Without an order, a lone {} may be the last call, cut off before its first character.
-        draft.followed = bool(order) or draft.raw != {} or not message.invalid_tool_calls
+    # LangChain lists unparsable calls apart. Then the last is known only by its cut.
+    if order or not (message.tool_calls and message.invalid_tool_calls) or _is_cut(drafts[-1]):
+        for draft in drafts[:-1]:
+            draft.followed = True
     return drafts
+
+
+def _is_cut(draft: Draft) -> bool:
+    return is_cancelled(verdict(draft, "normal", None))
+
+
+def is_replayed_stream(message: Any) -> bool:
+    """Whether a cache gave calls that LangChain may have completed, and no text to check."""
+    if not isinstance(message, AIMessage) or not message.tool_calls:
+        return False
+    usage: Any = message.usage_metadata or {}
+    was_whole = not message.response_metadata.keys().isdisjoint(("token_usage", "usage"))
+    has_text = any("arguments" in block for block in call_blocks(message).values())
+    return usage.get("total_cost") == 0 and not (was_whole or has_text)
+
+
+def has_ended(message: AIMessage) -> bool:
+    return any(message.response_metadata.get(key) for key in _REASON_KEYS)
 
 
 def ending_of(message: AIMessage) -> Ending:

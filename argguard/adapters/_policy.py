@@ -10,13 +10,15 @@ from typing import Any, cast
 from argguard._calls.call import Call
 from argguard._calls.declarations import Declaration, declare, unknown_tool
 from argguard._pipeline.cache import pipeline_for
-from argguard._pipeline.errors import GuardError
+from argguard._pipeline.errors import GuardError, refusal_of
+from argguard._pipeline.numbers import rounded_decimals
 from argguard._pipeline.options import OptionArguments
 from argguard._pipeline.wording import show
 from argguard._providers.draft import Draft
 from argguard._providers.reader import Ending
 from argguard._providers.verdict import is_cancelled, verdict
 from argguard._tools.metrics import count_call
+from argguard.adapters._schemas import with_local_times
 
 ANY_OBJECT = {"type": "object"}
 Schemas = Mapping[str, Any]  # By tool name: a JSON Schema, or a function that makes one.
@@ -98,7 +100,11 @@ class Policy:
             call = replace(call, error=GuardError("no_json", message))
         if call.error or is_blank or not isinstance(raw, str):
             return Ruling(call, json.dumps(call.arguments, ensure_ascii=False), True)
-        return Ruling(call, declaration.pipeline.to_text(raw) if call.repairs else raw, True)
+        text = declaration.pipeline.to_text(raw) if call.repairs else raw
+        if problems := list(rounded_decimals(text.encode(), declaration.pipeline.shape)):
+            error = refusal_of(problems, declaration.pipeline.options.limits.max_problems)
+            return Ruling(replace(call, arguments={}, error=error), "{}", True)
+        return Ruling(call, text, True)
 
     def record(self, ruling: Ruling) -> None:
         """Count, log and report one call. The log holds nothing that the model wrote."""
@@ -125,6 +131,8 @@ class Policy:
             schema = schema() if callable(schema) else schema
             if not isinstance(schema, Mapping | bool):
                 raise TypeError("it is not a JSON Schema")
+            if options.get("formats", True):
+                schema = with_local_times(schema)
             return declare(name, schema, **options)
         except Exception as error:  # Making a schema runs a framework's code.
             if options.get("schema") is not self._shared.get("schema"):

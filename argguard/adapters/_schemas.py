@@ -6,6 +6,23 @@ from argguard._pipeline.schema.nodes import own_copy, subschemas
 
 NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
 
+_DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
+_TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
+_LOCAL = {"date-time": f"^{_DATE}[T ]{_TIME}$", "time": f"^{_TIME}$"}
+
+
+def with_local_times(schema: Any) -> Any:
+    """JSON Schema demands an offset, but pydantic shows a local time in the same format.
+
+    A model that is told to add one calls a local time UTC.
+    """
+    relaxed = own_copy(schema)
+    for _, node in list(subschemas(relaxed)):
+        name = node.get("format")
+        if isinstance(name, str) and name in _LOCAL and "if" not in node:
+            node |= {"if": {"pattern": _LOCAL[name]}, "else": {"format": node.pop("format")}}
+    return relaxed
+
 
 def with_optional_defaults(schema: Any, *, nullable_too: bool = False) -> Any:
     """Undo OpenAI's strict mode, which lists even a field with a default as required.

@@ -2,28 +2,25 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from argguard._calls.declarations import checked_call
 from argguard._pipeline.errors import GuardError
 from argguard._providers.draft import Draft, Json
 from argguard._tools.metrics import count_turn
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import ANY_OBJECT, AdapterOptions, Policy, Ruling
-from argguard.adapters._schemas import NO_PARAMETERS
+from argguard.adapters._policy import AdapterOptions, Policy, Ruling
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
     from langchain.agents.structured_output import AutoStrategy, ToolStrategy
     from langchain.tools.tool_node import ToolCallRequest
     from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
-    from langchain_core.tools import BaseTool
-    from langchain_core.utils.function_calling import convert_to_openai_tool
 
     from argguard.adapters import _langchain_calls as calls
+    from argguard.adapters._langchain_tools import declaration, with_aliases
 
 __all__ = ["GuardMiddleware"]
 
@@ -45,6 +42,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
                 response = handler(request)
             except ValidationError as error:
                 response = handler(self._asked_again(request, error))
+            if uncached := self._past_the_cache(request, response, recorder.texts):
+                response = handler(uncached)
         return self._checked(request, response, recorder.texts)
 
     async def awrap_model_call(
@@ -55,13 +54,15 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
                 response = await handler(request)
             except ValidationError as error:
                 response = await handler(self._asked_again(request, error))
+            if uncached := self._past_the_cache(request, response, recorder.texts):
+                response = await handler(uncached)
         return self._checked(request, response, recorder.texts)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
-        return handler(request if self._policy.observe else _with_aliases(request))
+        return handler(request if self._policy.observe else with_aliases(request))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
-        return await handler(request if self._policy.observe else _with_aliases(request))
+        return await handler(request if self._policy.observe else with_aliases(request))
 
     def _asked_again(self, request: _Request, error: ValidationError) -> _Request:
         """LangChain cannot build a message whose arguments are no object, so the call is lost."""
@@ -75,20 +76,31 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
             raise error
         return request.override(messages=[*request.messages, HumanMessage(refusal.to_json())])
 
+    def _past_the_cache(
+        self, request: _Request, response: _Response, streamed: Json
+    ) -> _Request | None:
+        if self._policy.observe or streamed or not calls.is_replayed_stream(response.result[0]):
+            return None
+        return request.override(model=request.model.model_copy(update={"cache": False}))
+
     def _checked(self, request: _Request, response: _Response, streamed: Json) -> _Response:
         message, *answers = response.result
         if not isinstance(message, AIMessage):
             return response
         if usage := message.usage_metadata:
-            count_turn(usage["input_tokens"], usage["output_tokens"])
-        schemas = dict(map(_declaration, request.tools))
+            count_turn(usage.get("input_tokens", 0), usage.get("output_tokens", 0))
+        schemas = dict(map(declaration, request.tools))
         drafts, blocks = calls.drafts_in(message, streamed), calls.call_blocks(message)
         rulings = []
         for draft in drafts:
             if not _is_langchains_own(draft, request, message):
-                is_anthropic = _is_anthropic(message, blocks.get(draft.id, {}))
-                ending = calls.ending_of(message)
-                ruling = self._policy.rule(draft, schemas, ending, blank_is_object=is_anthropic)
+                ruling = self._policy.rule(
+                    draft,
+                    schemas,
+                    calls.ending_of(message),
+                    blank_is_object=calls.has_ended(message)
+                    and _is_anthropic(message, blocks.get(draft.id, {})),
+                )
                 self._policy.record(ruling)
                 rulings.append((draft, ruling))
         if self._policy.observe or not rulings:
@@ -115,47 +127,6 @@ def _is_langchains_own(draft: Draft, request: _Request, message: AIMessage) -> b
         return True
     blocks = (block for block in message.content if isinstance(block, dict))
     return any(b.get("type") == "custom_tool_call" and b.get("call_id") == draft.id for b in blocks)
-
-
-def _declaration(tool: BaseTool | Json) -> tuple[str, Any]:
-    if isinstance(tool, BaseTool):
-        return tool.name, partial(_schema, tool)
-    entry = tool.get("function", tool)
-    is_function = tool.get("type", "function") == "function"
-    schema = entry.get("parameters") or entry.get("input_schema")
-    name = entry.get("name") or entry.get("type") or entry.get("title") or ""
-    return name, schema or (NO_PARAMETERS if is_function and "name" in entry else ANY_OBJECT)
-
-
-def _schema(tool: BaseTool) -> Any:
-    """What the model may send: the tool's fields without the injected ones."""
-    shown, full = tool.tool_call_schema, tool.args_schema
-    if isinstance(shown, dict):
-        return shown
-    if not (isinstance(full, type) and issubclass(full, BaseModel)):
-        return convert_to_openai_tool(tool)["function"]["parameters"]
-    schema = shown.model_json_schema()  # type: ignore[union-attr]
-    if full.model_config.get("extra") != "allow":
-        return schema
-    injected = dict.fromkeys(full.model_fields, False)
-    return schema | {"properties": injected | schema["properties"], "additionalProperties": True}
-
-
-def _with_aliases(request: ToolCallRequest) -> ToolCallRequest:
-    """LangChain shows a field by name but reads it by alias, so its default would win unseen."""
-    model = getattr(request.tool, "args_schema", None)
-    config = getattr(model, "model_config", {})
-    if config.get("validate_by_name") or config.get("validate_by_alias") is False:
-        return request
-    aliases = {
-        name: next(a for a in [*getattr(alias, "choices", [alias]), name] if isinstance(a, str))
-        for name, field in getattr(model, "model_fields", {}).items()
-        if (alias := field.validation_alias)
-    }
-    if not aliases:
-        return request
-    arguments = {aliases.get(key, key): value for key, value in request.tool_call["args"].items()}
-    return request.override(tool_call={**request.tool_call, "args": arguments})
 
 
 def _rewritten(message: AIMessage, rulings: list[tuple[Draft, Ruling]]) -> AIMessage:

@@ -29,23 +29,24 @@ def guard(agent: _Agent, **options: Unpack[AdapterOptions]) -> _Agent:
     if isinstance(agent.hooks, _Hooks):
         raise ValueError(f"agent {agent.name!r} is guarded already")
     policy = Policy(options)
-    copies: dict[int, Any] = {}
+    copies: dict[int, tuple[Any, Any]] = {}  # The original is kept, so that its id stays its own.
 
     def guarded(original: Any) -> Any:
         if not isinstance(original, Agent) or isinstance(original.hooks, _Hooks):
             return original
         if id(original) not in copies:  # Agents may hand off in a circle.
-            twin = copies[id(original)] = original.clone(tools=[*original.tools])
-            twin.__class__ = _guarded_class(type(original), policy)
+            twin = original.clone(tools=[*original.tools])
+            copies[id(original)] = original, twin
+            twin.__class__ = _guarded_class(type(original), policy, guarded)
             twin.hooks, twin.model = original.hooks, original.model
             twin.handoffs = [guarded(target) for target in original.handoffs]
-        return copies[id(original)]
+        return copies[id(original)][1]
 
     result: _Agent = guarded(agent)
     return result
 
 
-def _guarded_class(base: Any, policy: Policy) -> Any:
+def _guarded_class(base: Any, policy: Policy, guarded: Callable[[Any], Any]) -> Any:
     """A subclass, so that clones stay guarded and tools made at run time are seen."""
 
     def present_turn() -> Turn | None:
@@ -64,6 +65,7 @@ def _guarded_class(base: Any, policy: Policy) -> Any:
 
         async def get_all_tools(self, run_context: _Context) -> list[Tool]:
             tools: list[Tool] = await super().get_all_tools(run_context)
+            self.handoffs: list[Any] = [*map(guarded, self.handoffs)]  # Some may be new.
             turn = Turn(policy, self, run_context, tools)
             _present.set((Guarded, turn))
             if policy.observe or isinstance(self.model, CheckedModel):

@@ -1,6 +1,7 @@
 """argguard in front of the tools of a Pydantic AI agent."""
 
-from typing import Any, Unpack
+from copy import copy
+from typing import Any, Self, Unpack
 
 from argguard._providers.reader import Ending
 from argguard._tools.metrics import count_turn
@@ -30,11 +31,16 @@ class GuardCapability(AbstractCapability[Any]):
 
     def __init__(self, **options: Unpack[AdapterOptions]) -> None:
         self._policy = Policy(options)
+        self._latest: list[ModelResponse] = []  # `run_stream` runs tools before it stores this.
+
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        return copy(self)
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         """Calls to unknown tools never reach the next hook. Pydantic AI answers them itself."""
+        self._latest = [response]
         count_turn(response.usage.input_tokens, response.usage.output_tokens)
         parameters = request_context.model_request_parameters
         schemas = {
@@ -59,7 +65,7 @@ class GuardCapability(AbstractCapability[Any]):
     ) -> str | dict[str, Any]:
         refusal = (call.provider_details or {}).get(_REFUSAL)
         if refusal is None:
-            response, stored = _origin(ctx, call)
+            response, stored = _origin([*ctx.messages, *self._latest], call)
             schemas = {call.tool_name: tool_def.parameters_json_schema}
             raw = None if call.args is None and not args else args
             ruling = self._rule(stored, raw, schemas, response)
@@ -85,7 +91,8 @@ class GuardCapability(AbstractCapability[Any]):
         ending = _ENDINGS.get(response.finish_reason, "normal")
         if response.state == "incomplete":
             ending = "cut_off"
-        blank_is_object = response.provider_name in _BLANK_IS_OBJECT or (
+        has_ended = response.finish_reason is not None
+        blank_is_object = (has_ended and response.provider_name in _BLANK_IS_OBJECT) or (
             raw is None and response.provider_name in (None, "function", "test")
         )
         return self._policy.rule(draft, schemas, ending, blank_is_object=blank_is_object)
@@ -95,9 +102,9 @@ def _is_registered(ctx: RunContext[Any], name: str) -> bool:
     return ctx.tool_manager is not None and name in (ctx.tool_manager.tools or ())
 
 
-def _origin(ctx: RunContext[Any], call: ToolCallPart) -> tuple[ModelResponse | None, ToolCallPart]:
+def _origin(messages: list[Any], call: ToolCallPart) -> tuple[ModelResponse | None, ToolCallPart]:
     """The response that holds `call`, and the call as it stands there: a hook may get a copy."""
-    response = next((m for m in reversed(ctx.messages) if isinstance(m, ModelResponse)), None)
+    response = next((m for m in reversed(messages) if isinstance(m, ModelResponse)), None)
     calls = response.tool_calls if response else []
     same = [part for part in calls if part is call]
     same = same or [part for part in calls if part.tool_call_id == call.tool_call_id]

@@ -1,5 +1,9 @@
 """What every framework's adapter promises, against the real framework."""
 
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+
 import pytest
 
 from argguard.testing import Reply
@@ -101,6 +105,48 @@ def test_blank_arguments_are_not_the_defaults(mode):
         # Anthropic spells {} so, and unstreamed LangChain has already made {} of it.
         is_object = mode.api == "anthropic" or is_decoded(mode)
         assert rig.play(Reply(calls=[("purge", "")])) == ([(0, None)] if is_object else [])
+
+
+@pytest.mark.parametrize("mode", [mode for mode in HOOKS if mode.stream], ids=str)
+@pytest.mark.parametrize("ending", ["cut_off", "dropped"])
+def test_nor_after_text_or_in_a_dropped_stream(mode, ending):
+    with rig_for(mode, {}, purge_tool) as rig, suppress(Exception):  # Some raise on a drop.
+        rig.play(Reply("Tidying up.", calls=[("purge", "")], ending=ending))
+
+    assert rig.requests and rig.runs == []
+
+
+@pytest.mark.parametrize("mode", [mode for mode in HOOKS if mode.api == "openai"], ids=str)
+def test_a_repairable_call_does_not_let_the_cut_one_after_it_run(mode):
+    calls = [("transfer", ELEVEN["fenced"].text), ("transfer", amount("12"))]
+    with rig_for(mode, {}) as rig:
+        runs = rig.play(Reply(calls=calls, ending="cut_off"))
+
+    # The Agents SDK drops the finish reason.
+    assert (("ACC-1234", 12, True) in runs) == (mode.framework == "agents")
+
+
+def book_tool(runs):
+    def book(price: Decimal, at: datetime) -> str:
+        """Book a slot."""
+        runs.append((str(price), at.isoformat()))
+        return "booked"
+
+    return [book]
+
+
+@pytest.mark.parametrize("mode", CHAT, ids=str)
+def test_decimals_keep_their_digits_and_local_times_pass(mode):
+    long, local = "12345678901234567.89", "2030-01-02T03:04:05"
+
+    def booking(price, at):
+        return Reply(calls=[("book", f'{{"price": {price}, "at": "{at}"}}')])
+
+    with rig_for(mode, {}, book_tool) as rig:
+        assert rig.play(booking(f'"{long}"', local)) == [(long, local)]
+        assert rig.play(booking(1.5, f"{local}Z")) == [("1.5", f"{local}+00:00")]
+        for refused in (booking(long, local), booking(1, "2024")):
+            assert (rig.play(refused), told(rig)) == ([], "invalid")
 
 
 @pytest.mark.parametrize("mode", HOOKS, ids=str)

@@ -4,10 +4,11 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
 from langchain.agents.structured_output import ToolStrategy
+from langchain_core.caches import InMemoryCache
 from langchain_core.tools import InjectedToolArg, InjectedToolCallId, StructuredTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field
 
 from argguard.adapters.langchain import GuardMiddleware
 from argguard.testing import Reply, ScriptedModel
@@ -24,9 +25,31 @@ def answers(tools, *calls, **options):
     return list(results(model.requests[1]).values())
 
 
-def test_an_aliased_field_reaches_the_tool():
+@pytest.mark.parametrize("api", ["openai", "anthropic"])
+def test_a_cache_does_not_replay_a_completed_call(api):
+    rig = Rig()
+    cut = Reply(calls=[("transfer", WHOLE[:33])])
+    with ScriptedModel(lambda body: cut if len(body["messages"]) == 1 else "No.") as model:
+        settings = {"streaming": True, "cache": InMemoryCache()}
+        llm = langchain_model(model, api).model_copy(update=settings)
+        agent = create_agent(llm, [rig.transfer_tool()], middleware=[GuardMiddleware()])
+        states = [agent.invoke(PROMPT) for _ in range(2)]
+
+    assert [error_in(state["messages"][2].content)["code"] for state in states] == ["truncated"] * 2
+    assert rig.runs == []
+
+
+@pytest.mark.parametrize(
+    "alias",
+    [
+        {"alias": "dryRun"},
+        {"validation_alias": AliasChoices("dry", "d")},
+        {"validation_alias": AliasPath("o", 1, "dry")},
+    ],
+)
+def test_an_aliased_field_reaches_the_tool(alias):
     class Purge(BaseModel):
-        dry_run: bool = Field(False, alias="dryRun")
+        dry_run: bool = Field(False, **alias)
 
     purge = StructuredTool.from_function(
         lambda dry_run: f"dry run: {dry_run}", name="purge", description="-", args_schema=Purge

@@ -95,6 +95,16 @@ async def test_handoffs_and_clones_stay_guarded_and_the_original_is_untouched():
     assert (desk.handoffs, agent.hooks, type(agent)) == ([agent], hooks, agents.Agent)
 
 
+async def test_a_handoff_that_is_added_later_is_guarded():
+    with ScriptedModel([Reply(calls=[("transfer_to_bank", "{}")]), TRUE.reply, "Done."]) as model:
+        agent, runs, _ = bank(model)
+        desk = guard(agents.Agent("desk", model=agent.model))
+        desk.handoffs.append(agent)
+        result = await agents.Runner.run(desk, "Pay.")
+
+    assert (runs, result.last_agent.name) == ([], "bank")
+
+
 async def test_an_agent_used_as_a_tool():
     ask = Reply(calls=[("ask_bank", "{'input': 'Pay.'}")])
     with ScriptedModel([ask, TRUE.reply, FENCED.reply, "Paid.", "Done."]) as model:

@@ -32,7 +32,15 @@ CASES = {
     "escapes inside outer quotes": ("Use \"{'title': 'a\\\\nb'}\" now", "unclear_backslash"),
     "reasoning's closer in a broken value": (
         '{"count": 1, "count": 2, "title": "</think>"} or {"count": 3}',
-        "broken_outer",
+        "repeated_key",
+    ),
+    "reasoning's closer in a later string": (
+        '{"rows": [..., {"title": "</think>{a"}, {"count": 3}]}',
+        "placeholder",
+    ),
+    "the same in single quotes": (
+        "{'rows': [..., {'a': '</think>{a'}, {'count': 3}",
+        "placeholder",
     ),
     "missing value": ('{"count": , "title": "a"}', "expected_value"),
     "lone comma": ('{"ids": [,]}', "expected_value"),

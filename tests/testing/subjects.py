@@ -3,7 +3,11 @@
 import json
 import time
 from collections import Counter
+from decimal import Decimal
 from typing import Annotated
+from uuid import UUID, uuid4
+
+from pydantic import BaseModel, Field
 
 import argguard
 from tests.testing.targets import Flat
@@ -25,6 +29,16 @@ def none_for_failure(text):
 
 def typed(text):
     return argguard.parse(text, Flat)
+
+
+class Stamped(BaseModel):
+    price: Decimal
+    tags: set[str]
+    id: UUID = Field(default_factory=uuid4)
+
+
+def stamped(text):
+    return argguard.parse(text, Stamped)
 
 
 def number_for_boolean(text):

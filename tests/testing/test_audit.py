@@ -37,6 +37,13 @@ SHAPES = {
     "gemini's bad call": ({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}, "refused"),
     "call": ({"tool": "stock", "arguments": ARGUMENTS}, "repaired"),
     "parsed call": ({"name": "stock", "arguments": {"sku": "A-1"}}, "clean"),
+    "second choice alone": ({"choices": [CHAT["choices"][0] | {"index": 1}]}, "repaired"),
+    "response as text": ({"response": json.dumps(CHAT)}, "repaired"),
+    "LangChain's invalid call": (
+        {"tool_calls": [], "invalid_tool_calls": [{"name": "stock", "args": ARGUMENTS}]},
+        "repaired",
+    ),
+    "responses message": ({"content": [{"type": "output_text", "text": TEXT}]}, "repaired"),
     "text": ({"text": TEXT}, "repaired"),
     "string": (TEXT, "repaired"),
 }
@@ -91,6 +98,8 @@ def test_unreadable_lines_are_counted_and_named(tmp_path):
         b"[1]": "not a response, a call or text",
         b'{"error": {"message": "overloaded"}}': "a provider's error",
         b'{"choices": [{"delta": {}}]}': "a piece of a stream",
+        b'{"type": "response.output_text.done", "text": "a"}': "a piece of a stream",
+        b'{"content": [{"toolUse": {}}]}': "calls in an unknown shape",
         b'{"choices": [5]}': "a failed or malformed response",
         b"[" * 100_000: "not JSON",
         b"x" * (batches.MAX_LINE_BYTES + 9): "longer than 16 MiB",
@@ -100,7 +109,7 @@ def test_unreadable_lines_are_counted_and_named(tmp_path):
 
     named = [(line["line"], line["reason"]) for line in report.unreadable_lines]
     assert named[: len(bad)] == list(enumerate(bad.values(), 2))
-    assert (report.unreadable, len(named), report.calls) == (208, 100, 20)
+    assert (report.unreadable, len(named), report.calls) == (210, 100, 20)
     assert f"{log}:3: not UTF-8" in command(log).stdout
 
 
@@ -205,6 +214,44 @@ def test_the_command_takes_jobs_and_standard_input():
 )
 def test_fail_under(rate, code):
     assert command(LOG, "--fail-under", rate).exit_code == code
+
+
+def test_every_choice_counts(tmp_path):
+    bad = {"index": 1, "message": {"tool_calls": [{"function": {"name": "stock"}}]}}
+    report = audit(write_log(tmp_path / "log", [{"choices": [*CHAT["choices"], bad]}]), box)
+
+    assert (report.repaired, report.refused) == (1, 1)
+
+
+def test_unreadable_lines_count_against_the_rate(tmp_path):
+    log = write_log(tmp_path / "log", [CHAT, [1]])
+
+    assert [command(log, "--fail-under", rate).exit_code for rate in (50, 51)] == [0, 1]
+
+
+def test_an_export_is_strict_json(tmp_path):
+    log = write_log(tmp_path / "log", [{"tool": "stock", "arguments": {"sku": float("nan")}}])
+    audit(log, box, export=tmp_path / "cases")
+
+    case = package.parse((tmp_path / "cases").read_text(), repair="off")
+    assert case["arguments"] == '{"sku": NaN}'
+
+
+def test_no_output_takes_the_place_of_another_file(tmp_path):
+    (tools := tmp_path / "tools.json").write_text(text := json.dumps(box.declarations()))
+
+    assert argguard("audit", LOG, "--tools", tools, "--export", tools).exit_code == 2
+    assert argguard("fuzz", "--tools", tools, "--html", tools).exit_code == 2
+    assert command(LOG, "--export", tmp_path / "a", "--html", tmp_path / "a").exit_code == 2
+    assert tools.read_text() == text
+
+
+def test_a_wrapped_schema_is_not_taken_for_any_json(tmp_path):
+    spec = {"name": "stock", "inputSchema": {"json": obj("sku", sku="integer")}}
+    (path := tmp_path / "tool.json").write_text(json.dumps(spec))
+
+    assert audit(write_log(tmp_path / "log", [CHAT]), [{"toolSpec": spec}]).refused == 1
+    assert "declares a tool" in argguard("fuzz", "--schema", path).stderr
 
 
 def test_an_empty_log_does_not_pass():

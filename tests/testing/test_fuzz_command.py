@@ -30,6 +30,12 @@ def test_argguard_passes(target):
     assert len(run["by_fault"]) > 15
 
 
+def test_a_default_that_changes_is_no_wrong_value():
+    subject = "--model", f"{SUBJECTS}:Stamped", "--parser", f"{SUBJECTS}:stamped"
+
+    assert fuzz(*subject, "--fault", "none", examples=30)[1]["totals"]["right"] == 30
+
+
 def test_json_repair_completes_cut_off_text():
     code, run = fuzz("--schema", STOCK, "--parser", "json_repair:loads")
 

@@ -198,7 +198,9 @@ class _Search:
 
     def _take(self, found: Found) -> None:
         text = self._text
-        end = end_of(found, text, not self._brackets)
+        # After a lone closer of reasoning, surplus brackets may close what it stood in.
+        may_be_inside = self._brackets or (self._follows_reasoning and self.has_prose)
+        end = end_of(found, text, not may_be_inside)
         ending = _ending(self._fence, self._tag) if self._just_opened else None
         self._choice.offer(found, bool(ending and ending.match(text, skip_blank(text, end))))
         self.offset = end

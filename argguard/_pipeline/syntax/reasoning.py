@@ -18,6 +18,7 @@ CLOSER = (
 _CLOSER_OR_END_TOKEN = re.compile(rf"{CLOSER}|<\|end\|>")
 _MARKER = re.compile(rf"(?P<opener>{OPENER})|{CLOSER}")
 _OWN_CLOSERS = {"`": re.compile(r"```(?!\w)"), "a": re.compile("assistant(?:final|commentary)")}
+_OPEN_STRING = re.compile(r"""[:,\[{]\s*+(?:'[^']*+|"[^"]*+|“[^”]*+)\Z""")
 _TAG_NAME = re.compile(r"<([\w:]+)")
 
 
@@ -33,14 +34,19 @@ def lone_closer(text: str, offset: int, inside_string: bool) -> int | None:
     """The offset after a closer whose opener was in the prompt: all before it was reasoning.
 
     After a string that went wrong the marker may be part of that string, so there it counts
-    only at the edge of a line.
+    only at the edge of a line. Nor does it count inside a later string of the broken value.
     """
     marker = _MARKER.search(text, offset)
     if marker is None or marker["opener"]:
         return None
     start, end = marker.span()
     at_line_edge = text[start - 1 : start] == "\n" or text[end : end + 1] in ("\n", "\r")
-    return end if at_line_edge or not inside_string else None
+    if inside_string:
+        return end if at_line_edge else None
+    in_later_string = text.count('"', offset, start) % 2 or _OPEN_STRING.search(
+        text, max(offset, start - 200), start
+    )
+    return None if in_later_string else end
 
 
 def without_reasoning(text: str, before: int) -> str:

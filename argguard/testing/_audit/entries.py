@@ -1,12 +1,14 @@
 """What one line of a log says that a model wrote."""
 
 import json
+from math import isfinite
 from typing import Any, NamedTuple, get_args
 
 from argguard._calls.call import Call
 from argguard._calls.declarations import HasDeclarations
 from argguard._calls.read import read_calls
-from argguard._providers.draft import Draft, Json
+from argguard._pipeline.values import descendants
+from argguard._providers.draft import Draft, Json, strict_object
 from argguard._providers.reader import Ending
 from argguard._providers.registry import APIS
 from argguard._providers.verdict import verdict
@@ -14,6 +16,10 @@ from argguard.testing._audit.batches import MAX_LINE_BYTES
 
 # Where batch APIs, `probe` and people's own logging put a response.
 _WRAPPERS = ("response", "body", "result", "message")
+_STREAM_EVENTS = (
+    *("message_start", "message_delta", "message_stop", "content_block_", "response.created"),
+    *("response.in_progress", "response.output_", "response.content_", "response.function_call_"),
+)
 _ENDINGS = get_args(Ending)
 
 
@@ -40,9 +46,10 @@ class Entry(NamedTuple):
         return [verdict(Draft(0, c.id, c.name, {}), self.ending, None) for c in calls]
 
     def as_line(self) -> Json:
-        written = (
-            {"text": self.raw} if self.tool is None else {"tool": self.tool, "arguments": self.raw}
-        )
+        raw = self.raw
+        if any(type(value) is float and not isfinite(value) for _, value in descendants(raw)):
+            raw = json.dumps(raw)  # NaN can stand in a line of JSON only as text.
+        written = {"text": raw} if self.tool is None else {"tool": self.tool, "arguments": raw}
         ending = {} if self.ending == "normal" else {"ending": self.ending}
         return {"model": self.model, **written, **ending}
 
@@ -65,15 +72,21 @@ def entries_in(line: str | None) -> list[Entry]:
 
 def _entries(record: Any, model: str, max_tokens: int | None, depth: int) -> list[Entry]:
     if isinstance(record, str):
+        inner = strict_object(record) if depth else None
+        if inner and inner.keys() & {"choices", "candidates", "output", "content"}:
+            return _entries(inner, model, max_tokens, depth + 1)
         return [Entry(model, None, record)]
     if not isinstance(record, dict):
         raise Unreadable("not a response, a call or text")
     named = record.get("model") or record.get("modelVersion") or record.get("model_version")
     model = model or (named if isinstance(named, str) else "")
+    if str(record.get("type")).startswith(_STREAM_EVENTS):
+        raise Unreadable("a piece of a stream")
     if type(record.get("max_tokens")) is int:
         max_tokens = record["max_tokens"]
     if response := _as_response(record):
-        return _of_response(*response, model, max_tokens)
+        api, whole = response
+        return [e for one in _each_choice(whole) for e in _of_response(api, one, model, max_tokens)]
     # Beside a response, `text` is the prompt.
     if (entry := _as_entry(record, model)) and not (entry.tool is None and record.get("response")):
         return [entry]
@@ -99,14 +112,42 @@ def _as_response(record: Json) -> tuple[str, Json] | None:
             return "gemini", record
         case {"output": list()}:
             return "responses", {"status": "completed", **record}
+    return _message_as_response(record)
+
+
+def _message_as_response(record: Json) -> tuple[str, Json] | None:
+    match record:
+        case {"tool_calls": list(calls), "invalid_tool_calls": list(broken)}:  # LangChain's.
+            return _as_response({"tool_calls": calls + broken, "content": record.get("content")})
         case {"tool_calls": list(calls)}:
             message = {**record, "tool_calls": list(map(_nested, calls))}
             return "openai", {"choices": [{"message": message}]}
+        case {"toolCalls": [_, *_]} | {"invalid_tool_calls": [_, *_]}:
+            raise Unreadable("calls in an unknown shape")
+        case {"content": [{"type": "output_text"}, *_]}:
+            return "responses", {"status": "completed", "output": [{"type": "message", **record}]}
+        case {"content": list(blocks)} if any(map(_is_foreign_call, blocks)):
+            raise Unreadable("calls in an unknown shape")
         case {"role": "assistant", "content": str() | None}:
             return "openai", {"choices": [{"message": record}]}
         case {"content": list()} if record.get("role", "assistant") == "assistant":
             return "anthropic", record
     return None
+
+
+def _is_foreign_call(block: Any) -> bool:
+    kinds = ("tool-call", "tool_call", "toolCall")
+    return isinstance(block, dict) and ("toolUse" in block or block.get("type") in kinds)
+
+
+def _each_choice(response: Json) -> list[Json]:
+    """A reader takes only the first choice or candidate, so each gets a response of its own."""
+    for key in ("choices", "candidates"):
+        if isinstance(choices := response.get(key), list) and choices:
+            firsts = (c | {"index": 0} if isinstance(c, dict) else c for c in choices)
+            usage = {} if len(choices) == 1 else {"usage": None, "usageMetadata": None}
+            return [response | usage | {key: [choice]} for choice in firsts]
+    return [response]
 
 
 def _nested(call: Any) -> Any:

@@ -55,10 +55,11 @@ def audit(
 def check_paths(logs: Iterable[str], output: Path | None) -> None:
     """Raise before any work if a log is missing, or would be overwritten."""
     for log in logs:
-        if log != "-":
-            status = os.stat(log)
-            if output and os.path.exists(output) and os.path.samestat(status, os.stat(output)):
-                raise ValueError(f"{log} is one of the logs, and would be overwritten")
+        if log == "-" and not (output and os.path.isfile(output)):
+            continue
+        status = os.stat(0 if log == "-" else log)
+        if output and os.path.exists(output) and os.path.samestat(status, os.stat(output)):
+            raise ValueError(f"{output} is one of the logs, and would be overwritten")
 
 
 def _spread(

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from argguard._pipeline.values import same
-from argguard.testing._damage.writer import Writer
+from argguard.testing._damage.writer import Damage, Writer
 from argguard.testing._values.choices import Choose, DeadEnd, pick, retrying
 from argguard.testing._values.generator import Generator, Made
 
@@ -73,11 +73,12 @@ def with_faults(generator: Generator, faults: Sequence[str], least: int, choose:
     return Sample(reply.raw, made.value, shown, reply.promised)
 
 
-class _Reply:
+class _Reply(Damage):
     def __init__(
         self, generator: Generator, made: Made, faults: Sequence[str], choose: Choose
     ) -> None:
-        self._generator, self._made, self._faults, self._choose = generator, made, faults, choose
+        super().__init__(faults)
+        self._generator, self._made, self._choose = generator, made, choose
         writer = Writer(made, faults, choose)
         self._body = writer.write(made.value)
         self._before = self._after = ""
@@ -97,13 +98,6 @@ class _Reply:
             self.promised = False  # The manual speaks of finding objects and arrays.
         if "inner_quote" in self.shown and self.shown & _HIDE_A_STRINGS_END:
             self.promised = False
-
-    def _shows(self, fault: str, *, promised: bool = True) -> bool:
-        if fault not in self._faults:
-            return False
-        self.shown.add(fault)
-        self.promised &= promised
-        return True
 
     def _check_visible(self) -> None:
         try:

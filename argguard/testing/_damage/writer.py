@@ -15,14 +15,26 @@ _LITERALS = ("true", "false", "null", "none", "nan", "infinity", "undefined", "n
 _COMMENTS = (" /* checked */", " // as asked\n", "  # the user's choice\n")
 
 
-class Writer:
+class Damage:
     """`shown` is the faults that found a place, and `promised` whether the manual undoes them."""
 
-    def __init__(self, made: Made, faults: Collection[str], choose: Choose) -> None:
+    def __init__(self, faults: Collection[str]) -> None:
         self.shown: set[str] = set()
         self.promised = True
-        self._nodes = made.nodes
         self._faults = faults
+
+    def _shows(self, fault: str, *, promised: bool = True) -> bool:
+        if fault not in self._faults:
+            return False
+        self.shown.add(fault)
+        self.promised &= promised
+        return True
+
+
+class Writer(Damage):
+    def __init__(self, made: Made, faults: Collection[str], choose: Choose) -> None:
+        super().__init__(faults)
+        self._nodes = made.nodes
         self._choose = choose
         layout = choose(4)  # Spaced, compact, indented, or spaced with \u escapes.
         self._space = "" if layout == 1 else " "
@@ -39,13 +51,6 @@ class Writer:
         if value is None or isinstance(value, bool):
             return repr(value) if self._shows("python_literal") else json.dumps(value)
         return self._number(value, path)
-
-    def _shows(self, fault: str, *, promised: bool = True) -> bool:
-        if fault not in self._faults:
-            return False
-        self.shown.add(fault)
-        self.promised &= promised
-        return True
 
     def _sometimes(self, fault: str, *, promised: bool = True) -> bool:
         """The first place always takes the fault, and later ones may."""

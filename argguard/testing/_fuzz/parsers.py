@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from pydantic import BaseModel
+
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.values import same
 from argguard._pipeline.wording import clip
@@ -77,7 +79,7 @@ def score(pipeline: Pipeline, parser: Parser | None, raw: str, intended: Any) ->
         return crash(raw, error, intended)
     if is_refused:
         return Trial("refused", raw, intended=intended)
-    if _is_same(got, intended) or _is_same(got, pipeline.read(json.dumps(intended))[1]):
+    if _is_same(got, intended) or _is_as_built(got, pipeline.read(json.dumps(intended))[1]):
         return Trial("right", raw, intended=intended)
     got = _as_data(got)
     if _is_same(got, intended):
@@ -91,6 +93,16 @@ def _is_same(got: Any, intended: Any) -> bool:
         return same(got, intended)
     except Exception:  # A parser's own type may not compare.
         return False
+
+
+def _is_as_built(got: Any, built: Any) -> bool:
+    """Only the fields that were sent count: a default such as the time differs on each build."""
+    if not isinstance(built, BaseModel):
+        return _is_same(got, built)
+    if isinstance(got, BaseModel):
+        dumps = (each.model_dump(exclude_unset=True, warnings=False) for each in (got, built))
+        return type(got) is type(built) and _is_same(*dumps)
+    return any(_is_same(got, built.model_dump(mode=m, warnings=False)) for m in ("python", "json"))
 
 
 def _as_data(got: Any) -> Any:

@@ -1,0 +1,67 @@
+"""A LangChain tool's schema, and the names under which it reads its arguments."""
+
+from functools import partial
+from typing import Any
+
+from langchain.tools.tool_node import ToolCallRequest
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import BaseModel
+
+from argguard._providers.draft import Json
+from argguard.adapters._policy import ANY_OBJECT
+from argguard.adapters._schemas import NO_PARAMETERS
+
+
+def declaration(tool: BaseTool | Json) -> tuple[str, Any]:
+    if isinstance(tool, BaseTool):
+        return tool.name, partial(_schema, tool)
+    entry = tool.get("function", tool)
+    is_function = tool.get("type", "function") == "function"
+    schema = entry.get("parameters") or entry.get("input_schema")
+    name = entry.get("name") or entry.get("type") or entry.get("title") or ""
+    return name, schema or (NO_PARAMETERS if is_function and "name" in entry else ANY_OBJECT)
+
+
+def _schema(tool: BaseTool) -> Any:
+    """What the model may send: the tool's fields without the injected ones."""
+    shown, full = tool.tool_call_schema, tool.args_schema
+    if isinstance(shown, dict):
+        return shown
+    if not (isinstance(full, type) and issubclass(full, BaseModel)):
+        return convert_to_openai_tool(tool)["function"]["parameters"]
+    schema = shown.model_json_schema()  # type: ignore[union-attr]
+    if full.model_config.get("extra") != "allow":
+        return schema
+    injected = dict.fromkeys(full.model_fields, False)
+    return schema | {"properties": injected | schema["properties"], "additionalProperties": True}
+
+
+def with_aliases(request: ToolCallRequest) -> ToolCallRequest:
+    """LangChain shows a field by name but reads it by alias, so its default would win unseen."""
+    model = getattr(request.tool, "args_schema", None)
+    config = getattr(model, "model_config", {})
+    if config.get("validate_by_name") or config.get("validate_by_alias") is False:
+        return request
+    fields = getattr(model, "model_fields", {})
+    if not any(field.validation_alias for field in fields.values()):
+        return request
+    arguments: Json = {}
+    for key, value in request.tool_call["args"].items():
+        alias = fields[key].validation_alias if key in fields else None
+        first = getattr(alias, "choices", [alias])[0] or key
+        arguments = _placed(arguments, getattr(first, "path", [first]), value)
+    return request.override(tool_call={**request.tool_call, "args": arguments})
+
+
+def _placed(holder: Any, path: list[Any], value: Any) -> Any:
+    """`holder`, with `value` at the end of `path`."""
+    if not path:
+        return value
+    step, *rest = path
+    if isinstance(step, str):
+        return {**(holder or {}), step: _placed((holder or {}).get(step), rest, value)}
+    items = list(holder or ())
+    items += [None] * (max(step + 1, -step) - len(items))
+    items[step] = _placed(items[step], rest, value)
+    return items
