@@ -20,7 +20,7 @@ _WORD_AT_CONTROL = re.compile(r"[\b\f][A-Za-z]|[\b](?:[(\[]|\\[dw])|[)\]+][\b]")
 _ESCAPE_IN_PATH = re.compile(
     r"(?![QA]:\n[A-Z])"  # A question or an answer, not a drive.
     r'[A-Za-z]:(?:[\b\f\n\r\t][^:*?"<>|]*+|\\[^:*?"<>|\n\r\t]*+[\n\r\t][a-z][^:*?"<>| ]*+)'
-    r"|%\w++%(?:[\n\r\t][a-z][\w.-]*+)++|\.\.?(?:[\n\r\t][a-z][\w-]*+)++\.\w{1,5}"
+    r"|(?:%\w++%|\\[\w.-]{3,}+)(?:[\n\r\t][a-z][\w.-]*+)++|\.\.?(?:[\n\r\t][a-z][\w-]*+)++\.\w{1,5}"
 )
 # What is left of a LaTeX command or a common folder once its first letter is read as an escape.
 _REST_AFTER_TAB = re.compile(
@@ -80,7 +80,7 @@ def has_suspect_escape(text: str) -> bool:
     return bool(
         (("\b" in text or "\f" in text) and _WORD_AT_CONTROL.search(text))
         or ("\t" in text and _REST_AFTER_TAB.search(text))
-        or ((text[1:2] == ":" or text[:1] in ".%") and _ESCAPE_IN_PATH.fullmatch(text))
+        or ((text[1:2] == ":" or text[:1] in ".%\\") and _ESCAPE_IN_PATH.fullmatch(text))
         or (
             len(text) <= _SHORT
             and ("\r" in text or "\nabla" in text or "\not" in text or "\ne" in text)

@@ -33,7 +33,7 @@ _SUBSCRIPTED = re.compile(r"[A-Za-z0-9_)]")
 _MEMBER_BEFORE = re.compile(r"""(?:["'][\w -]+["']\s*:|["'\d]\s*,)\s*\Z""")
 # A key as Python, YAML or a tag writes it.
 _NAME_BEFORE = re.compile(
-    r"(?:\b(\w++)[ ]*+=|^[ -]*+(\w++):|(\w++)</arg_key>\s*+<arg_value>"
+    r"(?:\b(\w++)[ ]*+=|(?:^[ -]*+|, )(\w++):|(\w++)</arg_key>\s*+<arg_value>"
     r"""|<(?:parameter(?:=| name=["']?))?(\w++)[^<>]*+>)\s*+\Z""",
     re.M,
 )

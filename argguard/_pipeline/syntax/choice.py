@@ -11,9 +11,10 @@ from argguard._pipeline.values import same
 _HAS_WORD = re.compile(r"[^\W\d]{2}").search
 _ANNOUNCES_ANOTHER = re.compile(
     r"\b(?:(?:final(?: answer| call| version)?|answer|correct(?:ion|ed)|revised|fixed)[* ]{0,3}:"
-    r"|(?:I meant|instead|oops|sorry|actually|wait)\b)[^.!?]{0,60}+[.!]?\s*+\Z",
+    r"|(?:answer is|I meant|instead|oops|sorry|actually|wait)\b)[^.!?]{0,60}+[.!]?\s*+\Z",
     re.I,
 )
+_CORRECTS_A_KEY = re.compile(r"""\b(?i:I meant|correction:)[^.\n]{0,30}?\b(\w++)["']?[ ]?[:=]""")
 
 
 class Choice:
@@ -39,11 +40,13 @@ class Choice:
     def has_any(self) -> bool:
         return bool(self._answer or self._unrelated or self._empty)
 
-    def note_words(self, prose: str) -> None:
+    def note_words(self, prose: str, offset: int) -> None:
         if self._previous and _HAS_WORD(prose):
             self._previous = None
         if self._answer:
             self._expects_another = _ANNOUNCES_ANOTHER.search(prose[-100:]) is not None
+            if any(key in self._shape.keys for key in _CORRECTS_A_KEY.findall(prose)):
+                self._replacement = offset
 
     def note_opener(self, offset: int) -> None:
         """A bracket or a fence opens here."""

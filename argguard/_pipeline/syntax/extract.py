@@ -123,7 +123,7 @@ class _Search:
         line_start = text.rfind("\n", start, end) + 1
         if blank_end < end:
             self._note_prose(blank_end)
-            self._choice.note_words(text[blank_end:end])
+            self._choice.note_words(text[blank_end:end], blank_end)
         if line_start:
             self._prose_on_line = skip_blank(text, line_start) < end
 

@@ -9,6 +9,7 @@ OPENER = (
     r"|<\|(?:think|begin_of_thought|START_THINKING)\|>"
     r"|<\|channel\|>analysis<\|message\|>|<\|channel>thought"
     r"|\Aanalysis(?=[A-Z])"  # What is left of gpt-oss's channel once a server drops the tokens.
+    r"|\AThinking\.\.\.(?=(?s:.*?)\n\.\.\.done thinking\.)"  # Ollama's terminal output.
 )
 CLOSER = (
     rf"{_UNQUOTED}(?i:/{_TAG}>)|\[/THINK\]|◁/think▷"
@@ -17,7 +18,11 @@ CLOSER = (
 
 _CLOSER_OR_END_TOKEN = re.compile(rf"{CLOSER}|<\|end\|>")
 _MARKER = re.compile(rf"(?P<opener>{OPENER})|{CLOSER}")
-_OWN_CLOSERS = {"`": re.compile(r"```(?!\w)"), "a": re.compile("assistant(?:final|commentary)")}
+_OWN_CLOSERS = {  # By the opener's first character.
+    "`": re.compile(r"```(?!\w)"),
+    "a": re.compile("assistant(?:final|commentary)"),
+    "T": re.compile(r"\n\.\.\.done thinking\."),
+}
 _OPEN_STRING = re.compile(r"""[:,\[{]\s*+(?:'[^']*+|"[^"]*+|“[^”]*+)\Z""")
 _TAG_NAME = re.compile(r"<([\w:]+)")
 
