@@ -162,7 +162,7 @@ ACCEPTED = {
     "union keeps digits": (dict[str, Decimal | str], '{"a": "1_0"}', {"a": "1_0"}),
     "union keeps a code": (Decimal | str, '"007"', "007"),
     "byte size": (ByteSize, '"1KiB"', ByteSize(1024)),
-    "fraction": (Fraction, "0.25", Fraction(1, 4)),
+    "fraction": (Fraction, '"0.1"', Fraction(1, 10)),
     "tagged union": (Pet, '{"kind": "dog", "good": true}', Dog(kind="dog", good=True)),
 }
 
@@ -172,6 +172,15 @@ def test_builds(target, raw, value):
     built = argguard.parse(raw, target)
 
     assert (built, type(built)) == (value, type(value))
+
+
+def test_a_fraction_takes_a_number_only_where_its_schema_offers_one():
+    # pydantic 2.12 describes a Fraction as a string, 2.14 as a number too.
+    if TypeAdapter(Fraction).json_schema().get("type") == "string":
+        with pytest.raises(argguard.GuardError, match="must be a string"):
+            argguard.parse("0.25", Fraction)
+    else:
+        assert argguard.parse("0.25", Fraction) == Fraction(1, 4)
 
 
 REFUSED = {
