@@ -1,6 +1,6 @@
 """The allow-list: which tools exist, and the pipeline that guards each one's arguments."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -54,6 +54,27 @@ class HasDeclarations(Protocol):
 
 
 Tools = HasDeclarations | Iterable[Any]
+
+
+class InContext(Mapping[str, Declaration]):
+    """Declarations whose validators get `context`. It goes wherever tools or declarations do."""
+
+    def __init__(self, tools: Tools, context: Any) -> None:
+        self._all = declarations_of(tools)
+        self.context = context
+
+    @property
+    def _declarations(self) -> Declarations:
+        return self
+
+    def __getitem__(self, name: str) -> Declaration:
+        return self._all[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._all)
 
 
 def declare(
@@ -118,7 +139,8 @@ def checked_call(
         pipeline = declarations[name].pipeline
     else:
         return Call(id, name, {}, repairs, unknown_tool(name, declarations))
-    data, _, own_repairs, error = pipeline.read(raw)
+    context = declarations.context if isinstance(declarations, InContext) else None
+    data, _, own_repairs, error = pipeline.read(raw, context)
     if error is None and not isinstance(data, dict):
         problem = Problem("", "type", f"must be an object, got {show(data)}")
         error = GuardError("invalid", "Send the arguments as one JSON object.", [problem])

@@ -1,7 +1,7 @@
 """The public face of the pipeline."""
 
 from copy import deepcopy
-from typing import Any, Generic, TypeVar, Unpack, overload
+from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.options import OptionArguments
@@ -30,43 +30,65 @@ class Guard(Generic[T]):
         """The target as JSON Schema, to show to the model."""
         return deepcopy(self._pipeline.schema)
 
-    def parse(self, raw: object) -> T:
-        """The value in `raw`, or raises GuardError."""
+    def schema_for(self, provider: Literal["openai", "anthropic", "gemini"]) -> dict[str, Any]:
+        """The target in the subset of JSON Schema that this provider's strict mode takes.
+
+        A constraint that the provider lacks moves into the description, and is still checked.
+        Raises ValueError, naming the place, for a target that the subset cannot describe.
+        """
+        from argguard._pipeline.schema.subsets import strict_subset
+
+        return strict_subset(self._pipeline.schema, provider)
+
+    def parse(self, raw: object, *, context: Any = None) -> T:
+        """The value in `raw`, or raises GuardError. Validators get `context` as `info.context`."""
         value: T
-        _, value, _, error = self._pipeline.read(raw)
+        _, value, _, error = self._pipeline.read(raw, context)
         if error is not None:
             raise error
         return value
 
-    def check(self, raw: object) -> Result[T]:
+    def check(self, raw: object, *, context: Any = None) -> Result[T]:
         """The value in `raw` and its repairs, or the error. Never raises on model input."""
-        _, value, repairs, error = self._pipeline.read(raw)
+        _, value, repairs, error = self._pipeline.read(raw, context)
         return Result(error is None, value, repairs, error)
 
 
 @overload
-def parse(raw: object, target: type[T], **options: Unpack[_Options]) -> T: ...
+def parse(
+    raw: object, target: type[T], *, context: Any = None, **options: Unpack[_Options]
+) -> T: ...
 @overload
-def parse(raw: object, target: object = None, **options: Unpack[_Options]) -> Any: ...
-def parse(raw: object, target: object = None, **options: Unpack[_Options]) -> Any:
+def parse(
+    raw: object, target: object = None, *, context: Any = None, **options: Unpack[_Options]
+) -> Any: ...
+def parse(
+    raw: object, target: object = None, *, context: Any = None, **options: Unpack[_Options]
+) -> Any:
     """The value in `raw`, typed as `target`, or raises GuardError.
 
     `raw` is text, UTF-8 bytes or decoded data. `target` is a type that pydantic understands, a
-    JSON Schema, or None for any JSON.
+    JSON Schema, or None for any JSON. The target's validators get `context` as `info.context`.
     """
-    _, value, _, error = pipeline_for(target, options).read(raw)
+    _, value, _, error = pipeline_for(target, options).read(raw, context)
     if error is not None:
         raise error
     return value
 
 
 @overload
-def check(raw: object, target: type[T], **options: Unpack[_Options]) -> Result[T]: ...
+def check(
+    raw: object, target: type[T], *, context: Any = None, **options: Unpack[_Options]
+) -> Result[T]: ...
 @overload
-def check(raw: object, target: object = None, **options: Unpack[_Options]) -> Result[Any]: ...
-def check(raw: object, target: object = None, **options: Unpack[_Options]) -> Result[Any]:
+def check(
+    raw: object, target: object = None, *, context: Any = None, **options: Unpack[_Options]
+) -> Result[Any]: ...
+def check(
+    raw: object, target: object = None, *, context: Any = None, **options: Unpack[_Options]
+) -> Result[Any]:
     """Like `parse`, but returns a Result and never raises on model input."""
-    _, value, repairs, error = pipeline_for(target, options).read(raw)
+    _, value, repairs, error = pipeline_for(target, options).read(raw, context)
     return Result(error is None, value, repairs, error)
 
 

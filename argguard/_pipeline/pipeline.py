@@ -13,6 +13,7 @@ from argguard._pipeline.schema import patterns
 from argguard._pipeline.schema.closing import close_objects, has_open_objects
 from argguard._pipeline.schema.nodes import Node, own_copy
 from argguard._pipeline.schema.shape import Shape
+from argguard._pipeline.schema.spelling import standard_copy
 from argguard._pipeline.schema.validator import Validator
 from argguard._pipeline.strict import parse_strictly, survey
 from argguard._pipeline.syntax import reader
@@ -45,7 +46,7 @@ class Pipeline:
         if target is None:
             target, second = True if second is None else second, None
         if isinstance(target, Mapping | bool):
-            self.schema = own_copy(target)
+            self.schema = standard_copy(target)
             main = Validator(self.schema, options.formats)
             if options.extra is not None:  # Only now: closing presumes a valid schema.
                 close_objects(self.schema)
@@ -59,7 +60,7 @@ class Pipeline:
         self._validators = [main]
         self._is_valid: Callable[[Any], bool] = main.is_valid
         if second is not None:
-            self._validators.append(other := Validator(own_copy(second), options.formats))
+            self._validators.append(other := Validator(standard_copy(second), options.formats))
             self._is_valid = lambda data: main.is_valid(data) and other.is_valid(data)
         self._build = self._python.build if self._python else None
         self.has_decimals = bool(self._python and self._python.has_decimals)
@@ -74,17 +75,20 @@ class Pipeline:
     def __reduce__(self) -> tuple[Any, ...]:
         return Pipeline, (self.target, self.options)
 
-    def read(self, raw: Any) -> Reading:
-        """Never raises on model input. The data is kept where only validation refused it."""
+    def read(self, raw: Any, context: Any = None) -> Reading:
+        """Never raises on model input. The data is kept where only validation refused it.
+
+        `context` is what a Python target's validators get as `info.context`.
+        """
         if self._is_timed:
             patterns.start_clock(self.options.limits.pattern_timeout)
         try:
             _, data, repairs = self._parse(raw)
         except GuardError as error:
             return None, None, (), error.with_traceback(None)
-        return self._validate(data, repairs, raw)
+        return self._validate(data, repairs, raw, context)
 
-    def revalidate(self, data: Any) -> Reading:
+    def revalidate(self, data: Any, context: Any = None) -> Reading:
         """Check again data that has been through `read`, and may have been changed since."""
         patterns.start_clock(self.options.limits.pattern_timeout)
         try:
@@ -94,8 +98,8 @@ class Pipeline:
         except GuardError as error:
             return None, None, (), error
         except ValueError:  # NaN or a lone surrogate, which `read` puts into words.
-            return self.read(data)
-        return self._validate(data, (), None)
+            return self.read(data, context)
+        return self._validate(data, (), None, context)
 
     def to_text(self, raw: Any) -> str:
         """`raw` as strict JSON text that the target accepts, with its digits as written."""
@@ -162,7 +166,7 @@ class Pipeline:
                 raise refusal_of(problems, most)
         return numbers.whole_floats_as_integers(data, shape) if for_integer else data
 
-    def _validate(self, data: Any, repairs: Repairs, raw: Any) -> Reading:
+    def _validate(self, data: Any, repairs: Repairs, raw: Any, context: Any) -> Reading:
         try:
             if self._reshapes and raw is not None:
                 data, repairs = self._reshape(data, repairs, raw)
@@ -178,7 +182,9 @@ class Pipeline:
         if self._build is None:
             return data, data, repairs, None
         try:
-            return data, self._build(data), repairs, None
+            # pydantic is faster without a keyword, even one that is None.
+            value = self._build(data) if context is None else self._build(data, context=context)
+            return data, value, repairs, None
         except Exception as cause:  # A user's validator may raise anything.
             assert self._python is not None
             problems = self._python.problems(cause, data)

@@ -31,7 +31,7 @@ class Job:
         return Call(call.id, call.name, copied(call.arguments), call.repairs)
 
 
-def validated(call: Call, tools: Mapping[str, Tool]) -> Job | Outcome:
+def validated(call: Call, tools: Mapping[str, Tool], context: Any) -> Job | Outcome:
     """Check `call` afresh, since anyone can build or change one."""
     if call.error is not None:
         return Outcome(call, error=call.error)
@@ -44,7 +44,7 @@ def validated(call: Call, tools: Mapping[str, Tool]) -> Job | Outcome:
         return _refused(call, error)
     with suppress(RecursionError):  # The pipeline refuses such depth.
         arguments = copied(arguments)
-    data, value, repairs, refusal = tool.declaration.pipeline.revalidate(arguments)
+    data, value, repairs, refusal = tool.declaration.pipeline.revalidate(arguments, context)
     if refusal is not None:
         return _refused(call, refusal)
     keywords = keywords_of(value)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, Unpack, overload
 
 from argguard._calls.call import Call
-from argguard._calls.declarations import Declaration, declare
+from argguard._calls.declarations import Declaration, InContext, declare
 from argguard._pipeline.options import OptionArguments, Options
 from argguard._tools.admission import Hook
 from argguard._tools.functions import Function
@@ -79,11 +79,11 @@ class Toolbox:
 
     def execute(self, calls: Calls, context: Any = None, scope: str = "") -> list[Outcome]:
         """Run a model's text, a call or a list of calls, and give an outcome for each, in order."""
-        return finish(self._turn(context, scope, Threads()).run(self._read(calls)))
+        return finish(self._turn(context, scope, Threads()).run(self._read(calls, context)))
 
     async def aexecute(self, calls: Calls, context: Any = None, scope: str = "") -> list[Outcome]:
         """As `execute`. Async tools run on this event loop, and others in threads."""
-        return await self._turn(context, scope, EventLoop()).run(self._read(calls))
+        return await self._turn(context, scope, EventLoop()).run(self._read(calls, context))
 
     def unresolved(self) -> list[Unresolved]:
         """The side effects that are running or whose outcome is unknown, oldest first."""
@@ -143,11 +143,11 @@ class Toolbox:
             raise ValueError(f"{name} runs after {missing!r}, which is not registered")
         return Turn(self._rules, context, scope, runtime)
 
-    def _read(self, calls: Calls) -> list[Call]:
+    def _read(self, calls: Calls, context: Any) -> list[Call]:
         if isinstance(calls, str | bytes):
             from argguard._calls.read import read_calls
 
-            return read_calls(calls, self)
+            return read_calls(calls, self if context is None else InContext(self, context))
         listed = list(calls) if isinstance(calls, Iterable) else [calls]
         if isinstance(calls, Mapping) or not all(isinstance(call, Call) for call in listed):
             raise TypeError("calls must be a model's text, a Call or a list of Calls")

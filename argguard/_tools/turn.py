@@ -67,7 +67,7 @@ class Turn:
         ids = Counter(call.id for call in calls)
         seen = set()
         for position, call in enumerate(calls):
-            job = validated(call, self._rules.tools)
+            job = validated(call, self._rules.tools, self._context)
             if isinstance(job, Outcome):
                 self._record(position, job)
                 continue

@@ -37,7 +37,7 @@ class PythonTarget:
         self.has_decimals = "decimal" in generator.traits
         self.build = self._builder(generator.traits)
 
-    def _builder(self, traits: set[str]) -> Callable[[Any], Any]:
+    def _builder(self, traits: set[str]) -> Callable[..., Any]:
         """The schema has checked every type, so pydantic's lax mode only has to construct."""
         if "mixed-union" in traits:
             return UnionBuilder(self._adapter, self.validator, traits)

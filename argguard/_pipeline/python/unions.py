@@ -48,13 +48,15 @@ class UnionBuilder:
         self._extra: Any = None if reshapes or allows_extra else "forbid"
         self._converts_on_purpose = bool(traits & {"lax", "declared-input"})
 
-    def __call__(self, data: Any) -> Any:
+    def __call__(self, data: Any, context: Any = None) -> Any:
         """JSON mode ranks branches by their JSON spelling; Python mode prefers the plain type."""
         core = self._adapter.validator
-        value = core.validate_json(to_json(data), strict=self._strict, extra=self._extra)
+        value = core.validate_json(
+            to_json(data), strict=self._strict, extra=self._extra, context=context
+        )
         if self._converts_on_purpose or self._first_change(data, value) is None:
             return value
-        value = core.validate_python(data, strict=False, extra=self._extra)
+        value = core.validate_python(data, strict=False, extra=self._extra, context=context)
         if (path := self._first_change(data, value)) is None:
             return value
         message = "could be taken as two different values by the allowed types; send another form"

@@ -14,7 +14,9 @@ _HOLDS_SCHEMAS = frozenset(
     | {"else", "if", "items", "not", "oneOf", "prefixItems", "propertyNames", "then"}
     | {"unevaluatedItems", "unevaluatedProperties"}
 )
-_HOLDS_DATA = frozenset({"const", "default", "enum", "examples", "example"})
+_NAMES_SCHEMAS = frozenset(
+    {"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"}
+)
 
 
 def own_copy(schema: Any) -> Node | bool:
@@ -32,17 +34,44 @@ def own_copy(schema: Any) -> Node | bool:
     return copy
 
 
-def subschemas(schema: Any, path: Path = ()) -> Iterator[tuple[Path, Node]]:
-    """Every schema object in the document, with its place."""
-    if not isinstance(schema, dict):
-        return
-    yield path, schema
-    for keyword, value in schema.items():
+def subschemas(schema: Any) -> Iterator[tuple[Path, Node]]:
+    """Every schema object in the document, with its place. A node comes before those inside it.
+
+    What stands under an unknown keyword, such as OpenAPI's `components`, is a schema only if a
+    `$ref` points at it.
+    """
+    seen: set[int] = set()
+    starts: list[tuple[Path, Any]] = [((), schema)]
+    for start in starts:  # The list grows on the way.
+        stack = [start]
+        while stack:
+            path, node = stack.pop()
+            if not isinstance(node, dict) or id(node) in seen:
+                continue
+            seen.add(id(node))
+            yield path, node
+            stack += reversed(list(_inside(node, path)))
+            if isinstance(reference := node.get("$ref"), str) and reference.startswith("#/"):
+                starts.append(_at_pointer(schema, reference[1:]))
+
+
+def _inside(node: Node, path: Path) -> Iterator[tuple[Path, Any]]:
+    for keyword, value in node.items():
         if keyword in _HOLDS_SCHEMAS and isinstance(value, dict):
-            yield from subschemas(value, (*path, keyword))
-        elif keyword not in _HOLDS_DATA:  # A list or map of schemas, such as `$defs`.
-            for step, child in children(value):
-                yield from subschemas(child, (*path, keyword, step))
+            yield (*path, keyword), value
+        elif keyword in _HOLDS_SCHEMAS or keyword in _NAMES_SCHEMAS:
+            yield from (((*path, keyword, step), child) for step, child in children(value))
+
+
+def _at_pointer(node: Any, fragment: str) -> tuple[Path, Any]:
+    """The steps of a JSON Pointer and what it points at: True, if that is not in `node`."""
+    steps = [s.replace("~1", "/").replace("~0", "~") for s in unquote(fragment).split("/")[1:]]
+    try:
+        for step in steps:
+            node = node[int(step) if isinstance(node, list) else step]
+    except (LookupError, TypeError, ValueError):
+        node = True
+    return tuple(steps), node
 
 
 class References:
@@ -65,11 +94,4 @@ class References:
         document, _, fragment = reference.partition("#")
         if fragment and not fragment.startswith("/"):
             return self._named.get("#" + fragment, True)
-        node = self._named.get(document.rpartition("/")[2], True)
-        try:
-            for step in unquote(fragment).split("/")[1:]:
-                step = step.replace("~1", "/").replace("~0", "~")
-                node = node[int(step) if isinstance(node, list) else step]
-        except (LookupError, TypeError, ValueError):
-            return True
-        return node
+        return _at_pointer(self._named.get(document.rpartition("/")[2], True), fragment)[1]
