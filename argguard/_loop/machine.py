@@ -14,6 +14,7 @@ from dataclasses import replace
 from typing import Any
 
 from argguard._calls.call import Call
+from argguard._calls.endings import is_readable
 from argguard._calls.sameness import canonical
 from argguard._loop.budget import Budget
 from argguard._loop.ids import Ids
@@ -128,7 +129,7 @@ class Machine:
         if self._error is None:
             if outcomes:
                 self._judge_calls(outcomes)
-            elif reader.ending in ("normal", "cut_off"):
+            elif is_readable(reader.ending):
                 self._judge_answer(reader.text)
             else:
                 self._judge_ending()
@@ -136,7 +137,8 @@ class Machine:
             self._finish(apology(error), error=error)
 
     def _is_kept(self) -> bool:
-        return self.turn.reader.ending in ("normal", "cut_off", "paused")
+        ending = self.turn.reader.ending
+        return is_readable(ending) or ending == "paused"
 
     def _admit(self, call: Call) -> Call:
         tool = self._box._tools.get(call.name)

@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from argguard._calls.call import Call, new_call_id
+from argguard._calls.endings import is_readable
+from argguard._calls.verdict import verdicts_on_text
 from argguard._loop.budget import Budget
 from argguard._loop.ids import Identity, identity
 from argguard._pipeline.errors import GuardError
@@ -12,7 +14,6 @@ from argguard._providers.draft import Draft, compact
 from argguard._providers.events import Event
 from argguard._providers.reader import Reader
 from argguard._providers.stream import Watch
-from argguard._providers.verdict import cut_off_error, uncompleted
 from argguard._tools.toolbox import Toolbox
 
 _UNFIT_FOR_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
@@ -75,16 +76,12 @@ class Turn:
         return self._watch.judge(draft)
 
     def _text_calls(self) -> list[Call]:
-        from argguard._calls.read import read_calls
-
         ending = self.reader.ending
-        calls = read_calls(self.reader.text, self._box) if ending in ("normal", "cut_off") else []
-        if ending == "cut_off":  # Even a whole call may be a draft in unfinished reasoning.
-            return [Call(call.id, call.name, {}, error=cut_off_error()) for call in calls]
+        calls = verdicts_on_text(self.reader.text, ending, self._box) if is_readable(ending) else []
         return [
             Call(call.id, call.name, {}, error=error)
             if (error := self._excess(call.id, compact(call.arguments)))
-            else uncompleted(call)
+            else call
             for call in calls
         ]
 

@@ -7,21 +7,9 @@ from typing import Any
 from argguard._calls.call import Call
 from argguard._providers.api import Answer, Settings, paragraphs
 from argguard._providers.draft import Draft, Json, compact, joined, strict_object
-from argguard._providers.reader import Ending, Reader, Usage, string, tokens
+from argguard._providers.reader import Reader, Usage, string, tokens
 
 _DEFAULT_MAX_TOKENS = 8192  # The API has no default.
-_ENDINGS: dict[str, Ending] = {
-    "tool_use": "normal",
-    "end_turn": "normal",
-    "stop_sequence": "normal",
-    "max_tokens": "cut_off",
-    "model_context_window_exceeded": "cut_off",
-    "server_timeout": "cut_off",
-    "refusal": "refused",
-    "pause_turn": "paused",
-    "compaction": "paused",
-    "schema_enforcement_failed": "bad_call",
-}
 _INPUT_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -127,8 +115,7 @@ class MessagesReader(Reader):
         self._counts |= {key: count for key, count in (usage or {}).items() if count is not None}
         counts = self._counts
         self.usage = Usage(tokens(counts, *_INPUT_KEYS), tokens(counts, "output_tokens"))
-        if reason:
-            self.end(_ENDINGS.get(reason, "failed"), reason)
+        self._stop(reason)
 
 
 reader = MessagesReader

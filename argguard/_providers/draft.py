@@ -6,6 +6,8 @@ from typing import Any
 
 import jiter
 
+from argguard._calls.verdict import SentCall
+
 Json = dict[str, Any]
 
 
@@ -34,6 +36,10 @@ class Draft:
     def text(self) -> str:
         raw = self.raw
         return raw if isinstance(raw, str) else compact(raw)
+
+    def sent(self) -> SentCall:
+        """The call as it stands now, for the verdict."""
+        return SentCall(self.id, self.name, self.raw, self.followed, self.unfinished)
 
     def is_whole(self) -> bool:
         raw = self.raw

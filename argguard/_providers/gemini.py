@@ -11,21 +11,8 @@ from argguard._calls.call import Call
 from argguard._providers.api import Answer, Settings
 from argguard._providers.draft import Draft, Json
 from argguard._providers.gemini_args import PartialArgs
-from argguard._providers.reader import Ending, Reader, Usage, tokens
+from argguard._providers.reader import Reader, Usage, tokens
 
-_REFUSALS = (
-    "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII ESCALATION MODEL_ARMOR "
-    "PUP_LIMITED_DISABLED IMAGE_SAFETY IMAGE_PROHIBITED_CONTENT IMAGE_RECITATION"
-)
-_ENDINGS: dict[str, Ending] = {
-    "STOP": "normal",
-    "MAX_TOKENS": "cut_off",
-    "CONTINUATION": "paused",
-    "MALFORMED_FUNCTION_CALL": "bad_call",
-    "UNEXPECTED_TOOL_CALL": "bad_call",
-    "MALFORMED_RESPONSE": "bad_call",
-    **dict.fromkeys(_REFUSALS.split(), "refused"),
-}
 _USER_DATA = frozenset({"args", "response", "partMetadata"})
 
 
@@ -61,8 +48,7 @@ class GeminiReader(Reader):
                 self._call(part.pop("functionCall"), part)
             elif any(value for key, value in part.items() if key != "thought"):
                 self._other(part)
-        if reason := candidate.get("finishReason"):
-            self.end(_ENDINGS.get(reason, "failed"), reason)
+        self._stop(candidate.get("finishReason"))
 
     def _load(self, response: Json) -> None:
         self._feed(response)  # Every event of a stream is a whole response.

@@ -9,15 +9,8 @@ from argguard._calls.call import Call
 from argguard._providers.api import Answer, Settings, paragraphs
 from argguard._providers.chat_draft import PLACEHOLDER, ChatDraft, says_the_same
 from argguard._providers.draft import Draft, Json, compact, joined
-from argguard._providers.reader import Ending, Reader, Usage, string, tokens
+from argguard._providers.reader import Reader, Usage, string, tokens
 
-_ENDINGS: dict[str, Ending] = {
-    "stop": "normal",
-    "tool_calls": "normal",
-    "function_call": "normal",
-    "length": "cut_off",
-    "content_filter": "refused",
-}
 _MESSAGE_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "annotations"})
 _CALL_KEYS = frozenset({"index", "id", "type", "function", "custom"})
 
@@ -69,7 +62,7 @@ class ChatReader(Reader):
         if error := choice.get("error"):
             self._fail(error)
         if reason := choice.get("finish_reason"):
-            self.end(_ENDINGS.get(reason, "failed"), reason)
+            self._stop(reason)
             for first, second in pairwise(self.drafts):  # A header that was sent twice is no call.
                 is_blank = not first.fragments and first.data is None
                 first.unfinished |= is_blank and first.name == second.name and bool(second.raw)
@@ -85,8 +78,7 @@ class ChatReader(Reader):
             if key not in _MESSAGE_KEYS and value is not None:
                 self._count(value)
                 self._extras.setdefault(key, []).append(value)
-        legacy = message.get("function_call")
-        return message.get("tool_calls") or ([{"function": legacy}] if legacy else [])
+        return call_entries(message)
 
     def _route(self, index: Any, id: str, name: str, arguments: Any) -> ChatDraft:
         """Find the call that a delta belongs to. Neither index nor id can be trusted alone."""
@@ -148,6 +140,13 @@ class ChatReader(Reader):
         if draft.index and arguments and arguments != PLACEHOLDER:
             self._follow(self.drafts[draft.index - 1])
         self._extend(draft, arguments)
+
+
+def call_entries(message: Json) -> list[Json]:
+    """The calls in a message or delta. Some servers put an empty `function_call` on every one."""
+    legacy = message.get("function_call") or {}
+    is_call = legacy.get("name") or legacy.get("arguments")
+    return message.get("tool_calls") or ([{"function": legacy}] if is_call else [])
 
 
 def _fields(entry: Json) -> tuple[str, str, Any]:

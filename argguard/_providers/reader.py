@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from argguard._calls.call import Call
+from argguard._calls.endings import Ending, ending_of, is_finished, within_limit
 from argguard._providers.draft import Draft, Json, compact, joined
 
-Ending = Literal["normal", "cut_off", "refused", "paused", "bad_call", "failed", "dropped"]
 # News since the last look: text, a fragment of a call, or a call that something now follows.
 Note = tuple[Literal["text", "fragment", "followed"], str, Draft | None]
 
@@ -51,9 +51,8 @@ class Reader(ABC):
 
     @property
     def ending(self) -> Ending:
-        # Some servers report a call that ran into the token limit as finished.
-        spent = self._max_tokens and self.usage.output_tokens >= self._max_tokens
-        return "cut_off" if self._ending == "normal" and self.drafts and spent else self._ending
+        limit = self._max_tokens if self.drafts else None
+        return within_limit(self._ending, self.usage.output_tokens, limit)
 
     @property
     def text(self) -> str:
@@ -64,11 +63,13 @@ class Reader(ABC):
 
     def load(self, response: Any) -> None:
         self._take(self._load, response)
+        if self._ending == "dropped" and (self.drafts or self._texts):  # It did arrive whole.
+            self._ending = "unstated"
 
     def end(self, ending: Ending, detail: object) -> None:
         """Record the ending. No later word makes an abnormal turn normal, or unvoids one."""
-        worse = self._ending == "cut_off" and ending != "normal"
-        if self._ending in ("dropped", "normal", "paused") or worse:
+        worse = self._ending == "cut_off" and not is_finished(ending)
+        if self._ending in ("dropped", "normal", "unstated", "paused") or worse:
             self._ending, self.detail = ending, str(detail)
 
     @abstractmethod
@@ -89,6 +90,11 @@ class Reader(ABC):
             read(payload)
         except _WRONG_SHAPE:
             self.end("failed", "a payload does not have this API's shape")
+
+    def _stop(self, reason: Any) -> None:
+        """Take the server's stop reason, if it gives one."""
+        if reason:
+            self.end(ending_of(reason), reason)
 
     def _fail(self, error: Any) -> None:
         self.end("failed", error.get("message") if isinstance(error, Mapping) else error)

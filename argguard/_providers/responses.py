@@ -9,17 +9,7 @@ from argguard._providers.api import Answer, Settings, paragraphs
 from argguard._providers.draft import Draft, Json, compact, joined
 from argguard._providers.openai import user as user
 from argguard._providers.openai import with_tools
-from argguard._providers.reader import Ending, Reader, Usage, string, tokens
-
-# By status, or for an incomplete response by its reason.
-_ENDINGS: dict[str, Ending] = {
-    "completed": "normal",
-    "incomplete": "cut_off",
-    "max_output_tokens": "cut_off",
-    "max_messages": "cut_off",
-    "reasoning_deadline_exceeded": "cut_off",
-    "content_filter": "refused",
-}
+from argguard._providers.reader import Reader, Usage, string, tokens
 
 
 class ResponsesReader(Reader):
@@ -88,8 +78,8 @@ class ResponsesReader(Reader):
         self._max_tokens = self._max_tokens or int(response.get("max_output_tokens") or 0)
         if error := response.get("error"):
             self._fail(error)
-        reason = (response.get("incomplete_details") or {}).get("reason") or response.get("status")
-        self.end(_ENDINGS.get(string(reason), "failed"), reason)
+        details = response.get("incomplete_details") or {}
+        self._stop(details.get("reason") or response.get("status"))
 
     def _place(self, index: Any, item_id: Any) -> Any:
         if index is None:

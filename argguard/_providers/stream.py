@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declarations, Tools, declarations_of
+from argguard._calls.endings import Ending
+from argguard._calls.verdict import is_cancelled, verdict
 from argguard._providers.draft import Draft
 from argguard._providers.events import Event
 from argguard._providers.preview import Preview
-from argguard._providers.reader import Ending, Reader, Usage
+from argguard._providers.reader import Reader, Usage
 from argguard._providers.registry import api_named
-from argguard._providers.verdict import is_cancelled, verdict
 
 
 class StreamAccumulator:
@@ -65,10 +67,11 @@ class Watch:
     """Makes events of a reader's progress."""
 
     def __init__(
-        self, reader: Reader, declarations: Declarations | None, *, previews: bool = True
+        self, reader: Reader, declarations: Declarations | None, *, previews: bool = True, context: Any = None
     ) -> None:
         self._reader = reader
         self._declarations = declarations
+        self._context = context
         self._previews = defaultdict[int, Preview](Preview) if previews else None
         self._made_ids = defaultdict[int, str](new_call_id)
 
@@ -86,17 +89,21 @@ class Watch:
         return events
 
     def judge(self, draft: Draft) -> Call:
-        return verdict(draft, self._reader.ending, self._declarations, self.id_of(draft))
+        return self._verdict(draft, self._reader.ending)
 
     def id_of(self, draft: Draft) -> str:
         return draft.id or self._made_ids[draft.index]
 
     def _ready(self, draft: Draft) -> list[Event]:
         # "dropped" is the state of a turn that is still open.
-        if self._reader.ending != "dropped" or not draft.is_whole():
+        if self._reader.ending != "dropped":
             return []
-        call = verdict(draft, "normal", self._declarations, self.id_of(draft))
+        call = self._verdict(draft, "cut_off")  # A call is ready once a cut could not harm it.
         return [] if call.error else [Event("ready", "", draft.index, call.name, call=call)]
+
+    def _verdict(self, draft: Draft, ending: Ending) -> Call:
+        sent = replace(draft.sent(), id=self.id_of(draft))
+        return verdict(sent, ending, self._declarations, context=self._context)
 
 
 def ended(index: int, call: Call) -> Event:

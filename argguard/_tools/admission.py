@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._calls.declarations import unknown_tool
+from argguard._calls.verdict import SentCall, verdict
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.wording import pointer
 from argguard._tools.outcome import Outcome, failure
@@ -33,11 +33,12 @@ class Job:
 
 def validated(call: Call, tools: Mapping[str, Tool], context: Any) -> Job | Outcome:
     """Check `call` afresh, since anyone can build or change one."""
+    if call.error is None and _is_as_sent(call, tools):
+        declarations = {name: tool.declaration for name, tool in tools.items()}
+        call = verdict(SentCall(call.id, call.name, call.arguments), "vouched", declarations)
     if call.error is not None:
         return Outcome(call, error=call.error)
-    if (tool := tools.get(call.name)) is None:
-        return _refused(call, unknown_tool(call.name, tools))
-    arguments = call.arguments
+    tool, arguments = tools[call.name], call.arguments
     if not isinstance(arguments, dict):
         problem = Problem("", "type", "must be an object")
         error = GuardError("invalid", "Send the arguments as one JSON object.", [problem])
@@ -82,6 +83,11 @@ async def denial(
         message = "Part of the arguments was guessed or dropped. Call again with exact, valid JSON."
         return failure(job.call, "denied", message)
     return await ask(approve, "This call was not approved.")
+
+
+def _is_as_sent(call: Call, tools: Mapping[str, Tool]) -> bool:
+    """Whether `call` has had no verdict yet: one that passed has a declared name and an object."""
+    return call.name not in tools or isinstance(call.arguments, str | bytes | None)
 
 
 def _refused(call: Call, error: GuardError) -> Outcome:

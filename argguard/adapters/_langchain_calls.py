@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -11,26 +12,12 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.tracers.context import register_configure_hook
 
-from argguard._providers.draft import Draft, Json, joined
-from argguard._providers.reader import Ending
-from argguard._providers.verdict import is_cancelled, verdict
-from argguard.adapters._policy import draft_of
+from argguard._calls import endings
+from argguard._calls.verdict import SentCall, is_cancelled, verdict
+from argguard._providers.draft import Json, joined
 
 _CALL_BLOCKS = ("function_call", "tool_use", "tool_call", "invalid_tool_call", "tool_call_chunk")
-_REASON_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "status", "done_reason")
-_ENDINGS: dict[str, Ending] = {
-    "length": "cut_off",
-    "max_tokens": "cut_off",
-    "incomplete": "cut_off",
-    "context_exceeded": "cut_off",
-    "server_timeout": "cut_off",
-    "refusal": "refused",
-    "content_filter": "refused",
-    "schema_enforcement_failed": "bad_call",
-    "error": "failed",
-    "failed": "failed",
-    "abort": "failed",
-}
+_REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "status", "done_reason")
 
 
 class Recorder(BaseCallbackHandler):
@@ -101,33 +88,31 @@ def block_id(block: Json) -> Any:
     return block.get("call_id") or block.get("id")
 
 
-def drafts_in(message: AIMessage, streamed: dict[Any, list[str]]) -> list[Draft]:
-    """The calls in the model's order, each with the rawest form of its arguments."""
+def calls_in(message: AIMessage, streamed: dict[Any, list[str]]) -> list[tuple[Json, SentCall]]:
+    """LangChain's entry for each call, in the model's order, and the call in its rawest form."""
     blocks = call_blocks(message)
     order = {id: place for place, id in enumerate(streamed or blocks)}
     entries: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
     texts = {id: deque(own) for id, own in streamed.items()}
-    drafts = []
-    for entry in sorted(entries, key=lambda entry: order.get(entry["id"], len(order))):
+    entries.sort(key=lambda entry: order.get(entry["id"], len(order)))
+    calls = []
+    for entry in entries:
         id, raw = entry["id"], entry["args"]
         block = blocks.get(id, {})
         if texts.get(id):
             raw = texts[id].popleft()
         elif len(blocks) == len(entries):
             raw = block.get("arguments", raw)
-        draft = draft_of(id, entry["name"] or "", raw)
-        draft.wire = entry
-        draft.unfinished = block.get("status") == "incomplete"
-        drafts.append(draft)
+        is_unfinished = block.get("status") == "incomplete"
+        calls.append(SentCall(id, entry["name"] or "", raw, is_unfinished=is_unfinished))
     # LangChain lists unparsable calls apart. Then the last is known only by its cut.
-    if order or not (message.tool_calls and message.invalid_tool_calls) or _is_cut(drafts[-1]):
-        for draft in drafts[:-1]:
-            draft.followed = True
-    return drafts
+    if order or not (message.tool_calls and message.invalid_tool_calls) or _is_cut(calls[-1]):
+        calls[:-1] = [replace(sent, is_followed=True) for sent in calls[:-1]]
+    return list(zip(entries, calls, strict=True))
 
 
-def _is_cut(draft: Draft) -> bool:
-    return is_cancelled(verdict(draft, "normal", None))
+def _is_cut(sent: SentCall) -> bool:
+    return is_cancelled(verdict(sent, "normal", None))
 
 
 def is_replayed_stream(message: Any) -> bool:
@@ -140,10 +125,9 @@ def is_replayed_stream(message: Any) -> bool:
     return usage.get("total_cost") == 0 and not (was_whole or has_text)
 
 
-def has_ended(message: AIMessage) -> bool:
-    return any(message.response_metadata.get(key) for key in _REASON_KEYS)
-
-
-def ending_of(message: AIMessage) -> Ending:
-    reasons = (str(message.response_metadata.get(key)).lower() for key in _REASON_KEYS)
-    return next((_ENDINGS[reason] for reason in reasons if reason in _ENDINGS), "normal")
+def ending_of(message: AIMessage) -> endings.Ending:
+    metadata = message.response_metadata
+    reasons = [metadata[key] for key in _REASON_KEYS if metadata.get(key)]
+    own = str(metadata.get("normalized_finish_reason") or "")
+    # LangChain's "other" only says that its own, shorter list lacks the provider's reason.
+    return endings.ending_of(*reasons, own.replace("other", "") if reasons else own)

@@ -2,21 +2,20 @@
 
 import json
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
 from typing import Any, cast
 
 from argguard._calls.call import Call
-from argguard._calls.declarations import Declaration, declare, unknown_tool
+from argguard._calls.declarations import Declaration, declare
+from argguard._calls.endings import Ending
+from argguard._calls.verdict import Objection, SentCall, verdict
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError, refusal_of
 from argguard._pipeline.numbers import rounded_decimals
 from argguard._pipeline.options import OptionArguments
 from argguard._pipeline.wording import show
-from argguard._providers.draft import Draft
-from argguard._providers.reader import Ending
-from argguard._providers.verdict import is_cancelled, verdict
 from argguard._tools.metrics import count_call
 from argguard.adapters._schemas import with_local_times
 
@@ -41,11 +40,30 @@ class Ruling:
     is_known: bool
 
 
-def draft_of(id: str | None, name: str, raw: Any, *, followed: bool = False) -> Draft:
-    """A call that a framework has already collected. `raw` is text or decoded data."""
-    draft = Draft(0, id or "", name, {})
-    draft.data, draft.followed = raw, followed
-    return draft
+class _Declared(Mapping[str, Declaration]):
+    """Declarations that compile when first used: a request may offer hundreds of tools."""
+
+    def __init__(self, schemas: Schemas, compile: Callable[[str, Any], Declaration | None]) -> None:
+        self.broken: set[str] = set()
+        self._schemas = schemas
+        self._compile = compile
+        self._compiled: dict[str, Declaration] = {}
+
+    def __getitem__(self, name: str) -> Declaration:
+        if name not in self._compiled:
+            if (declaration := self._compile(name, self._schemas[name])) is None:
+                self.broken.add(name)
+            self._compiled[name] = declaration or declare(name, ANY_OBJECT)
+        return self._compiled[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._schemas
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._schemas)
+
+    def __len__(self) -> int:
+        return len(self._schemas)
 
 
 class Policy:
@@ -72,39 +90,29 @@ class Policy:
             pipeline_for(ANY_OBJECT, chosen)  # A broken option fails now, not at the first call.
 
     def rule(
-        self,
-        draft: Draft,
-        schemas: Schemas,
-        ending: Ending = "normal",
-        *,
-        blank_is_object: bool = False,
+        self, sent: SentCall, schemas: Schemas, ending: Ending, objection: Objection | None = None
     ) -> Ruling:
-        """Never raises on model input.
+        """The verdict on a call that a framework will decode and run. Never raises."""
+        declared = _Declared(schemas, self._declare)
+        text = "{}"
 
-        `blank_is_object` is for an API that spells `{}` as no text at all. Elsewhere, blank text
-        may be a call that was cut off before its first character.
-        """
-        name, raw = draft.name, draft.raw
-        declaration = self._declare(name, schemas[name]) if name in schemas else None
-        if declaration is None:
-            call = verdict(draft, ending, {})
-            if name in schemas:
-                call = replace(call, error=_unusable(name))
-            elif not is_cancelled(call):
-                call = replace(call, error=unknown_tool(name, schemas))
-            return Ruling(call, "{}", name in schemas)
-        call = verdict(draft, ending, {name: declaration})
-        is_blank = isinstance(raw, str) and not raw.strip()
-        if is_blank and not (call.error or blank_is_object) and declaration.pipeline.shape.keys:
-            message = "The call has no arguments. Send them as one JSON object, or {} for none."
-            call = replace(call, error=GuardError("no_json", message))
-        if call.error or is_blank or not isinstance(raw, str):
-            return Ruling(call, json.dumps(call.arguments, ensure_ascii=False), True)
-        text = declaration.pipeline.to_text(raw) if call.repairs else raw
-        if problems := list(rounded_decimals(text.encode(), declaration.pipeline.shape)):
-            error = refusal_of(problems, declaration.pipeline.options.limits.max_problems)
-            return Ruling(replace(call, arguments={}, error=error), "{}", True)
-        return Ruling(call, text, True)
+        def framework_objection(call: Call) -> GuardError | None:
+            nonlocal text
+            if call.name in declared.broken:
+                return _unusable(call.name)
+            pipeline = declared[call.name].pipeline
+            if sent.is_blank or not isinstance(sent.arguments, str):
+                text = json.dumps(call.arguments, ensure_ascii=False)
+            else:
+                text = pipeline.to_text(sent.arguments) if call.repairs else sent.arguments
+                if problems := list(rounded_decimals(text.encode(), pipeline.shape)):
+                    return refusal_of(problems, pipeline.options.limits.max_problems)
+            return objection(call) if objection else None
+
+        call = verdict(sent, ending, declared, objection=framework_objection)
+        if call.error:
+            text = json.dumps(call.arguments, ensure_ascii=False)
+        return Ruling(call, text, call.name in schemas)
 
     def record(self, ruling: Ruling) -> None:
         """Count, log and report one call. The log holds nothing that the model wrote."""

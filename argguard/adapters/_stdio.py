@@ -5,9 +5,10 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from argguard._calls.verdict import SentCall
 from argguard._pipeline.errors import GuardError
 from argguard._providers.draft import Json
-from argguard.adapters._policy import Policy, draft_of, log
+from argguard.adapters._policy import Policy, log
 from argguard.adapters._spans import members
 
 _MAX_PAGES = 1000
@@ -139,19 +140,22 @@ class Relay:
     def _settle(self, text: str, call: Json) -> None:
         params = call["params"]
         given = params.get("arguments")
-        place = dict(members(text, dict(members(text))["params"].start)).get("arguments")
+        place = _parameter(text, "arguments")
         raw = given if isinstance(given, str) else "{}" if given is None else text[place or 0]
-        draft = draft_of(str(call.get("id", "")), params["name"], raw)
-        ruling = self._policy.rule(draft, self._schemas)
+        sent = SentCall(str(call.get("id", "")), params["name"], raw)
+        ruling = self._policy.rule(sent, self._schemas, "normal")
         self._policy.record(ruling)
         if ruling.call.error is not None:
             self._answer(call, result=refusal(ruling.call.error))
-        elif place is None or ruling.text == text[place]:
-            self._forward(text)
-        else:
-            # In strict JSON a line break can only be white space, and here it would end the line.
-            arguments = ruling.text.replace("\r", " ").replace("\n", " ")
-            self._forward(text[: place.start] + arguments + text[place.stop :])
+            return
+        # In strict JSON a line break can only be white space, and here it would end the line.
+        arguments = ruling.text.replace("\r", " ").replace("\n", " ")
+        if place is not None and ruling.text != text[place]:
+            text = text[: place.start] + arguments + text[place.stop :]
+        if ruling.call.name != sent.name:
+            place = _parameter(text, "name") or slice(0)
+            text = text[: place.start] + json.dumps(ruling.call.name) + text[place.stop :]
+        self._forward(text)
 
     def _forward(self, text: str) -> None:
         if not self._policy.observe:
@@ -163,6 +167,11 @@ class Relay:
 
     def _reply(self, id: Any, **outcome: Json) -> None:
         self._to_client(_line(id=id, **outcome))
+
+
+def _parameter(request: str, key: str) -> slice | None:
+    """Where the value of one of a request's `params` stands in its text."""
+    return dict(members(request, dict(members(request))["params"].start)).get(key)
 
 
 def _is_call(message: Any) -> bool:

@@ -6,9 +6,10 @@ from typing import Any, Unpack
 
 from pydantic import ValidationError
 
-from argguard._calls.declarations import checked_call
+from argguard._calls.call import Call, new_call_id
+from argguard._calls.verdict import SentCall
 from argguard._pipeline.errors import GuardError
-from argguard._providers.draft import Draft, Json
+from argguard._providers.draft import Json
 from argguard._tools.metrics import count_turn
 from argguard.adapters._extras import needs_extra
 from argguard.adapters._policy import AdapterOptions, Policy, Ruling
@@ -69,9 +70,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         first = error.errors()[0]
         if first["loc"][:1] != ("tool_calls",) or first["loc"][-1] != "args":
             raise error
-        call = checked_call("", first["input"], None)
-        refusal = call.error or GuardError("invalid", "Send the arguments as one JSON object.")
-        self._policy.record(Ruling(replace(call, repairs=(), error=refusal), "{}", False))
+        refusal = GuardError("invalid", "Send the arguments as one JSON object.")
+        self._policy.record(Ruling(Call(new_call_id(), "", {}, error=refusal), "{}", False))
         if self._policy.observe:
             raise error
         return request.override(messages=[*request.messages, HumanMessage(refusal.to_json())])
@@ -90,19 +90,14 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         if usage := message.usage_metadata:
             count_turn(usage.get("input_tokens", 0), usage.get("output_tokens", 0))
         schemas = dict(map(declaration, request.tools))
-        drafts, blocks = calls.drafts_in(message, streamed), calls.call_blocks(message)
-        rulings = []
-        for draft in drafts:
-            if not _is_langchains_own(draft, request, message):
-                ruling = self._policy.rule(
-                    draft,
-                    schemas,
-                    calls.ending_of(message),
-                    blank_is_object=calls.has_ended(message)
-                    and _is_anthropic(message, blocks.get(draft.id, {})),
-                )
-                self._policy.record(ruling)
-                rulings.append((draft, ruling))
+        ending = calls.ending_of(message)
+        rulings = [
+            (entry, self._policy.rule(sent, schemas, ending))
+            for entry, sent in calls.calls_in(message, streamed)
+            if not _is_langchains_own(sent, request, message)
+        ]
+        for _, ruling in rulings:
+            self._policy.record(ruling)
         if self._policy.observe or not rulings:
             return response
         refusals = [
@@ -113,33 +108,28 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         return replace(response, result=[_rewritten(message, rulings), *answers, *refusals])
 
 
-def _is_anthropic(message: AIMessage, block: Json) -> bool:
-    provider = str(message.response_metadata.get("model_provider"))
-    return block.get("type") == "tool_use" or provider.startswith(("anthropic", "bedrock"))
-
-
-def _is_langchains_own(draft: Draft, request: _Request, message: AIMessage) -> bool:
+def _is_langchains_own(sent: SentCall, request: _Request, message: AIMessage) -> bool:
     """A structured answer, or the free text of an OpenAI custom tool."""
     strategy = request.response_format
     if isinstance(strategy, AutoStrategy):
         strategy = ToolStrategy(strategy.schema)
-    if isinstance(strategy, ToolStrategy) and draft.name in (s.name for s in strategy.schema_specs):
+    if isinstance(strategy, ToolStrategy) and sent.name in (s.name for s in strategy.schema_specs):
         return True
     blocks = (block for block in message.content if isinstance(block, dict))
-    return any(b.get("type") == "custom_tool_call" and b.get("call_id") == draft.id for b in blocks)
+    return any(b.get("type") == "custom_tool_call" and b.get("call_id") == sent.id for b in blocks)
 
 
-def _rewritten(message: AIMessage, rulings: list[tuple[Draft, Ruling]]) -> AIMessage:
+def _rewritten(message: AIMessage, rulings: list[tuple[Json, Ruling]]) -> AIMessage:
     """A refused call is listed as valid too: the graph then returns to the model."""
-    ruled = {id(draft.wire) for draft, _ in rulings}
+    ruled = {id(entry) for entry, _ in rulings}
     checked = [
-        {**draft.wire, "type": "tool_call", "id": ruling.call.id, "args": ruling.call.arguments}
-        | {"name": draft.name}
-        for draft, ruling in rulings
+        {**entry, "type": "tool_call", "id": ruling.call.id, "args": ruling.call.arguments}
+        | {"name": ruling.call.name}
+        for entry, ruling in rulings
     ]
     for entry in checked:
         entry.pop("error", None)
-    by_id = {draft.id: ruling for draft, ruling in rulings}
+    by_id = {entry["id"]: ruling for entry, ruling in rulings}
     update: Json = {
         "tool_calls": [call for call in message.tool_calls if id(call) not in ruled] + checked,
         "invalid_tool_calls": [c for c in message.invalid_tool_calls if id(c) not in ruled],
@@ -156,6 +146,7 @@ def _rewritten(message: AIMessage, rulings: list[tuple[Draft, Ruling]]) -> AIMes
 def _rewritten_block(block: Any, by_id: dict[str, Ruling]) -> Any:
     if not isinstance(block, dict) or (ruling := by_id.get(calls.block_id(block))) is None:
         return block
+    block = block | {"name": ruling.call.name} if "name" in block else block
     match block.get("type"):
         case "function_call":
             status = {"status": "completed"} if "status" in block else {}

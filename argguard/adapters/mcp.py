@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
-from argguard._pipeline.errors import Problem, refusal_of
+from argguard._calls.call import Call
+from argguard._calls.verdict import SentCall
+from argguard._pipeline.errors import GuardError, Problem, refusal_of
 from argguard._pipeline.schema.shape import shape_of
 from argguard._pipeline.wording import pointer
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, Policy, draft_of
+from argguard.adapters._policy import AdapterOptions, Policy
 from argguard.adapters._stdio import refusal
 
 with needs_extra("mcp"):
@@ -37,17 +39,21 @@ def guard(server: _Server, **options: Unpack[AdapterOptions]) -> _Server:
         if ctx.method != "tools/call" or not isinstance(name, str):
             return await call_next(ctx)
         schemas = {tool.name: tool.input_schema for tool in await server.list_tools()}
-        draft = draft_of(str(ctx.request_id), name, {} if given is None else given)
-        ruling = policy.rule(draft, schemas)
+
+        def objection(call: Call) -> GuardError | None:
+            problems = list(_decoded_again(call.arguments, schemas[call.name]))
+            return refusal_of(problems, len(problems), "ambiguous") if problems else None
+
+        sent = SentCall(str(ctx.request_id), name, given)
+        ruling = policy.rule(sent, schemas, "normal", objection)
+        policy.record(ruling)
         call = ruling.call
-        if not call.error and (problems := list(_decoded_again(call.arguments, schemas[name]))):
-            call = replace(call, error=refusal_of(problems, len(problems), "ambiguous"))
-        policy.record(replace(ruling, call=call))
         if policy.observe:
             return await call_next(ctx)
         if call.error:
             return refusal(call.error)
-        return await call_next(replace(ctx, params={**params, "arguments": call.arguments}))
+        checked = {**params, "name": call.name, "arguments": call.arguments}
+        return await call_next(replace(ctx, params=checked))
 
     server.middleware.append(check_call)
     return server

@@ -3,10 +3,11 @@
 from copy import copy
 from typing import Any, Self, Unpack
 
-from argguard._providers.reader import Ending
+from argguard._calls.endings import Ending, ending_of, is_finished
+from argguard._calls.verdict import SentCall
 from argguard._tools.metrics import count_turn
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, Policy, Ruling, Schemas, draft_of
+from argguard.adapters._policy import AdapterOptions, Policy, Ruling, Schemas
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import ModelResponse, ModelRetry, RunContext, ToolCallPart, ToolDefinition
@@ -18,12 +19,7 @@ __all__ = ["GuardCapability"]
 
 # In a call's provider_details: a history that is saved and resumed must not run its placeholder.
 _REFUSAL = "argguard_refusal"
-_ENDINGS: dict[str | None, Ending] = {
-    "length": "cut_off",
-    "content_filter": "refused",
-    "error": "failed",
-}
-_BLANK_IS_OBJECT = ("anthropic", "bedrock")
+_NOT_PROVIDERS = (None, "function", "test")  # Models whose replies are made by code.
 
 
 class GuardCapability(AbstractCapability[Any]):
@@ -32,6 +28,7 @@ class GuardCapability(AbstractCapability[Any]):
     def __init__(self, **options: Unpack[AdapterOptions]) -> None:
         self._policy = Policy(options)
         self._latest: list[ModelResponse] = []  # `run_stream` runs tools before it stores this.
+        self._renamed: list[str] = []  # Calls that were reported when their name was repaired.
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         return copy(self)
@@ -40,7 +37,7 @@ class GuardCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         """Calls to unknown tools never reach the next hook. Pydantic AI answers them itself."""
-        self._latest = [response]
+        self._latest, self._renamed = [response], []
         count_turn(response.usage.input_tokens, response.usage.output_tokens)
         parameters = request_context.model_request_parameters
         schemas = {
@@ -53,6 +50,7 @@ class GuardCapability(AbstractCapability[Any]):
                 self._policy.record(ruling)
                 if not self._policy.observe:
                     _rewrite(call, ruling)
+                    self._renamed += [call.tool_call_id] * ruling.is_known
         return response
 
     async def before_tool_validate(
@@ -69,7 +67,8 @@ class GuardCapability(AbstractCapability[Any]):
             schemas = {call.tool_name: tool_def.parameters_json_schema}
             raw = None if call.args is None and not args else args
             ruling = self._rule(stored, raw, schemas, response)
-            if not ctx.tool_call_approved:  # It was reported before the approver saw it.
+            # An approved call was reported before the approver saw it.
+            if not ctx.tool_call_approved and call.tool_call_id not in self._renamed:
                 self._policy.record(ruling)
             if self._policy.observe:
                 return args
@@ -84,18 +83,23 @@ class GuardCapability(AbstractCapability[Any]):
     def _rule(
         self, call: ToolCallPart, raw: Any, schemas: Schemas, response: ModelResponse | None
     ) -> Ruling:
-        draft = draft_of(call.tool_call_id, call.tool_name, raw)
-        if response is None:  # Code made this call, not a model.
-            return self._policy.rule(draft, schemas, blank_is_object=True)
-        draft.followed = call is not response.parts[-1]
-        ending = _ENDINGS.get(response.finish_reason, "normal")
-        if response.state == "incomplete":
-            ending = "cut_off"
-        has_ended = response.finish_reason is not None
-        blank_is_object = (has_ended and response.provider_name in _BLANK_IS_OBJECT) or (
-            raw is None and response.provider_name in (None, "function", "test")
-        )
-        return self._policy.rule(draft, schemas, ending, blank_is_object=blank_is_object)
+        if raw is None and (response is None or response.provider_name in _NOT_PROVIDERS):
+            raw = {}
+        is_followed = response is not None and call is not response.parts[-1]
+        sent = SentCall(call.tool_call_id, call.tool_name, raw, is_followed)
+        # Without a response, code made this call and not a model.
+        return self._policy.rule(sent, schemas, _ending(response) if response else "normal")
+
+
+def _ending(response: ModelResponse) -> Ending:
+    reason = (response.provider_details or {}).get("finish_reason")
+    ending = ending_of(reason, response.finish_reason)
+    if not is_finished(ending):
+        return ending
+    if response.state != "complete":
+        return "dropped"
+    # Where a provider gives no reason, Pydantic AI makes up a normal one.
+    return ending if reason or response.provider_name in _NOT_PROVIDERS else "unstated"
 
 
 def _is_registered(ctx: RunContext[Any], name: str) -> bool:
@@ -115,6 +119,8 @@ def _rewrite(call: ToolCallPart, ruling: Ruling) -> None:
     # As text: Pydantic AI takes an empty dict for a cut-off call, and raises.
     if (ruling.call.error or ruling.call.repairs) and ruling.text != call.args:
         call.args, call.id = ruling.text, None  # Under its id, Responses replays its own copy.
+    if ruling.call.name != call.tool_name:
+        call.tool_name, call.id = ruling.call.name, None
     if ruling.call.error:
         refusal = {_REFUSAL: ruling.call.error.to_json()}
         call.provider_details = (call.provider_details or {}) | refusal

@@ -21,7 +21,7 @@ BLOCKS = {"content": [{"type": "tool_use", "name": "stock", "input": {"sku": "A-
 PART = {"function_call": {"name": "stock", "args": {"sku": "A-1"}}}
 SHAPES = {
     "chat": (CHAT, "repaired"),
-    "chat without its reason": ({"choices": [{"message": {"tool_calls": CALLS}}]}, "repaired"),
+    "chat without its reason": ({"choices": [{"message": {"tool_calls": CALLS}}]}, "refused"),
     "a call left in the text": ({"choices": [{"message": {"content": TEXT}}]}, "repaired"),
     "completion": ({"choices": [{"text": TEXT, "finish_reason": "stop"}]}, "repaired"),
     "cut-off completion": ({"choices": [{"text": TEXT, "finish_reason": "length"}]}, "refused"),

@@ -47,11 +47,10 @@ class ChatRewriter(Rewriter):
         remaining = iter(rulings)
         for choice, reader in zip(objects(body.get("choices")), self.readers, strict=True):
             if reader.drafts:
-                message = choice["message"]
-                for entry in message.get("tool_calls") or [{"function": message["function_call"]}]:
-                    text = next(remaining).text
+                for entry in openai.call_entries(choice["message"]):
+                    ruling = next(remaining)
                     if entry.get("function"):
-                        entry["function"]["arguments"] = text
+                        entry["function"].update(name=ruling.call.name, arguments=ruling.text)
 
     def take(self, frame: Frame) -> bytes:
         event = frame.event
@@ -80,7 +79,7 @@ class ChatRewriter(Rewriter):
         endings: list[Json] = []
         for choice in choices:
             delta = choice["delta"] if isinstance(choice.get("delta"), dict) else {}
-            self._is_legacy |= bool(delta.get("function_call"))
+            self._is_legacy |= any(call.get("name") for call in objects([delta.get("function_call")]))
             said = {k: v for k, v in delta.items() if k not in _CALL_KEYS and v is not None}
             if self.is_reask:
                 said.pop("role", None)
@@ -108,7 +107,7 @@ class ChatRewriter(Rewriter):
             yield raw or frame_of(event or {})
 
     def _delta(self, draft: Draft, ruling: Ruling) -> Json:
-        function = {"name": draft.name, "arguments": ruling.text}
+        function = {"name": ruling.call.name, "arguments": ruling.text}
         if self._is_legacy:
             return {"function_call": function}
         entry = {**draft.wire, "index": draft.index, "id": ruling.call.id}

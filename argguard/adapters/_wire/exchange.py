@@ -4,11 +4,12 @@ import json
 from dataclasses import replace
 
 from argguard._calls.call import Call, new_call_id
+from argguard._calls.endings import is_readable
+from argguard._calls.verdict import ending_error, own_ending
 from argguard._pipeline.errors import GuardError
 from argguard._providers.api import Answer
 from argguard._providers.draft import Draft, Json
 from argguard._providers.reader import Reader
-from argguard._providers.verdict import verdict
 from argguard._tools.metrics import count_turn
 from argguard.adapters._policy import Policy, Ruling
 from argguard.adapters._wire.chat import ChatRewriter
@@ -119,7 +120,7 @@ class Exchange:
         self.refusal = next((r.call.error for r in rulings if r.call.error), None)
         if self.refusal is None:
             return rulings
-        can_ask = len(readers) == 1 and readers[0].ending in ("normal", "cut_off")
+        can_ask = len(readers) == 1 and is_readable(readers[0].ending)
         if not (self._reasks and can_ask and self.refusal.retryable):
             raise self.refusal
         self._reasks -= 1
@@ -129,17 +130,12 @@ class Exchange:
         return None
 
     def _rule(self, draft: Draft, reader: Reader, schemas: Json) -> Ruling:
-        name = self._rewriter.name_of(draft)
+        sent, name = draft.sent(), self._rewriter.name_of(draft)
         if name is None:  # Only its ending can be checked.
-            is_whole = reader.ending == "normal" and not draft.unfinished
-            error = None if is_whole else verdict(draft, reader.ending, None).error
-            return Ruling(
-                Call(draft.id or new_call_id(), draft.name, {}, (), error), draft.text, False
-            )
-        own_name, draft.name = draft.name, name
-        ruling = self._policy.rule(
-            draft, schemas, reader.ending, blank_is_object=self._rewriter.blank_is_object
-        )
+            error = ending_error(own_ending(sent, reader.ending))
+            call = Call(sent.id or new_call_id(), sent.name, {}, (), error)
+            return Ruling(call, draft.text, False)
+        ruling = self._policy.rule(replace(sent, name=name), schemas, reader.ending)
         self._policy.record(ruling)
-        draft.name = own_name
+        own_name = ruling.call.name.removeprefix(name.removesuffix(sent.name))  # No namespace.
         return replace(ruling, call=replace(ruling.call, name=own_name))

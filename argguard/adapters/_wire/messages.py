@@ -13,8 +13,6 @@ from argguard.adapters._wire.sse import Frame, frame_of
 
 
 class MessagesRewriter(Rewriter):
-    blank_is_object = True
-
     def __init__(self, request: Json) -> None:
         self._shown = 0  # Blocks that went on live, from replies that were refused.
         super().__init__(request)
@@ -46,7 +44,7 @@ class MessagesRewriter(Rewriter):
     def patch(self, body: Json, rulings: Sequence[Ruling]) -> None:
         for draft, ruling in zip(self.readers[0].drafts, rulings, strict=True):
             if ruling.is_known:
-                draft.wire["input"] = ruling.call.arguments
+                draft.wire.update(name=ruling.call.name, input=ruling.call.arguments)
 
     def take(self, frame: Frame) -> bytes:
         event = frame.event
@@ -75,7 +73,7 @@ class MessagesRewriter(Rewriter):
             index = event.get("index")
             if ruling := by_start.get(id(event.get("content_block"))):
                 calls.add(repr(index))
-                yield from map(self._continued, _call_events(event, ruling.text))
+                yield from map(self._continued, _call_events(event, ruling))
             elif event.get("type") == "message_start":  # A gateway put whole calls in it.
                 self.patch(event["message"], rulings)
                 yield frame_of(event)
@@ -97,9 +95,10 @@ class MessagesRewriter(Rewriter):
         return {"messages": [*self.request["messages"], *said, *anthropic.results(answers, turn)]}
 
 
-def _call_events(start: Json, text: str) -> Iterator[Json]:
+def _call_events(start: Json, ruling: Ruling) -> Iterator[Json]:
     at: dict[str, Any] = {"index": start.get("index")}
-    yield start | {"content_block": start["content_block"] | {"input": {}}}
-    delta = {"type": "input_json_delta", "partial_json": text}
+    block = start["content_block"] | {"name": ruling.call.name, "input": {}}
+    yield start | {"content_block": block}
+    delta = {"type": "input_json_delta", "partial_json": ruling.text}
     yield {"type": "content_block_delta", **at, "delta": delta}
     yield {"type": "content_block_stop", **at}

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from argguard._providers.api import Answer
 from argguard._providers.draft import Draft, Json
@@ -13,8 +13,6 @@ from argguard.adapters._wire.sse import Frame
 
 class Rewriter(ABC):
     """Turns the replies to one request, and to its re-asks, into the one that the caller sees."""
-
-    blank_is_object: ClassVar[bool] = False
 
     def __init__(self, request: Json) -> None:
         self.request = request

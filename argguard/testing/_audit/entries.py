@@ -6,12 +6,11 @@ from typing import Any, NamedTuple, get_args
 
 from argguard._calls.call import Call
 from argguard._calls.declarations import HasDeclarations
-from argguard._calls.read import read_calls
+from argguard._calls.endings import Ending
+from argguard._calls.verdict import SentCall, own_ending, verdict, verdicts_on_text
 from argguard._pipeline.values import descendants
-from argguard._providers.draft import Draft, Json, strict_object
-from argguard._providers.reader import Ending
+from argguard._providers.draft import Json, strict_object
 from argguard._providers.registry import APIS
-from argguard._providers.verdict import verdict
 from argguard.testing._audit.batches import MAX_LINE_BYTES
 
 # Where batch APIs, `probe` and people's own logging put a response.
@@ -28,30 +27,33 @@ class Unreadable(Exception):
 
 
 class Entry(NamedTuple):
-    """The arguments of one call or, without a `tool`, text that may hold calls."""
+    """The arguments of one call or, without a `tool`, text that may hold calls.
+
+    `ending` is the call's own, so that an exported line is judged alike without its turn.
+    """
 
     model: str
     tool: str | None
     raw: Any
-    ending: Ending = "normal"
+    ending: Ending
 
     def calls(self, tools: HasDeclarations) -> list[Call]:
-        if self.tool is not None:
-            draft = Draft(0, "logged", self.tool, {})
-            draft.data = self.raw
-            return [verdict(draft, self.ending, tools._declarations)]
-        calls = read_calls(self.raw, tools)
-        if self.ending == "normal":
-            return calls
-        return [verdict(Draft(0, c.id, c.name, {}), self.ending, None) for c in calls]
+        if self.tool is None:
+            return verdicts_on_text(self.raw, self.ending, tools)
+        return [verdict(SentCall("logged", self.tool, self.raw), self.ending, tools._declarations)]
 
     def as_line(self) -> Json:
         raw = self.raw
         if any(type(value) is float and not isfinite(value) for _, value in descendants(raw)):
             raw = json.dumps(raw)  # NaN can stand in a line of JSON only as text.
         written = {"text": raw} if self.tool is None else {"tool": self.tool, "arguments": raw}
-        ending = {} if self.ending == "normal" else {"ending": self.ending}
+        ending = {} if self.ending == _usual_ending(self.tool) else {"ending": self.ending}
         return {"model": self.model, **written, **ending}
+
+
+def _usual_ending(tool: str | None) -> Ending:
+    """For a line that holds a call or text alone, and so has left out how its turn ended."""
+    return "vouched" if tool is None else "normal"
 
 
 def entries_in(line: str | None) -> list[Entry]:
@@ -75,7 +77,7 @@ def _entries(record: Any, model: str, max_tokens: int | None, depth: int) -> lis
         inner = strict_object(record) if depth else None
         if inner and inner.keys() & {"choices", "candidates", "output", "content"}:
             return _entries(inner, model, max_tokens, depth + 1)
-        return [Entry(model, None, record)]
+        return [Entry(model, None, record, _usual_ending(None))]
     if not isinstance(record, dict):
         raise Unreadable("not a response, a call or text")
     named = record.get("model") or record.get("modelVersion") or record.get("model_version")
@@ -116,12 +118,13 @@ def _as_response(record: Json) -> tuple[str, Json] | None:
 
 
 def _message_as_response(record: Json) -> tuple[str, Json] | None:
+    """A message has no place for a stop reason, so its turn is taken to have ended normally."""
     match record:
         case {"tool_calls": list(calls), "invalid_tool_calls": list(broken)}:  # LangChain's.
             return _as_response({"tool_calls": calls + broken, "content": record.get("content")})
         case {"tool_calls": list(calls)}:
             message = {**record, "tool_calls": list(map(_nested, calls))}
-            return "openai", {"choices": [{"message": message}]}
+            return "openai", {"choices": [{"message": message, "finish_reason": "stop"}]}
         case {"toolCalls": [_, *_]} | {"invalid_tool_calls": [_, *_]}:
             raise Unreadable("calls in an unknown shape")
         case {"content": [{"type": "output_text"}, *_]}:
@@ -129,9 +132,9 @@ def _message_as_response(record: Json) -> tuple[str, Json] | None:
         case {"content": list(blocks)} if any(map(_is_foreign_call, blocks)):
             raise Unreadable("calls in an unknown shape")
         case {"role": "assistant", "content": str() | None}:
-            return "openai", {"choices": [{"message": record}]}
+            return "openai", {"choices": [{"message": record, "finish_reason": "stop"}]}
         case {"content": list()} if record.get("role", "assistant") == "assistant":
-            return "anthropic", record
+            return "anthropic", {"stop_reason": "end_turn", **record}
     return None
 
 
@@ -159,36 +162,27 @@ def _nested(call: Any) -> Any:
 
 
 def _as_entry(record: Json, model: str) -> Entry | None:
-    ending = record.get("ending", "normal")
-    if ending not in _ENDINGS:
+    ending = record.get("ending")
+    if "ending" in record and ending not in _ENDINGS:
         raise Unreadable("an unknown ending")
     match record:
         case {"tool": str(tool), "arguments": raw} | {"name": str(tool), "arguments": raw}:
-            return Entry(model, tool, "" if raw is None else raw, ending)
+            return Entry(model, tool, "" if raw is None else raw, ending or _usual_ending(tool))
         case {"tool": str(tool), "raw": raw}:
-            return Entry(model, tool, raw, ending)
+            return Entry(model, tool, raw, ending or _usual_ending(tool))
         case {"text": str(text)} | {"raw": str(text)}:
-            return Entry(model, None, text, ending)
+            return Entry(model, None, text, ending or _usual_ending(None))
     return None
 
 
 def _of_response(api: str, response: Json, model: str, max_tokens: int | None) -> list[Entry]:
     reader = APIS[api].reader(max_tokens)
     reader.load(response)
-    # A whole response was not dropped: the log only left its reason out.
-    ending: Ending = "normal" if reader.ending == "dropped" else reader.ending
+    ending = reader.ending
     if reader.drafts:
-        return [Entry(model, d.name, d.raw, _ending_of(d, ending)) for d in reader.drafts]
+        return [Entry(model, d.name, d.raw, own_ending(d.sent(), ending)) for d in reader.drafts]
     if ending == "failed":
         raise Unreadable("a failed or malformed response")
     if ending == "bad_call":  # The server kept the call to itself.
         return [Entry(model, "", "", ending)]
     return [Entry(model, None, reader.text, ending)]
-
-
-def _ending_of(draft: Draft, ending: Ending) -> Ending:
-    """The ending as it bears on this call, so that the call can be judged without its turn."""
-    if ending not in ("normal", "cut_off"):
-        return ending
-    is_cut_off = ending == "cut_off" and not (draft.followed and draft.is_whole())
-    return "cut_off" if draft.unfinished or is_cut_off else "normal"
