@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from argguard._pipeline.errors import GuardError
+from argguard._pipeline.errors import GuardError, note_tool
 from argguard._pipeline.result import Repair
 
 
@@ -21,6 +21,10 @@ class Call:
     arguments: dict[str, Any]
     repairs: tuple[Repair, ...] = ()
     error: GuardError | None = None
+
+    def __post_init__(self) -> None:
+        if self.error is not None:
+            note_tool(self.error, self.name)
 
 
 def new_call_id() -> str:

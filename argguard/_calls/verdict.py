@@ -5,7 +5,7 @@ changes the answer.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from argguard._calls.call import Call, new_call_id
@@ -41,7 +41,7 @@ class SentCall:
     def is_strict(self) -> bool:
         """Whether the arguments are one JSON object that needs no repair."""
         if self.reading is not None:
-            return not self.reading.repairs
+            return all(repair.kind == "tool_name" for repair in self.reading.repairs)
         if isinstance(self.arguments, str):
             return self.arguments.lstrip().startswith("{") and is_strict_json(self.arguments)
         return isinstance(self.arguments, Mapping)
@@ -69,14 +69,14 @@ def verdict(
     raw = "{}" if sent.is_blank else sent.arguments
     call = sent.reading or checked_call(name, raw, declarations, id=id, repairs=repairs)
     declared = None if declarations is None else declarations.get(name)
-    if declared and was_completed(call.repairs, declared.pipeline.options, ending):
+    if declared and _was_completed(sent, call, declared.pipeline.options, ending):
         # Without the tool's options, the pipeline says where the text stops.
         error = None if sent.reading else checked_call(name, raw, None).error
         return Call(id, name, {}, error=error or cut_off_error())
     if call.error is None and ending == "unstated" and not sent.is_strict:
         takes_nothing = declared is not None and not declared.pipeline.shape.keys
         if not (sent.is_blank and takes_nothing):
-            return Call(id, name, {}, error=not_strict_error())
+            return Call(id, name, {}, error=_not_strict_error())
     if call.error is None and objection and (error := objection(call)):
         return Call(id, name, {}, error=error)
     return call
@@ -111,14 +111,16 @@ def ending_error(ending: Ending) -> GuardError | None:
     return GuardError("cancelled", message, stage="call")
 
 
-def was_completed(repairs: tuple[Repair, ...], options: Options, ending: Ending) -> bool:
-    """Whether `finished=True` or salvage closed the text, on no better word than a server's.
+def _was_completed(sent: SentCall, call: Call, options: Options, ending: Ending) -> bool:
+    """Whether a repair closed the text, on no better word than a server's.
 
-    Servers pass cut-off text as finished. A closing tag or fence in the text is real evidence.
+    Servers pass cut-off text as finished. The closing tag of a call in the text is the model's
+    own word, unless `finished=True` would have added the closer without it.
     """
-    kinds = {repair.kind for repair in repairs}
-    is_by_option = "salvage" in kinds or ("missing_closer" in kinds and options.finished)
-    return is_by_option and ending != "vouched"
+    kinds = {repair.kind for repair in call.repairs}
+    has_closing_tag = sent.reading is not None and not options.finished
+    is_closed = "salvage" in kinds or ("missing_closer" in kinds and not has_closing_tag)
+    return is_closed and ending != "vouched"
 
 
 def is_cancelled(call: Call) -> bool:
@@ -130,7 +132,7 @@ def cut_off_error() -> GuardError:
     return GuardError("truncated", message)
 
 
-def not_strict_error() -> GuardError:
+def _not_strict_error() -> GuardError:
     message = (
         "The reply gave no stop reason, so only strict JSON is accepted. "
         "Send the arguments as one JSON object, or {} for none."

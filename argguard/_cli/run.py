@@ -30,6 +30,13 @@ _DEFAULT = Budget()
 @click.option("--parallel/--no-parallel", default=True, help="Allow several calls in a turn.")
 @click.option("--text-calls", is_flag=True, help="For a model without native tool calls.")
 @click.option("--require-tool", is_flag=True, help="Refuse an answer that no call supports.")
+@click.option(
+    "--feedback",
+    type=click.Choice(["json", "text"]),
+    default="json",
+    show_default=True,
+    help="How the model is sent results and errors.",
+)
 @click.option("--max-turns", default=_DEFAULT.max_turns, show_default=True)
 @click.option("--max-calls", default=_DEFAULT.max_calls, show_default=True, help="In one turn.")
 @click.option("--max-tokens", type=int, help="For the whole run.")

@@ -1,6 +1,7 @@
 """Call ids: each is used once in a history, and a repeated call does not run again."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
@@ -10,10 +11,14 @@ from argguard._calls.call import Call
 from argguard._calls.declarations import Declarations, meaning_of
 from argguard._calls.sameness import canonical
 from argguard._pipeline.errors import GuardError
+from argguard._pipeline.feedback import is_error_text
 from argguard._providers.draft import strict_object
 from argguard._providers.reader import plain
 
 Identity = tuple[str, str, str]
+
+# The start of an error as the loop writes it, or with a space as `to_json()` does.
+_ERROR_JSON = re.compile(r'\{"status": ?"ERROR"')
 
 
 class Ids:
@@ -90,6 +95,6 @@ def _failed_id(entry: Any) -> str | None:
             {"tool_call_id": str(id), "content": str(result)}
             | {"tool_use_id": str(id), "content": str(result)}
             | {"call_id": str(id), "output": str(result)}
-        ) if result.startswith('{"status":"ERROR"'):
+        ) if _ERROR_JSON.match(result) or is_error_text(result):
             return id
     return None

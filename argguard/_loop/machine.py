@@ -20,12 +20,13 @@ from argguard._loop.budget import Budget
 from argguard._loop.ids import Ids
 from argguard._loop.result import RunResult, apology, spent, stop
 from argguard._loop.turn import Turn
-from argguard._loop.wording import answer_again, results_in_text
+from argguard._loop.wording import answer_again, result_of, results_in_text
 from argguard._pipeline.errors import GuardError
+from argguard._pipeline.feedback import Feedback
 from argguard._pipeline.guard import Guard
 from argguard._pipeline.wording import clip
-from argguard._providers.api import Answer, Api, Settings
-from argguard._providers.draft import Json, joined
+from argguard._providers.api import Api, Settings
+from argguard._providers.draft import Draft, Json, joined
 from argguard._providers.events import Event
 from argguard._providers.reader import Usage
 from argguard._providers.stream import ended
@@ -52,11 +53,13 @@ class Machine:
         require_tool: bool,
         text_calls: bool,
         previews: bool,
+        feedback: Feedback,
     ) -> None:
         self.result: RunResult | None = None
         self._api, self._settings, self._box, self._budget = api, settings, box, budget
         self._output, self._require_tool = output, require_tool
         self._text_calls, self._previews = text_calls, previews
+        self._feedback = feedback
         self._messages = list(messages)
         self._ids = Ids(messages, box._declarations)
         self._outcomes: list[Outcome] = []
@@ -146,17 +149,16 @@ class Machine:
 
     def _append(self, outcomes: Sequence[Outcome]) -> None:
         reader = self.turn.reader
-        answers = [Answer(outcome.call, outcome.ok, outcome.to_dict()) for outcome in outcomes]
         if reader.drafts:
-            for answer, draft in zip(answers, reader.drafts, strict=True):
-                if answer.call.error and answer.call.error.code in _UNREADABLE:
-                    # History holds {} in their place, so this is the model's only sight of them.
-                    answer.body["received"] = joined([clip(draft.text, 300)], "replace")
+            answers = [
+                result_of(outcome, self._feedback, _unread(outcome.call, draft))
+                for outcome, draft in zip(outcomes, reader.drafts, strict=True)
+            ]
             self._messages += reader.history([outcome.call for outcome in outcomes])
             self._messages += self._api.results(answers, reader)
         elif reader.text.strip() or reader.ending == "paused":
             self._messages += reader.history([])
-            if answers:
+            if answers := [result_of(outcome, self._feedback) for outcome in outcomes]:
                 self._messages.append(self._api.user(results_in_text(answers)))
 
     def _judge_calls(self, outcomes: Sequence[Outcome]) -> None:
@@ -187,7 +189,9 @@ class Machine:
             self._finish(text, value=checked.value)
         else:
             self._failed_turns += 1
-            self._messages.append(self._api.user(answer_again(checked.error, self._output.schema)))
+            self._messages.append(
+                self._api.user(answer_again(checked.error, self._output.schema, self._feedback))
+            )
 
     def _judge_ending(self) -> None:
         reader = self.turn.reader
@@ -220,6 +224,12 @@ class Machine:
             usage=self._usage,
             turns=self._turns,
         )
+
+
+def _unread(call: Call, draft: Draft) -> str:
+    """History holds {} for unreadable arguments, so the error is the model's only sight of them."""
+    is_unread = call.error is not None and call.error.code in _UNREADABLE
+    return joined([clip(draft.text, 300)], "replace") if is_unread else ""
 
 
 def _skipped(call: Call) -> Call:

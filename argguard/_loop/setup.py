@@ -9,6 +9,7 @@ from argguard._loop.budget import Budget
 from argguard._loop.connection import Connection
 from argguard._loop.machine import Machine
 from argguard._loop.wording import tools_in_text
+from argguard._pipeline.feedback import Feedback, checked_feedback
 from argguard._pipeline.guard import Guard
 from argguard._providers.api import Settings
 from argguard._providers.events import Event
@@ -30,6 +31,7 @@ class RunOptions(TypedDict, total=False):
     require_tool: bool
     text_calls: bool
     output: Any
+    feedback: Feedback
     on_event: Callable[[Event], object] | None
 
 
@@ -41,7 +43,7 @@ _TYPES: dict[str, Any] = {
     "request": Mapping | None,
     "on_event": Callable | None,
     **dict.fromkeys(("stream", "parallel", "require_tool", "text_calls"), bool),
-    **dict.fromkeys(("context", "output"), object),
+    **dict.fromkeys(("context", "output", "feedback"), object),
 }
 
 
@@ -81,6 +83,7 @@ def prepare(
         require_tool=options.get("require_tool", False),
         text_calls=text_calls,
         previews=options.get("on_event") is not None,
+        feedback=checked_feedback(options.get("feedback", "json")),
     )
     scope = options.get("scope")
     scope = f"run_{os.urandom(12).hex()}" if scope is None else scope

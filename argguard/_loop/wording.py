@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from argguard._calls.declarations import Declaration
-from argguard._pipeline.errors import GuardError
+from argguard._pipeline.errors import GuardError, about_answer
+from argguard._pipeline.feedback import Feedback, error_text
 from argguard._providers.api import Answer
-from argguard._providers.draft import compact
+from argguard._providers.draft import Json, compact
+from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import as_json
 
 
@@ -21,12 +23,29 @@ def tools_in_text(tools: Iterable[Declaration], *, parallel: bool) -> str:
     )
 
 
+def result_of(outcome: Outcome, feedback: Feedback, received: str = "") -> Answer:
+    """`received` is the start of arguments that could not be read."""
+    body: Json | str
+    if feedback == "json":
+        body = outcome.to_dict() | ({"received": received} if received else {})
+    elif outcome.error and received:
+        body = error_text(outcome.to_dict(), outcome.call.name, received=received)
+    else:
+        body = outcome.to_text()
+    return Answer(outcome.call, outcome.ok, body)
+
+
 def results_in_text(answers: Iterable[Answer]) -> str:
-    bodies = (_inert({"name": answer.call.name, **answer.body}) for answer in answers)
+    bodies = (
+        _inert(body if isinstance(body, str) else {"name": call.name, **body})
+        for call, _, body in answers
+    )
     return "\n".join(f"<tool_response>\n{body}\n</tool_response>" for body in bodies)
 
 
-def answer_again(error: GuardError, schema: Any) -> str:
+def answer_again(error: GuardError, schema: Any, feedback: Feedback) -> str:
+    if feedback == "text":
+        return about_answer(error).to_text()
     return (
         f"Your answer was not accepted: {error.to_json()}\n"
         f"Answer again, with only JSON that fits this schema: {compact(schema)}"
@@ -34,5 +53,5 @@ def answer_again(error: GuardError, schema: Any) -> str:
 
 
 def _inert(data: Any) -> str:
-    """JSON that cannot close the tag around it."""
-    return compact(data).replace("</", "<\\/")
+    """Text, or data as JSON, that cannot close the tag around it."""
+    return (data if isinstance(data, str) else compact(data)).replace("</", "<\\/")

@@ -1,11 +1,12 @@
-"""The one error type, and the JSON in which a model reads it."""
+"""The one error type, and the JSON or text in which a model reads it."""
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from argguard._pipeline.feedback import error_text, for_answer
 from argguard._pipeline.wording import clip
 
 _MAX_JSON_BYTES = 1950
@@ -44,7 +45,14 @@ class Problem:
 
 
 class GuardError(ValueError):
-    """A refusal, worded so that the model can fix its call in one retry."""
+    """A refusal, worded for the model that has to fix its call or answer.
+
+    `code` says what kind it is, `stage` where it was found, and `problems` what to change.
+    `retryable` is false where sending it again cannot help.
+    """
+
+    _tool: str | None = None  # Set by the first Call or Outcome that holds this error.
+    _is_answer = False
 
     def __init__(
         self,
@@ -88,7 +96,33 @@ class GuardError(ValueError):
         return error
 
     def to_json(self) -> str:
+        """`to_dict()` as JSON text."""
         return json.dumps(self.to_dict(), ensure_ascii=False)
+
+    def to_text(self, tool: str | None = None) -> str:
+        """What `to_json()` says, as plain lines that end with what the model should do.
+
+        They name `tool`, which the error of a Call or an Outcome already knows.
+        """
+        return error_text(self.to_dict(), tool or self._tool, is_answer=self._is_answer)
+
+
+def note_tool(error: GuardError, tool: object) -> None:
+    """Let `to_text()` name the tool whose call was refused."""
+    if isinstance(error, GuardError) and error._tool is None and isinstance(tool, str):
+        error._tool = tool
+
+
+def about_answer(error: GuardError) -> GuardError:
+    """The same refusal, for a model that was asked for an answer."""
+    problems = [
+        replace(p, message=for_answer(p.message)) if p.code == "unknown_key" else p
+        for p in error.problems
+    ]
+    message, stage = for_answer(error.message), error.stage
+    reworded = GuardError(error.code, message, problems, stage=stage, retryable=error.retryable)
+    reworded.__cause__, reworded._is_answer = error.__cause__, True
+    return reworded
 
 
 def refusal_of(problems: Iterable[Problem], most: int, code: str = "invalid") -> GuardError:

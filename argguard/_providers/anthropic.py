@@ -6,7 +6,7 @@ from typing import Any
 
 from argguard._calls.call import Call
 from argguard._providers.api import Answer, Settings, paragraphs
-from argguard._providers.draft import Draft, Json, compact, joined, strict_object
+from argguard._providers.draft import Draft, Json, joined, strict_object
 from argguard._providers.reader import Reader, Usage, string, tokens
 
 _DEFAULT_MAX_TOKENS = 8192  # The API has no default.
@@ -148,7 +148,7 @@ def user(text: str) -> Json:
 
 def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
     content = [
-        {"type": "tool_result", "tool_use_id": answer.call.id, "content": compact(answer.body)}
+        {"type": "tool_result", "tool_use_id": answer.call.id, "content": answer.text}
         | ({} if answer.ok else {"is_error": True})
         for answer in answers
     ]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from argguard._calls.call import Call
 from argguard._calls.declarations import Declaration
-from argguard._providers.draft import Json
+from argguard._providers.draft import Json, compact
 from argguard._providers.reader import Reader
 
 
@@ -23,11 +23,15 @@ class Settings:
 
 
 class Answer(NamedTuple):
-    """The result of one call: `body` is the outcome as JSON data."""
+    """The result of one call: `body` is the outcome as JSON data, or as plain text."""
 
     call: Call
     ok: bool
-    body: Json
+    body: Json | str
+
+    @property
+    def text(self) -> str:
+        return self.body if isinstance(self.body, str) else compact(self.body)
 
 
 class Api(Protocol):

@@ -214,6 +214,4 @@ def user(text: str) -> Json:
 
 
 def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
-    return [
-        {"role": "tool", "tool_call_id": a.call.id, "content": compact(a.body)} for a in answers
-    ]
+    return [{"role": "tool", "tool_call_id": a.call.id, "content": a.text} for a in answers]

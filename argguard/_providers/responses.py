@@ -165,6 +165,5 @@ def request(settings: Settings, messages: Sequence[Any]) -> Json:
 
 def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
     return [
-        {"type": "function_call_output", "call_id": a.call.id, "output": compact(a.body)}
-        for a in answers
+        {"type": "function_call_output", "call_id": a.call.id, "output": a.text} for a in answers
     ]

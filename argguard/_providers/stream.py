@@ -67,7 +67,12 @@ class Watch:
     """Makes events of a reader's progress."""
 
     def __init__(
-        self, reader: Reader, declarations: Declarations | None, *, previews: bool = True, context: Any = None
+        self,
+        reader: Reader,
+        declarations: Declarations | None,
+        *,
+        previews: bool = True,
+        context: Any = None,
     ) -> None:
         self._reader = reader
         self._declarations = declarations

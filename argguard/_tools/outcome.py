@@ -5,7 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._pipeline.errors import GuardError
+from argguard._pipeline.errors import GuardError, note_tool
+from argguard._pipeline.feedback import success_text
 
 
 class ToolError(Exception):
@@ -31,6 +32,10 @@ class Outcome:
     replayed: bool = False
     note: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.error is not None:
+            note_tool(self.error, self.call.name)
+
     @property
     def ok(self) -> bool:
         return self.error is None
@@ -43,7 +48,16 @@ class Outcome:
         return success if self.note is None else {**success, "note": self.note}
 
     def to_json(self) -> str:
+        """`to_dict()` as JSON text."""
         return json.dumps(self.to_dict(), ensure_ascii=False, allow_nan=False)
+
+    def to_text(self) -> str:
+        """What `to_json()` says, as plain lines that name the tool."""
+        if self.error is not None:
+            return self.error.to_text(self.call.name)
+        result = self.result
+        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+        return success_text(self.call.name, text, self.note)
 
 
 def failure(

@@ -13,6 +13,7 @@ from argguard._calls.endings import Ending
 from argguard._calls.verdict import Objection, SentCall, verdict
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError, refusal_of
+from argguard._pipeline.feedback import Feedback, checked_feedback
 from argguard._pipeline.numbers import rounded_decimals
 from argguard._pipeline.options import OptionArguments
 from argguard._pipeline.wording import show
@@ -28,6 +29,7 @@ log = logging.getLogger("argguard")
 class AdapterOptions(OptionArguments, total=False):
     per_tool: Mapping[str, OptionArguments]
     observe: bool
+    feedback: Feedback
     report: Callable[[Call], object] | None
 
 
@@ -73,6 +75,7 @@ class Policy:
         shared: dict[str, Any] = dict(options)
         self.observe: bool = shared.pop("observe", False)
         self._report = shared.pop("report", None)
+        self.feedback = checked_feedback(shared.pop("feedback", "json"))
         per_tool = shared.pop("per_tool", {})
         if not isinstance(self.observe, bool):
             raise TypeError(f"observe must be True or False, got {self.observe!r}")
@@ -113,6 +116,10 @@ class Policy:
         if call.error:
             text = json.dumps(call.arguments, ensure_ascii=False)
         return Ruling(call, text, call.name in schemas)
+
+    def told(self, error: GuardError, tool: str | None = None) -> str:
+        """`error` as the model is sent it."""
+        return error.to_json() if self.feedback == "json" else error.to_text(tool)
 
     def record(self, ruling: Ruling) -> None:
         """Count, log and report one call. The log holds nothing that the model wrote."""

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from argguard._calls.verdict import SentCall
-from argguard._pipeline.errors import GuardError
 from argguard._providers.draft import Json
 from argguard.adapters._policy import Policy, log
 from argguard.adapters._spans import members
@@ -20,9 +19,9 @@ _ENVELOPE = tuple(
 )
 
 
-def refusal(error: GuardError) -> Json:
+def refusal(text: str) -> Json:
     """A result that every protocol version accepts."""
-    content = [{"type": "text", "text": error.to_json()}]
+    content = [{"type": "text", "text": text}]
     return {"content": content, "isError": True, "resultType": "complete"}
 
 
@@ -146,7 +145,7 @@ class Relay:
         ruling = self._policy.rule(sent, self._schemas, "normal")
         self._policy.record(ruling)
         if ruling.call.error is not None:
-            self._answer(call, result=refusal(ruling.call.error))
+            self._answer(call, result=refusal(self._policy.told(ruling.call.error)))
             return
         # In strict JSON a line break can only be white space, and here it would end the line.
         arguments = ruling.text.replace("\r", " ").replace("\n", " ")

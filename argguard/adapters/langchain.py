@@ -74,7 +74,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         self._policy.record(Ruling(Call(new_call_id(), "", {}, error=refusal), "{}", False))
         if self._policy.observe:
             raise error
-        return request.override(messages=[*request.messages, HumanMessage(refusal.to_json())])
+        note = HumanMessage(self._policy.told(refusal))
+        return request.override(messages=[*request.messages, note])
 
     def _past_the_cache(
         self, request: _Request, response: _Response, streamed: Json
@@ -101,7 +102,9 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         if self._policy.observe or not rulings:
             return response
         refusals = [
-            ToolMessage(error.to_json(), tool_call_id=call.id, name=call.name, status="error")
+            ToolMessage(
+                self._policy.told(error), tool_call_id=call.id, name=call.name, status="error"
+            )
             for call in (ruling.call for _, ruling in rulings)
             if (error := call.error)
         ]

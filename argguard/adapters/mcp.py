@@ -51,7 +51,7 @@ def guard(server: _Server, **options: Unpack[AdapterOptions]) -> _Server:
         if policy.observe:
             return await call_next(ctx)
         if call.error:
-            return refusal(call.error)
+            return refusal(policy.told(call.error))
         checked = {**params, "name": call.name, "arguments": call.arguments}
         return await call_next(replace(ctx, params=checked))
 

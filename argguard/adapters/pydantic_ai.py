@@ -49,7 +49,7 @@ class GuardCapability(AbstractCapability[Any]):
                 ruling = self._rule(call, call.args, schemas, response)
                 self._policy.record(ruling)
                 if not self._policy.observe:
-                    _rewrite(call, ruling)
+                    _rewrite(call, ruling, self._policy)
                     self._renamed += [call.tool_call_id] * ruling.is_known
         return response
 
@@ -73,10 +73,10 @@ class GuardCapability(AbstractCapability[Any]):
             if self._policy.observe:
                 return args
             for part in [call] if ctx.tool_call_approved else [call, stored]:
-                _rewrite(part, ruling)
+                _rewrite(part, ruling, self._policy)
             if ruling.call.error is None:
                 return ruling.text if isinstance(args, str) else ruling.call.arguments
-            refusal = ruling.call.error.to_json()
+            refusal = self._policy.told(ruling.call.error)
         # A retry past the tool's budget would end the run. The run's request limit still holds.
         raise ModelRetry(refusal) if ctx.retry < ctx.max_retries else ToolFailed(refusal)
 
@@ -115,12 +115,12 @@ def _origin(messages: list[Any], call: ToolCallPart) -> tuple[ModelResponse | No
     return (response, same[-1]) if same else (None, call)
 
 
-def _rewrite(call: ToolCallPart, ruling: Ruling) -> None:
+def _rewrite(call: ToolCallPart, ruling: Ruling, policy: Policy) -> None:
     # As text: Pydantic AI takes an empty dict for a cut-off call, and raises.
     if (ruling.call.error or ruling.call.repairs) and ruling.text != call.args:
         call.args, call.id = ruling.text, None  # Under its id, Responses replays its own copy.
     if ruling.call.name != call.tool_name:
         call.tool_name, call.id = ruling.call.name, None
     if ruling.call.error:
-        refusal = {_REFUSAL: ruling.call.error.to_json()}
+        refusal = {_REFUSAL: policy.told(ruling.call.error)}
         call.provider_details = (call.provider_details or {}) | refusal

@@ -22,7 +22,10 @@ PART = {"function_call": {"name": "stock", "args": {"sku": "A-1"}}}
 SHAPES = {
     "chat": (CHAT, "repaired"),
     "chat without its reason": ({"choices": [{"message": {"tool_calls": CALLS}}]}, "refused"),
-    "a call left in the text": ({"choices": [{"message": {"content": TEXT}}]}, "repaired"),
+    "a call left in the text": (
+        {"choices": [{"message": {"content": TEXT}, "finish_reason": "stop"}]},
+        "repaired",
+    ),
     "completion": ({"choices": [{"text": TEXT, "finish_reason": "stop"}]}, "repaired"),
     "cut-off completion": ({"choices": [{"text": TEXT, "finish_reason": "length"}]}, "refused"),
     "message": ({"role": "assistant", "tool_calls": CALLS}, "repaired"),
@@ -152,7 +155,7 @@ def test_exported_cases_fail_again_and_pass_once_fixed(tmp_path):
     again = audit(path, box)
     cases = [json.loads(line) for line in path.read_text().splitlines()]
 
-    assert again.calls == again.refused == first.refused == len(cases) == 8
+    assert again.calls == again.refused == first.refused == len(cases) == 9
     assert (cases[1]["source"], cases[1]["error"]["code"]) == (f"{LOG}:17", "invalid")
     assert audit(path, box.declarations(), coerce=True).repaired == first.rescued_by_coerce
 

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,11 +17,13 @@ from agents import (
 from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 
+from argguard._calls.call import Call
+from argguard._calls.endings import Ending, within_limit
+from argguard._calls.verdict import Objection, SentCall
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.strict import is_strict_json
 from argguard._pipeline.wording import nearest
-from argguard._providers.reader import Ending
-from argguard.adapters._policy import Policy, Ruling, draft_of
+from argguard.adapters._policy import Policy, Ruling
 from argguard.adapters._schemas import with_optional_defaults
 
 _SEND_IT_RIGHT = "The arguments are not strict JSON of the right types. Fix them and call again."
@@ -48,9 +49,11 @@ class Turn:
         self._repairable: set[str] = set()
         self._repaired: dict[str, str] = {}
 
-    def check_early(self, output: Sequence[Any], written: int) -> None:
-        for item, ruling in self._rulings(output, written):
+    def check_early(self, output: Sequence[Any], written: int, ending: Ending) -> None:
+        for item, ruling in self._rulings(output, self._within_limit(ending, written)):
             self._policy.record(ruling)
+            if ruling.is_known and ruling.call.name != _qualified_name(item):
+                item.name = self._tools[ruling.call.name].name
             item.arguments, item.call_id = ruling.text, ruling.call.id
             self._checked.add(item.call_id)
             if item.status is not None:
@@ -59,16 +62,25 @@ class Turn:
                 self._reject(item, ruling.call.error)
 
     def check_late(self, output: Sequence[Any], written: int) -> None:
-        for item, ruling in self._rulings(output, written):
-            call = ruling.call
-            if call.repairs and not call.error and not self._policy.observe:
-                if _qualified_name(item) in self._repairable:
-                    self._repaired[item.call_id] = ruling.text
-                else:
-                    call = replace(call, error=GuardError("syntax", _SEND_IT_RIGHT))
-            self._policy.record(replace(ruling, call=call))
-            if call.error and ruling.is_known and not self._policy.observe:
-                self._reject(item, call.error)
+        """A hook is not told the stop reason. The SDK raises on most that are not normal."""
+        ending = self._within_limit("normal", written)
+        for item, ruling in self._rulings(output, ending, self._late_objection):
+            self._policy.record(ruling)
+            if self._policy.observe or _qualified_name(item) not in self._tools:
+                continue
+            if ruling.call.error:
+                self._reject(item, ruling.call.error)
+            elif ruling.call.repairs:
+                self._repaired[item.call_id] = ruling.text
+
+    def _late_objection(self, call: Call) -> GuardError | None:
+        """By now the SDK has looked the name up, and only some tools can be given other text."""
+        is_renamed = any(repair.kind == "tool_name" for repair in call.repairs)
+        is_fine = not call.repairs or (call.name in self._repairable and not is_renamed)
+        return None if is_fine or self._policy.observe else GuardError("syntax", _SEND_IT_RIGHT)
+
+    def _within_limit(self, ending: Ending, written: int) -> Ending:
+        return within_limit(ending, written, self._agent.model_settings.max_tokens)
 
     def taking_late_repairs(self, tool: Tool) -> Tool:
         """Not where an approver or a guardrail would see other text than the tool."""
@@ -84,32 +96,32 @@ class Turn:
         self._repairable.add(tool.qualified_name)
         return twin
 
+    def told(self, error: GuardError) -> str:
+        return self._policy.told(error)
+
     def mend_history(self, items: list[Any]) -> None:
         """Some servers refuse a whole request over one call that is not JSON."""
         for place, item in enumerate(items):
             match item:
                 case {"type": "function_call", "name": str(name), "arguments": str(text)}:
                     if not (text.lstrip().startswith("{") and is_strict_json(text)):
-                        ruling = self._policy.rule(draft_of(None, name, text), self._schemas)
+                        sent = SentCall(None, name, text)
+                        ruling = self._policy.rule(sent, self._schemas, "normal")
                         items[place] = {**item, "arguments": ruling.text}
 
     def _rulings(
-        self, output: Sequence[Any], written: int
+        self, output: Sequence[Any], ending: Ending, objection: Objection | None = None
     ) -> Iterator[tuple[ResponseFunctionToolCall, Ruling]]:
-        # The SDK drops the finish reason of Chat Completions.
-        limit = self._agent.model_settings.max_tokens
-        ending: Ending = "cut_off" if limit and written >= limit else "normal"
         checked = set(self._checked)  # Not those of this pass: two calls may share an id.
         for item in output:
             if not isinstance(item, ResponseFunctionToolCall) or item.call_id in checked:
                 continue
             name = _qualified_name(item)
             if name in self._tools or not self._is_the_sdks_own(name):
-                draft = draft_of(
-                    item.call_id, name, item.arguments, followed=item is not output[-1]
-                )
-                draft.unfinished = item.status in ("incomplete", "in_progress")
-                yield item, self._policy.rule(draft, self._schemas, ending)
+                is_followed = item is not output[-1]
+                is_unfinished = item.status in ("incomplete", "in_progress")
+                sent = SentCall(item.call_id, name, item.arguments, is_followed, is_unfinished)
+                yield item, self._policy.rule(sent, self._schemas, ending, objection)
 
     def _is_the_sdks_own(self, name: str) -> bool:
         """Whether the SDK reads a call of this name as something other than a function tool."""
@@ -134,7 +146,7 @@ class Turn:
     def _reject(self, item: ResponseFunctionToolCall, error: GuardError) -> None:
         """No approver is asked about a rejected call, and a saved RunState keeps the rejection."""
         approval = ToolApprovalItem(agent=self._agent, raw_item=item, tool_name=item.name)
-        self._context.reject_tool(approval, rejection_message=error.to_json())
+        self._context.reject_tool(approval, rejection_message=self.told(error))
 
 
 def _schema(tool: FunctionTool) -> Any:

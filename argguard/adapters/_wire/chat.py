@@ -79,7 +79,9 @@ class ChatRewriter(Rewriter):
         endings: list[Json] = []
         for choice in choices:
             delta = choice["delta"] if isinstance(choice.get("delta"), dict) else {}
-            self._is_legacy |= any(call.get("name") for call in objects([delta.get("function_call")]))
+            self._is_legacy |= any(
+                call.get("name") for call in objects([delta.get("function_call")])
+            )
             said = {k: v for k, v in delta.items() if k not in _CALL_KEYS and v is not None}
             if self.is_reask:
                 said.pop("role", None)

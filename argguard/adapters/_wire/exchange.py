@@ -124,10 +124,13 @@ class Exchange:
         if not (self._reasks and can_ask and self.refusal.retryable):
             raise self.refusal
         self._reasks -= 1
-        skipped = GuardError("skipped", _SKIPPED)
-        answers = [Answer(r.call, False, (r.call.error or skipped).to_dict()) for r in rulings]
-        self.changes = self._rewriter.ask_again(answers)
+        self.changes = self._rewriter.ask_again([self._result(r.call) for r in rulings])
         return None
+
+    def _result(self, call: Call) -> Answer:
+        error = call.error or GuardError("skipped", _SKIPPED)
+        is_json = self._policy.feedback == "json"
+        return Answer(call, False, error.to_dict() if is_json else error.to_text(call.name))
 
     def _rule(self, draft: Draft, reader: Reader, schemas: Json) -> Ruling:
         sent, name = draft.sent(), self._rewriter.name_of(draft)
