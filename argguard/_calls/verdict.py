@@ -53,12 +53,10 @@ def verdict(
     declarations: Declarations | None,
     *,
     objection: Objection | None = None,
-    context: Any = None,
 ) -> Call:
     """The checked call, which may run only where its `error` is None. Never raises.
 
-    Without `declarations`, any name and any JSON object will do. `context` goes to the tool's
-    validators.
+    Without `declarations`, any name and any JSON object will do.
     """
     name, repairs = _name_of(sent, declarations)
     id, ending = sent.id or new_call_id(), own_ending(sent, ending)

@@ -67,16 +67,10 @@ class Watch:
     """Makes events of a reader's progress."""
 
     def __init__(
-        self,
-        reader: Reader,
-        declarations: Declarations | None,
-        *,
-        previews: bool = True,
-        context: Any = None,
+        self, reader: Reader, declarations: Declarations | None, *, previews: bool = True
     ) -> None:
         self._reader = reader
         self._declarations = declarations
-        self._context = context
         self._previews = defaultdict[int, Preview](Preview) if previews else None
         self._made_ids = defaultdict[int, str](new_call_id)
 
@@ -108,7 +102,7 @@ class Watch:
 
     def _verdict(self, draft: Draft, ending: Ending) -> Call:
         sent = replace(draft.sent(), id=self.id_of(draft))
-        return verdict(sent, ending, self._declarations, context=self._context)
+        return verdict(sent, ending, self._declarations)
 
 
 def ended(index: int, call: Call) -> Event:

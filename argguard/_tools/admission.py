@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from argguard._calls.call import Call
+from argguard._calls.declarations import Declarations, InContext
 from argguard._calls.verdict import SentCall, verdict
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.wording import pointer
@@ -31,10 +32,15 @@ class Job:
         return Call(call.id, call.name, copied(call.arguments), call.repairs)
 
 
+class _Declared:
+    def __init__(self, tools: Mapping[str, Tool]) -> None:
+        self._declarations: Declarations = {name: tool.declaration for name, tool in tools.items()}
+
+
 def validated(call: Call, tools: Mapping[str, Tool], context: Any) -> Job | Outcome:
     """Check `call` afresh, since anyone can build or change one."""
     if call.error is None and _is_as_sent(call, tools):
-        declarations = {name: tool.declaration for name, tool in tools.items()}
+        declarations = InContext(_Declared(tools), context)
         call = verdict(SentCall(call.id, call.name, call.arguments), "vouched", declarations)
     if call.error is not None:
         return Outcome(call, error=call.error)

@@ -97,19 +97,17 @@ def purge_tool(runs):
 
 
 @pytest.mark.parametrize("mode", ASYNC, ids=str)
-def test_blank_arguments_are_not_the_defaults(mode):
+def test_blank_arguments_are_an_empty_object_only_after_a_normal_ending(mode):
     with rig_for(mode, {}, purge_tool) as rig:
         assert rig.play(Reply(calls=[("purge", "")], ending="cut_off")) == []
         assert rig.play(Reply(calls=[("purge", "{}")])) == [(0, None)]
         assert rig.play(Reply(calls=[("ping", "")])) == ["ping"]
-        # Anthropic spells {} so, and unstreamed LangChain has already made {} of it.
-        is_object = mode.api == "anthropic" or is_decoded(mode)
-        assert rig.play(Reply(calls=[("purge", "")])) == ([(0, None)] if is_object else [])
+        assert rig.play(Reply(calls=[("purge", "")])) == [(0, None)]
 
 
 @pytest.mark.parametrize("mode", [mode for mode in HOOKS if mode.stream], ids=str)
 @pytest.mark.parametrize("ending", ["cut_off", "dropped"])
-def test_nor_after_text_or_in_a_dropped_stream(mode, ending):
+def test_blank_arguments_do_not_run_in_a_broken_stream(mode, ending):
     with rig_for(mode, {}, purge_tool) as rig, suppress(Exception):  # Some raise on a drop.
         rig.play(Reply("Tidying up.", calls=[("purge", "")], ending=ending))
 
@@ -122,8 +120,7 @@ def test_a_repairable_call_does_not_let_the_cut_one_after_it_run(mode):
     with rig_for(mode, {}) as rig:
         runs = rig.play(Reply(calls=calls, ending="cut_off"))
 
-    # The Agents SDK drops the finish reason.
-    assert (("ACC-1234", 12, True) in runs) == (mode.framework == "agents")
+    assert ("ACC-1234", 12, True) not in runs
 
 
 def book_tool(runs):
