@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from argguard._calls.read import read_calls as read_calls
     from argguard._loop.async_driver import arun as arun
     from argguard._loop.budget import Budget as Budget
+    from argguard._loop.extract import aextract as aextract
+    from argguard._loop.extract import extract as extract
     from argguard._loop.result import RunResult as RunResult
     from argguard._loop.sync_driver import run as run
     from argguard._pipeline.errors import GuardError as GuardError
@@ -44,8 +46,10 @@ _HOMES = {
     "ToolError": "_tools.outcome",
     "Toolbox": "_tools.toolbox",
     "Usage": "_providers.reader",
+    "aextract": "_loop.extract",
     "arun": "_loop.async_driver",
     "check": "_pipeline.guard",
+    "extract": "_loop.extract",
     "parse": "_pipeline.guard",
     "read_calls": "_calls.read",
     "repair": "_pipeline.guard",

@@ -12,7 +12,7 @@ from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declarations, HasDeclarations, checked_call
 from argguard._calls.endings import Ending, is_finished, is_readable
 from argguard._calls.names import declared_name
-from argguard._pipeline.errors import GuardError
+from argguard._pipeline.errors import GuardError, about_answer
 from argguard._pipeline.options import Options
 from argguard._pipeline.result import Repair
 from argguard._pipeline.strict import is_strict_json
@@ -107,6 +107,20 @@ def ending_error(ending: Ending) -> GuardError | None:
         return cut_off_error()
     message = "The call was not run, because its turn did not end normally."
     return GuardError("cancelled", message, stage="call")
+
+
+def answer_ending_error(ending: Ending) -> GuardError | None:
+    """What an ending alone holds against a typed answer.
+
+    Before a cut, even whole JSON may be a draft.
+    """
+    if is_finished(ending):
+        return None
+    if ending == "cut_off":
+        message = "The answer was cut off. Send it again whole, shorter if you can."
+        return about_answer(GuardError("truncated", message))
+    message = "The answer was not accepted, because its turn did not end normally."
+    return about_answer(GuardError("cancelled", message, stage="call"))
 
 
 def _was_completed(sent: SentCall, call: Call, options: Options, ending: Ending) -> bool:

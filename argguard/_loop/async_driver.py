@@ -2,13 +2,16 @@
 
 import asyncio
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
-from typing import Any, Unpack
+from typing import Any, Never
 
 from argguard._loop.batch import Batch
-from argguard._loop.result import RunResult
-from argguard._loop.setup import Run, RunOptions, prepare
+from argguard._loop.budget import Budget
+from argguard._loop.result import RunResult, T
+from argguard._loop.setup import ApiName, Run, RunOptions, prepare, refuse_unknown
+from argguard._pipeline.feedback import Feedback
+from argguard._pipeline.guard import Guard
 from argguard._providers.events import Event, outcome_events
 from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import Toolbox
@@ -17,10 +20,50 @@ _Early = dict[int | None, asyncio.Task[list[Outcome]]]
 
 
 async def arun(
-    client: Any, box: Toolbox, prompt: str | Sequence[Any], **options: Unpack[RunOptions]
-) -> RunResult:
-    """As `run`, with the SDK's async client. `on_event` may be async too."""
-    this = prepare(client, box, prompt, options, asynchronous=True)
+    client: Any,
+    box: Toolbox,
+    prompt: str | Sequence[Any],
+    *,
+    model: str,
+    api: ApiName | None = None,
+    stream: bool = False,
+    budget: Budget | None = None,
+    context: Any = None,
+    scope: str | None = None,
+    request: Mapping[str, Any] | None = None,
+    parallel: bool = True,
+    require_tool: bool = False,
+    text_calls: bool = False,
+    output: type[T] | Guard[T] | object = None,
+    feedback: Feedback = "json",
+    on_event: Callable[[Event], object] | None = None,
+    **unknown: Never,
+) -> RunResult[T]:
+    """Ask a model with an async client, and run its calls until it answers or a budget ends it.
+
+    It takes, returns and raises what `run` does. `on_event`, and a function given as `client`,
+    may be async.
+    """
+    refuse_unknown(unknown)
+    options = RunOptions(
+        model=model,
+        api=api,
+        stream=stream,
+        budget=budget,
+        context=context,
+        scope=scope,
+        request=request,
+        parallel=parallel,
+        require_tool=require_tool,
+        text_calls=text_calls,
+        output=output,
+        feedback=feedback,
+        on_event=on_event,
+    )
+    return await drive(prepare(client, box, prompt, options, asynchronous=True))
+
+
+async def drive(this: Run) -> RunResult[Any]:
     machine = this.machine
     while machine.result is None:
         early = _Early()
@@ -28,7 +71,7 @@ async def arun(
             await _listen(this, early)
             calls, events = machine.end_turn()
             await _emit(this, events)
-            outcomes = await _execute(this, Batch(calls, machine.turn.early, box), early)
+            outcomes = await _execute(this, Batch(calls, machine.turn.early, this.box), early)
         finally:
             for task in early.values():
                 task.cancel()

@@ -25,6 +25,7 @@ class Connection:
         api_named(self.api)
         if spoken and self.api not in spoken:
             raise ValueError(f"a {type(client).__name__} client does not speak api={api!r}")
+        self.is_function = not spoken
         self._stream = stream
         self._wraps_text = not spoken and self.api == "openai"
         self._send = _method(client, self.api, stream, asynchronous) if spoken else client
@@ -34,7 +35,7 @@ class Connection:
         try:
             reply = self._send(**request)
             if inspect.iscoroutine(reply):
-                raise TypeError("this client is async: use arun")
+                raise TypeError("this client is async: use arun or aextract")
             yield from self._split(reply)
         except Exception as error:
             yield error
@@ -139,6 +140,6 @@ def _method(client: Any, api: str, stream: bool, asynchronous: bool) -> Any:
             method = (client.chat.completions if api == "openai" else client.responses).create
     is_async = inspect.iscoroutinefunction(inspect.unwrap(method))
     if is_async != asynchronous:
-        fix = "use arun" if is_async else "use run, or the SDK's async client"
+        fix = "use arun or aextract" if is_async else "use run, extract or the SDK's async client"
         raise TypeError(f"{type(client).__name__} is {'' if is_async else 'not '}async: {fix}")
     return method

@@ -14,16 +14,17 @@ from dataclasses import replace
 from typing import Any
 
 from argguard._calls.call import Call
+from argguard._calls.declarations import InContext
 from argguard._calls.endings import is_readable
 from argguard._calls.sameness import canonical
 from argguard._loop.budget import Budget
 from argguard._loop.ids import Ids
-from argguard._loop.result import RunResult, apology, spent, stop
+from argguard._loop.output import Output
+from argguard._loop.result import RunResult, apology, spent, stop, with_last_refusal
 from argguard._loop.turn import Turn
 from argguard._loop.wording import answer_again, result_of, results_in_text
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.feedback import Feedback
-from argguard._pipeline.guard import Guard
 from argguard._pipeline.wording import clip
 from argguard._providers.api import Api, Settings
 from argguard._providers.draft import Draft, Json, joined
@@ -49,17 +50,19 @@ class Machine:
         messages: Sequence[Any],
         budget: Budget,
         *,
-        output: Guard[Any] | None,
+        output: Output | None,
         require_tool: bool,
         text_calls: bool,
         previews: bool,
         feedback: Feedback,
+        context: Any,
     ) -> None:
         self.result: RunResult | None = None
         self._api, self._settings, self._box, self._budget = api, settings, box, budget
         self._output, self._require_tool = output, require_tool
         self._text_calls, self._previews = text_calls, previews
         self._feedback = feedback
+        self._tools = InContext(box, context)
         self._messages = list(messages)
         self._ids = Ids(messages, box._declarations)
         self._outcomes: list[Outcome] = []
@@ -67,6 +70,7 @@ class Machine:
         self._turns = self._failed_turns = 0
         self._mistakes: set[tuple[str, ...]] = set()
         self._error: GuardError | None = None  # Set once the run is bound to end.
+        self._refusal: GuardError | None = None  # Of the answer in the last turn.
         self._started = time.monotonic()
 
     @property
@@ -77,9 +81,12 @@ class Machine:
     def begin(self) -> Json:
         """Open a turn, and give the request to send."""
         self._turns += 1
+        self._refusal = None
         reader = self._api.reader(_token_limit(self._settings.extra))
         stream = self._settings.stream
-        self.turn = Turn(reader, self._box, self._budget, stream=stream, previews=self._previews)
+        self.turn = Turn(
+            reader, self._box, self._tools, self._budget, stream=stream, previews=self._previews
+        )
         return self._api.request(self._settings, self._messages)
 
     def may_start(self, event: Event) -> bool:
@@ -107,14 +114,7 @@ class Machine:
 
     def end_turn(self) -> tuple[list[Call], list[Event]]:
         """The calls to execute, refused ones too, and the events that announce them."""
-        reader = self.turn.reader
-        self._usage += reader.usage
-        count_turn(reader.usage.input_tokens, reader.usage.output_tokens)
-        if self.turn.is_too_long:
-            self._error = spent(self._budget, "max_response_bytes")
-        if self._error:
-            reader.end("failed", self._error.code)
-        calls = self.turn.calls(from_text=self._text_calls)
+        calls = self._close_turn()
         if self._is_kept():
             if calls and (error := self._spent()):
                 self._error = error
@@ -122,6 +122,16 @@ class Machine:
             calls = [self._admit(call) for call in calls]
         events = [ended(index, call) for index, call in enumerate(calls)]
         return calls if self._is_kept() else [], events
+
+    def _close_turn(self) -> list[Call]:
+        reader = self.turn.reader
+        self._usage += reader.usage
+        count_turn(reader.usage.input_tokens, reader.usage.output_tokens)
+        if self.turn.is_too_long:
+            self._error = spent(self._budget, "max_response_bytes")
+        if self._error:
+            reader.end("failed", self._error.code)
+        return self.turn.calls(from_text=self._text_calls)
 
     def record(self, outcomes: Sequence[Outcome]) -> None:
         """Close the turn with the outcomes of its calls, and decide whether the run goes on."""
@@ -137,6 +147,7 @@ class Machine:
             else:
                 self._judge_ending()
         if self.result is None and (error := self._error or self._spent()):
+            error = with_last_refusal(error, self._refusal) if self._refusal else error
             self._finish(apology(error), error=error)
 
     def _is_kept(self) -> bool:
@@ -185,13 +196,18 @@ class Machine:
             self._error = stop("unsupported_answer")
         elif self._output is None:
             self._finish(text)
-        elif (checked := self._output.check(text)).error is None:
-            self._finish(text, value=checked.value)
+        else:
+            self._judge_typed(self._output)
+
+    def _judge_typed(self, output: Output) -> None:
+        reader = self.turn.reader
+        _, value, _, self._refusal = output.read(reader.answer, reader.ending)
+        if self._refusal is None:
+            self._finish(reader.text, value=value)
         else:
             self._failed_turns += 1
-            self._messages.append(
-                self._api.user(answer_again(checked.error, self._output.schema, self._feedback))
-            )
+            note = answer_again(self._refusal, output.schema, self._feedback)
+            self._messages.append(self._api.user(note))
 
     def _judge_ending(self) -> None:
         reader = self.turn.reader

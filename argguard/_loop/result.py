@@ -1,13 +1,17 @@
 """How a run ends."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Generic, Literal
+
+from typing_extensions import TypeVar
 
 from argguard._loop.budget import Budget
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.wording import clip, printable
 from argguard._providers.reader import Usage
 from argguard._tools.outcome import Outcome
+
+T = TypeVar("T", default=Any)
 
 # For a person, by code. Nothing that a model or a server wrote goes into these.
 _APOLOGIES = {
@@ -22,16 +26,16 @@ _APOLOGIES = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class RunResult:
+class RunResult(Generic[T]):
     """`text` is the model's answer or, after a handoff, a message fit to show a person.
 
     `messages` is the whole history in the provider's shape, ready to be sent again. `value` is the
-    answer parsed as `output`.
+    answer parsed as `output`, and None after a handoff.
     """
 
     status: Literal["answered", "handoff"]
     text: str
-    value: Any
+    value: T | None
     error: GuardError | None
     messages: list[Any]
     outcomes: list[Outcome]
@@ -52,3 +56,12 @@ def stop(code: str, detail: str = "", problems: tuple[Problem, ...] = ()) -> Gua
 def spent(budget: Budget, field: str) -> GuardError:
     problem = Problem("", field, f"{field} is {getattr(budget, field)}")
     return stop("limit", f"It reached {field}={getattr(budget, field)}.", (problem,))
+
+
+def with_last_refusal(error: GuardError, refusal: GuardError) -> GuardError:
+    """The error of a handoff that also says what was wrong with the last answer."""
+    message = f"{error.message} The last answer was refused: {refusal.message}"
+    problems = (*error.problems, *refusal.problems)
+    told = GuardError(error.code, message, problems, stage=error.stage, retryable=error.retryable)
+    told.__cause__ = refusal
+    return told

@@ -2,39 +2,28 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Required, TypedDict
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from argguard._loop.budget import Budget
 from argguard._loop.connection import Connection
+from argguard._loop.extraction import Extraction
 from argguard._loop.machine import Machine
-from argguard._loop.wording import tools_in_text
+from argguard._loop.output import Mode, Output
+from argguard._loop.wording import output_in_text, tools_in_text
+from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.feedback import Feedback, checked_feedback
 from argguard._pipeline.guard import Guard
-from argguard._providers.api import Settings
+from argguard._pipeline.options import Options
+from argguard._pipeline.pipeline import Pipeline
+from argguard._providers.api import AnswerFormat, Settings, paragraphs
 from argguard._providers.events import Event
 from argguard._providers.registry import api_named
 from argguard._tools.toolbox import Toolbox
 
+ApiName = Literal["openai", "responses", "anthropic", "gemini"]
+
 _SET_BY_THE_LOOP = frozenset({"model", "messages", "input", "contents", "stream"})
-
-
-class RunOptions(TypedDict, total=False):
-    model: Required[str]
-    api: Literal["openai", "responses", "anthropic", "gemini"] | None
-    stream: bool
-    budget: Budget | None
-    context: Any
-    scope: str | None
-    request: Mapping[str, Any] | None
-    parallel: bool
-    require_tool: bool
-    text_calls: bool
-    output: Any
-    feedback: Feedback
-    on_event: Callable[[Event], object] | None
-
-
 _TYPES: dict[str, Any] = {
     "model": str,
     "api": str | None,
@@ -43,8 +32,32 @@ _TYPES: dict[str, Any] = {
     "request": Mapping | None,
     "on_event": Callable | None,
     **dict.fromkeys(("stream", "parallel", "require_tool", "text_calls"), bool),
-    **dict.fromkeys(("context", "output", "feedback"), object),
 }
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunOptions:
+    model: str
+    api: ApiName | None
+    request: Mapping[str, Any] | None
+    context: Any
+    output: Any
+    feedback: Feedback
+    stream: bool = False
+    budget: Budget | None = None
+    scope: str | None = None
+    parallel: bool = True
+    require_tool: bool = False
+    text_calls: bool = False
+    on_event: Callable[[Event], object] | None = None
+
+    def __post_init__(self) -> None:
+        for name, kind in _TYPES.items():
+            if not isinstance(value := getattr(self, name), kind):
+                raise TypeError(f"{name} cannot be of type {type(value).__name__}")
+        checked_feedback(self.feedback)
+        if taken := _SET_BY_THE_LOOP.intersection(self.request or ()):
+            raise ValueError(f"request cannot hold {min(taken)!r}, which the loop sets")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,53 +70,109 @@ class Run:
     on_event: Callable[[Event], object]
 
 
+def refuse_unknown(names: Mapping[str, Any]) -> None:
+    if names:
+        where = "a provider's parameters go in request={}"
+        raise TypeError(f"unknown option {min(names)!r}; {where}")
+
+
 def prepare(
     client: Any, box: Toolbox, prompt: str | Sequence[Any], options: RunOptions, asynchronous: bool
 ) -> Run:
-    _check(box, prompt, options)
-    stream, parallel = options.get("stream", False), options.get("parallel", True)
-    text_calls, output = options.get("text_calls", False), options.get("output")
-    connection = Connection(client, options.get("api"), stream=stream, asynchronous=asynchronous)
-    api, tools = api_named(connection.api), list(box._declarations.values())
-    settings = Settings(
-        model=options["model"],
-        tools=[] if text_calls else tools,
-        stream=stream,
-        parallel=parallel,
-        instructions=tools_in_text(tools, parallel=parallel) if text_calls else "",
-        extra=options.get("request") or {},
-    )
-    machine = Machine(
-        api,
-        settings,
-        box,
-        [api.user(prompt)] if isinstance(prompt, str) else prompt,
-        options.get("budget") or Budget(),
-        output=output if output is None or isinstance(output, Guard) else Guard(output),
-        require_tool=options.get("require_tool", False),
-        text_calls=text_calls,
-        previews=options.get("on_event") is not None,
-        feedback=checked_feedback(options.get("feedback", "json")),
-    )
-    scope = options.get("scope")
-    scope = f"run_{os.urandom(12).hex()}" if scope is None else scope
-    on_event = options.get("on_event") or (lambda event: None)
-    return Run(machine, connection, box, options.get("context"), scope, on_event)
-
-
-def _check(box: Toolbox, prompt: Any, options: RunOptions) -> None:
     if not isinstance(box, Toolbox):
         raise TypeError(f"box must be a Toolbox, got {type(box).__name__}")
+    connection = Connection(client, options.api, stream=options.stream, asynchronous=asynchronous)
+    tools, target = list(box._declarations.values()), options.output
+    # Many servers take no answer format beside tools, so the schema goes into the prompt.
+    output = None if target is None else Output(_pipeline_of(target, {}), options.context)
+    settings = Settings(
+        model=options.model,
+        tools=[] if options.text_calls else tools,
+        stream=options.stream,
+        parallel=options.parallel,
+        instructions=paragraphs(
+            tools_in_text(tools, parallel=options.parallel) if options.text_calls else "",
+            output_in_text(output.schema) if output else "",
+        ),
+        extra=options.request or {},
+    )
+    return _assembled(Machine, connection, settings, box, prompt, options, output)
+
+
+def prepare_extraction(
+    client: Any,
+    prompt: str | Sequence[Any],
+    options: RunOptions,
+    mode: Mode,
+    retries: int,
+    on_preview: Callable[[Any], object] | None,
+    parsing: Mapping[str, Any],
+    asynchronous: bool,
+) -> Run:
+    if type(retries) is not int or retries < 0:
+        raise ValueError(f"retries must be a whole number, 0 or more, got {retries!r}")
+    if on_preview is not None:
+        if not callable(on_preview):
+            raise TypeError(f"on_preview cannot be of type {type(on_preview).__name__}")
+        options = replace(options, stream=True, on_event=lambda event: on_preview(event.preview))
+    connection = Connection(client, options.api, stream=options.stream, asynchronous=asynchronous)
+    pipeline = _pipeline_of(options.output, parsing)
+    output = Output(pipeline, options.context, mode, connection.api)
+    # A plain function may read nothing but the messages.
+    is_in_prompt = output.mode == "prompt" or (mode == "auto" and connection.is_function)
+    settings = Settings(
+        model=options.model,
+        tools=list(output._declarations.values()),
+        stream=options.stream,
+        parallel=True,
+        instructions=output_in_text(output.schema) if is_in_prompt else "",
+        extra=options.request or {},
+        answer_format=AnswerFormat(output.name, output.schema) if output.mode == "native" else None,
+        forced_tool=output.name if output.mode == "tool" else None,
+    )
+    # The answer's own limit on size applies, with the usual room for what stands around it.
+    size = pipeline.options.limits.max_bytes + Budget().max_response_bytes
+    budget = Budget(max_turns=retries + 1, max_response_bytes=size, max_id_chars=size)
+    options = replace(options, budget=budget)
+    return _assembled(Extraction, connection, settings, Toolbox(), prompt, options, output)
+
+
+def _pipeline_of(target: Any, parsing: Mapping[str, Any]) -> Pipeline:
+    refuse_unknown({k: v for k, v in parsing.items() if k not in Options.__dataclass_fields__})
+    if not isinstance(target, Guard):
+        return pipeline_for(target, parsing)
+    if parsing:
+        raise TypeError(f"a Guard has its own options, so {min(parsing)!r} cannot be given too")
+    return target._pipeline
+
+
+def _assembled(
+    kind: type[Machine],
+    connection: Connection,
+    settings: Settings,
+    box: Toolbox,
+    prompt: str | Sequence[Any],
+    options: RunOptions,
+    output: Output | None,
+) -> Run:
     if not isinstance(prompt, str | list | tuple):
         raise TypeError(f"prompt must be text or a list of messages, got {type(prompt).__name__}")
     if not prompt:
         raise ValueError("the prompt is empty")
-    if "model" not in options:
-        raise TypeError("model is required")
-    for name, value in options.items():
-        if name not in _TYPES:
-            raise TypeError(f"unknown option {name!r}; a provider's parameters go in request={{}}")
-        if not isinstance(value, _TYPES[name]):
-            raise TypeError(f"{name} cannot be of type {type(value).__name__}")
-    if taken := _SET_BY_THE_LOOP.intersection(options.get("request") or ()):
-        raise ValueError(f"request cannot hold {min(taken)!r}, which the loop sets")
+    api = api_named(connection.api)
+    machine = kind(
+        api,
+        settings,
+        box,
+        [api.user(prompt)] if isinstance(prompt, str) else prompt,
+        options.budget or Budget(),
+        output=output,
+        require_tool=options.require_tool,
+        text_calls=options.text_calls,
+        previews=options.on_event is not None,
+        feedback=options.feedback,
+        context=options.context,
+    )
+    scope = f"run_{os.urandom(12).hex()}" if options.scope is None else options.scope
+    on_event = options.on_event or (lambda event: None)
+    return Run(machine, connection, box, options.context, scope, on_event)

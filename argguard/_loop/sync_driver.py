@@ -2,17 +2,20 @@
 
 import inspect
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing
 from contextvars import copy_context
-from typing import Any, Unpack
+from typing import Any, Never
 
 from argguard._calls.call import Call
 from argguard._loop.batch import Batch
+from argguard._loop.budget import Budget
 from argguard._loop.connection import OutOfTime, within
-from argguard._loop.result import RunResult
-from argguard._loop.setup import Run, RunOptions, prepare
+from argguard._loop.result import RunResult, T
+from argguard._loop.setup import ApiName, Run, RunOptions, prepare, refuse_unknown
+from argguard._pipeline.feedback import Feedback
+from argguard._pipeline.guard import Guard
 from argguard._providers.events import Event, outcome_events
 from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import Toolbox
@@ -21,23 +24,81 @@ _Early = dict[int | None, Future[Outcome]]
 
 
 def run(
-    client: Any, box: Toolbox, prompt: str | Sequence[Any], **options: Unpack[RunOptions]
-) -> RunResult:
+    client: Any,
+    box: Toolbox,
+    prompt: str | Sequence[Any],
+    *,
+    model: str,
+    api: ApiName | None = None,
+    stream: bool = False,
+    budget: Budget | None = None,
+    context: Any = None,
+    scope: str | None = None,
+    request: Mapping[str, Any] | None = None,
+    parallel: bool = True,
+    require_tool: bool = False,
+    text_calls: bool = False,
+    output: type[T] | Guard[T] | object = None,
+    feedback: Feedback = "json",
+    on_event: Callable[[Event], object] | None = None,
+    **unknown: Never,
+) -> RunResult[T]:
     """Ask a model, run its calls and send back the results, until it answers or a budget ends it.
 
-    `client` is an OpenAI, Anthropic or Gemini SDK client, or a function that takes the same
-    keyword arguments. `prompt` is text or a list of messages in that provider's shape. What the
-    model or the provider does wrong ends as `status="handoff"`, never as an exception.
+    Args:
+        client: An OpenAI, Anthropic or Gemini SDK client, or a function that takes the same
+            keyword arguments.
+        box: The tools.
+        prompt: Text, or a list of messages in the provider's shape.
+        model: The model's name.
+        api: `"responses"` for OpenAI's other API, or the API that a function speaks.
+        stream: Stream the replies, and start read-only tools early.
+        budget: The bounds on turns, calls, tokens and time.
+        context: Passed to `box.execute`, and to validators as `info.context`.
+        scope: Passed to `box.execute`. Without one, each run has its own.
+        request: The provider's own parameters for every turn, such as `temperature`.
+        parallel: False asks the provider for one call a turn.
+        require_tool: Refuse an answer unless a call of this run succeeded.
+        text_calls: Declare the tools in the prompt, and read calls from the text.
+        output: A target or Guard for the answer, which becomes the result's `value`.
+        feedback: Whether the model is sent results and errors as `"json"` or `"text"`.
+        on_event: Called with each Event.
+
+    Returns:
+        The answer and the history. What the model or the provider does wrong ends as
+        `status="handoff"`, never as an exception.
+
+    Raises:
+        TypeError, ValueError: An argument is wrong.
     """
-    if inspect.iscoroutinefunction(options.get("on_event")):
+    if inspect.iscoroutinefunction(on_event):
         raise TypeError("on_event is async: use arun")
-    this = prepare(client, box, prompt, options, asynchronous=False)
+    refuse_unknown(unknown)
+    options = RunOptions(
+        model=model,
+        api=api,
+        stream=stream,
+        budget=budget,
+        context=context,
+        scope=scope,
+        request=request,
+        parallel=parallel,
+        require_tool=require_tool,
+        text_calls=text_calls,
+        output=output,
+        feedback=feedback,
+        on_event=on_event,
+    )
+    return drive(prepare(client, box, prompt, options, asynchronous=False))
+
+
+def drive(this: Run) -> RunResult[Any]:
     machine = this.machine
     while machine.result is None:
         early = _listen(this)
         calls, events = machine.end_turn()
         _emit(this, events)
-        outcomes = _execute(this, Batch(calls, machine.turn.early, box), early)
+        outcomes = _execute(this, Batch(calls, machine.turn.early, this.box), early)
         machine.record(outcomes)
         _emit(this, outcome_events(outcomes))
     return machine.result

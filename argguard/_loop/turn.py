@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from argguard._calls.call import Call, new_call_id
+from argguard._calls.declarations import InContext
 from argguard._calls.endings import is_readable
 from argguard._calls.verdict import verdicts_on_text
 from argguard._loop.budget import Budget
@@ -21,15 +22,23 @@ _UNFIT_FOR_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 class Turn:
     def __init__(
-        self, reader: Reader, box: Toolbox, budget: Budget, *, stream: bool, previews: bool
+        self,
+        reader: Reader,
+        box: Toolbox,
+        tools: InContext,
+        budget: Budget,
+        *,
+        stream: bool,
+        previews: bool,
     ) -> None:
         self.reader = reader
         self.early: dict[int, Call] = {}  # Calls started while the turn was open, by index.
         self._started: set[Identity] = set()
         self._box = box
+        self._tools = tools
         self._budget = budget
         self._stream = stream
-        self._watch = Watch(reader, box._declarations, previews=previews and stream)
+        self._watch = Watch(reader, tools, previews=previews and stream)
 
     @property
     def is_too_long(self) -> bool:
@@ -77,7 +86,9 @@ class Turn:
 
     def _text_calls(self) -> list[Call]:
         ending = self.reader.ending
-        calls = verdicts_on_text(self.reader.text, ending, self._box) if is_readable(ending) else []
+        calls = (
+            verdicts_on_text(self.reader.text, ending, self._tools) if is_readable(ending) else []
+        )
         return [
             Call(call.id, call.name, {}, error=error)
             if (error := self._excess(call.id, compact(call.arguments)))

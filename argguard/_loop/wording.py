@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from argguard._calls.declarations import Declaration
-from argguard._pipeline.errors import GuardError, about_answer
-from argguard._pipeline.feedback import Feedback, error_text
+from argguard._pipeline.errors import GuardError, text_of
+from argguard._pipeline.feedback import Feedback, answer_format
 from argguard._providers.api import Answer
 from argguard._providers.draft import Json, compact
 from argguard._tools.outcome import Outcome
@@ -29,7 +29,7 @@ def result_of(outcome: Outcome, feedback: Feedback, received: str = "") -> Answe
     if feedback == "json":
         body = outcome.to_dict() | ({"received": received} if received else {})
     elif outcome.error and received:
-        body = error_text(outcome.to_dict(), outcome.call.name, received=received)
+        body = text_of(outcome.error, outcome.call.name, received)
     else:
         body = outcome.to_text()
     return Answer(outcome.call, outcome.ok, body)
@@ -43,9 +43,14 @@ def results_in_text(answers: Iterable[Answer]) -> str:
     return "\n".join(f"<tool_response>\n{body}\n</tool_response>" for body in bodies)
 
 
+def output_in_text(schema: Any) -> str:
+    return answer_format(compact(schema))
+
+
 def answer_again(error: GuardError, schema: Any, feedback: Feedback) -> str:
+    """The schema is repeated, since a server may have ignored the answer format."""
     if feedback == "text":
-        return about_answer(error).to_text()
+        return f"{output_in_text(schema)}\n\n{text_of(error, None)}"
     return (
         f"Your answer was not accepted: {error.to_json()}\n"
         f"Answer again, with only JSON that fits this schema: {compact(schema)}"

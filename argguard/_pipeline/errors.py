@@ -104,7 +104,11 @@ class GuardError(ValueError):
 
         They name `tool`, which the error of a Call or an Outcome already knows.
         """
-        return error_text(self.to_dict(), tool or self._tool, is_answer=self._is_answer)
+        return text_of(self, tool or self._tool)
+
+
+def text_of(error: GuardError, tool: str | None, received: str = "") -> str:
+    return error_text(error.to_dict(), tool, is_answer=error._is_answer, received=received)
 
 
 def note_tool(error: GuardError, tool: object) -> None:

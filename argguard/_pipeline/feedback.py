@@ -40,16 +40,26 @@ def error_text(
         lines.append(f"You sent: {printable(received)}")
     if error["stage"] == "loop":  # The run is over, so nobody is told what to do.
         return "\n".join(lines)
-    if is_answer:
-        again = "Answer again, with only the corrected JSON."
-        return "\n".join(["Your answer was not accepted:", *lines, again])
     name = _name(tool)
+    if is_answer:
+        by_tool = name and error["code"] != "unknown_tool"
+        how = f"by calling {name} with" if by_tool else "with only"
+        again = f"Answer again, {how} the corrected JSON."
+        return "\n".join(["Your answer was not accepted:", *lines, again])
     what = "failed" if error["stage"] == "execute" and error["code"] != "skipped" else "was not run"
     return "\n".join([f"{_the_call(name)} {what}:", *lines, _instruction(error, name)])
 
 
 def success_text(tool: str, result: str, note: str | None) -> str:
     return "\n".join([f"{_the_call(_name(tool))} returned:", result, *filter(None, [note])])
+
+
+def answer_format(schema: str) -> str:
+    """The instruction that asks for an answer in this JSON Schema."""
+    return (
+        f"Your final answer must be only JSON that fits this JSON Schema:\n{schema}\n"
+        "Give the data itself, not the schema."
+    )
 
 
 def is_error_text(text: str) -> bool:

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._providers.api import Answer, Settings, paragraphs
+from argguard._providers.api import Answer, Settings, paragraphs, with_key
 from argguard._providers.draft import Draft, Json, joined, strict_object
 from argguard._providers.reader import Reader, Usage, string, tokens
 
@@ -128,6 +128,11 @@ def request(settings: Settings, messages: Sequence[Any]) -> Json:
         body["system"] = [*body["system"], {"type": "text", "text": settings.instructions}]
     elif settings.instructions:
         body["system"] = paragraphs(body.get("system"), settings.instructions)
+    if answer := settings.answer_format:
+        format = {"type": "json_schema", "schema": answer.schema}
+        body["output_config"] = with_key(body.get("output_config"), "format", format)
+    if settings.forced_tool:
+        body = with_key(body, "tool_choice", {"type": "tool", "name": settings.forced_tool})
     if settings.tools:
         tools = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}

@@ -10,6 +10,13 @@ from argguard._providers.draft import Json, compact
 from argguard._providers.reader import Reader
 
 
+class AnswerFormat(NamedTuple):
+    """The provider's structured output. `schema` is in its strict subset."""
+
+    name: str
+    schema: Json
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
     """What every request of a run has in common."""
@@ -20,6 +27,8 @@ class Settings:
     parallel: bool
     instructions: str  # Added to the user's own system prompt.
     extra: Mapping[str, Any]
+    answer_format: AnswerFormat | None = None
+    forced_tool: str | None = None
 
 
 class Answer(NamedTuple):
@@ -49,3 +58,12 @@ class Api(Protocol):
 
 def paragraphs(*texts: str | None) -> str:
     return "\n\n".join(filter(None, texts))
+
+
+def with_key(parameters: Mapping[str, Any] | None, key: str, value: Any) -> Json:
+    """Add what asks for a typed answer, which the user's own parameters may not contradict."""
+    if (parameters or {}).get(key) is not None:
+        raise ValueError(
+            f"request cannot hold {key!r} in this mode; mode='prompt' leaves it to you"
+        )
+    return {**(parameters or {}), key: value}

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._providers.api import Answer, Settings
+from argguard._providers.api import Answer, Settings, with_key
 from argguard._providers.draft import Draft, Json
 from argguard._providers.gemini_args import PartialArgs
 from argguard._providers.reader import Reader, Usage, tokens
@@ -119,6 +119,12 @@ def request(settings: Settings, messages: Sequence[Any]) -> Json:
         own = config.get("system_instruction") or []
         own = own if isinstance(own, list) else [own]
         config["system_instruction"] = [*own, settings.instructions]
+    if answer := settings.answer_format:
+        config = with_key(config, "response_json_schema", answer.schema)
+        config["response_mime_type"] = "application/json"
+    if settings.forced_tool:
+        calling = {"mode": "ANY", "allowed_function_names": [settings.forced_tool]}
+        config = with_key(config, "tool_config", {"function_calling_config": calling})
     if settings.tools:
         declared = [
             {"name": t.name, "description": t.description, "parameters_json_schema": t.parameters}

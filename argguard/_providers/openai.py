@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._providers.api import Answer, Settings, paragraphs
+from argguard._providers.api import Answer, Settings, paragraphs, with_key
 from argguard._providers.chat_draft import PLACEHOLDER, ChatDraft, says_the_same
 from argguard._providers.draft import Draft, Json, compact, joined
 from argguard._providers.reader import Reader, Usage, string, tokens
@@ -184,6 +184,12 @@ def request(settings: Settings, messages: Sequence[Any]) -> Json:
         }
         for t in settings.tools
     ]
+    if answer := settings.answer_format:
+        format = {"type": "json_schema", "json_schema": {**answer._asdict(), "strict": True}}
+        body = with_key(body, "response_format", format)
+    if settings.forced_tool:
+        choice = {"type": "function", "function": {"name": settings.forced_tool}}
+        body = with_key(body, "tool_choice", choice)
     if settings.stream:
         body.setdefault("stream_options", {"include_usage": True})
     return with_tools(body, tools, settings)

@@ -58,6 +58,11 @@ class Reader(ABC):
     def text(self) -> str:
         return joined(self._texts, "replace")
 
+    @property
+    def answer(self) -> str:
+        """The text without what the API marks as remarks along the way."""
+        return self.text
+
     def feed(self, payload: Any) -> None:
         self._take(self._feed, payload)
 

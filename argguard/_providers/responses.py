@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._providers.api import Answer, Settings, paragraphs
+from argguard._providers.api import Answer, Settings, paragraphs, with_key
 from argguard._providers.draft import Draft, Json, compact, joined
 from argguard._providers.openai import user as user
 from argguard._providers.openai import with_tools
@@ -20,6 +20,11 @@ class ResponsesReader(Reader):
         self._streamed: dict[Any, list[str]] = {}
         self._index_of: dict[str, Any] = {}
         self._done: set[Any] = set()
+        self._answer: list[str] = []
+
+    @property
+    def answer(self) -> str:
+        return joined(self._answer, "replace")
 
     def history(self, calls: Sequence[Call]) -> list[Json]:
         items = []
@@ -51,7 +56,7 @@ class ResponsesReader(Reader):
             case "response.function_call_arguments.done":
                 self._replace(self._calls[index], event.get("arguments"))
             case "response.output_text.delta":
-                self._say(event.get("delta"))
+                self._say_in(self._items.get(index, {}), event.get("delta"))
                 self._streamed.setdefault(index, []).append(string(event.get("delta")))
             case "response.output_item.added":
                 self._add(index, item)
@@ -123,7 +128,12 @@ class ResponsesReader(Reader):
             if part.get("type") == "refusal":
                 self.end("refused", "refusal")
             elif index not in self._streamed:
-                self._say(part.get("text"))
+                self._say_in(item, part.get("text"))
+
+    def _say_in(self, item: Json, text: Any) -> None:
+        self._say(text)
+        if not is_commentary(item):
+            self._answer.append(string(text))
 
     def _replace(self, draft: Draft, arguments: Any) -> None:
         """The finished text counts for more than the deltas, unless it only hides their cut."""
@@ -132,6 +142,10 @@ class ResponsesReader(Reader):
             self.size -= draft.length
             draft.fragments, draft.length = [], 0
             self._extend(draft, arguments)
+
+
+def is_commentary(item: Json) -> bool:
+    return item.get("phase") == "commentary"
 
 
 def _hides_a_cut(streamed: str, finished: Any) -> bool:
@@ -149,6 +163,11 @@ def request(settings: Settings, messages: Sequence[Any]) -> Json:
     body = {"model": settings.model, "input": list(messages), **settings.extra}
     if settings.instructions:
         body["instructions"] = paragraphs(body.get("instructions"), settings.instructions)
+    if answer := settings.answer_format:
+        format = {"type": "json_schema", **answer._asdict(), "strict": True}
+        body["text"] = with_key(body.get("text"), "format", format)
+    if settings.forced_tool:
+        body = with_key(body, "tool_choice", {"type": "function", "name": settings.forced_tool})
     # Left to choose, the server goes strict, and the model fills optional fields with "" and 0.
     tools = [
         {
