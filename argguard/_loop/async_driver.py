@@ -9,7 +9,7 @@ from typing import Any, Never
 from argguard._loop.batch import Batch
 from argguard._loop.budget import Budget
 from argguard._loop.result import RunResult, T
-from argguard._loop.setup import ApiName, Run, RunOptions, prepare, refuse_unknown
+from argguard._loop.setup import ApiName, Run, RunOptions, Untyped, prepare, refuse_unknown
 from argguard._pipeline.feedback import Feedback
 from argguard._pipeline.guard import Guard
 from argguard._providers.events import Event, outcome_events
@@ -34,7 +34,7 @@ async def arun(
     parallel: bool = True,
     require_tool: bool = False,
     text_calls: bool = False,
-    output: type[T] | Guard[T] | object = None,
+    output: type[T] | Guard[T] | Untyped = None,
     feedback: Feedback = "json",
     on_event: Callable[[Event], object] | None = None,
     **unknown: Never,

@@ -3,7 +3,10 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from types import UnionType
+from typing import Any, Literal, TypeAlias, _SpecialForm
+
+from typing_extensions import TypeAliasType
 
 from argguard._loop.budget import Budget
 from argguard._loop.connection import Connection
@@ -22,6 +25,8 @@ from argguard._providers.registry import api_named
 from argguard._tools.toolbox import Toolbox
 
 ApiName = Literal["openai", "responses", "anthropic", "gemini"]
+# Targets whose value a type checker cannot name: JSON Schemas, unions, Literal and Annotated.
+Untyped: TypeAlias = Mapping[str, Any] | bool | UnionType | _SpecialForm | TypeAliasType | None
 
 _SET_BY_THE_LOOP = frozenset({"model", "messages", "input", "contents", "stream"})
 _TYPES: dict[str, Any] = {

@@ -327,6 +327,7 @@ assert_type(argguard.extract(print, {"type": "object"}, "?", model="m"), Any)
 assert_type(argguard.run(print, argguard.Toolbox(), "?", model="m", output=P).value, P | None)
 plain = argguard.run(print, argguard.Toolbox(), "?", model="m")
 other = argguard.run(print, argguard.Toolbox(), "?", model="m", output=Literal["a"])
+union = argguard.run(print, argguard.Toolbox(), "?", model="m", output=P | int)
 """
     (path := tmp_path / "program.py").write_text(program)
     checked = subprocess.run([sys.executable, "-m", "mypy", path], capture_output=True, cwd=ROOT)
