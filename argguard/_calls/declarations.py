@@ -1,7 +1,7 @@
 """The allow-list: which tools exist, and the pipeline that guards each one's arguments."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol, Unpack
@@ -10,28 +10,40 @@ from argguard._calls.call import Call, new_call_id
 from argguard._calls.sameness import Speller, canonical
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError, Problem
+from argguard._pipeline.hints import meant_name
 from argguard._pipeline.options import OptionArguments
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.result import Repair
 from argguard._pipeline.schema.shape import Shape, shape_of
-from argguard._pipeline.wording import listing, nearest, show
+from argguard._pipeline.values import copied
+from argguard._pipeline.wording import clip, listing, printable, show
 
-# OpenAI, Anthropic, MCP (on the wire) and Gemini, in that order.
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
+# OpenAI, Anthropic, MCP (on the wire), and Gemini in both of its spellings.
+_SCHEMA_KEYS = (
+    "parameters",
+    "input_schema",
+    "inputSchema",
+    "parametersJsonSchema",
+    "parameters_json_schema",
+)
+_GROUP_KEYS = ("functionDeclarations", "function_declarations")
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
 @dataclass(frozen=True)
 class Declaration:
+    """One tool. If its schema does not compile, `fault` says why, and every call is refused."""
+
     name: str
     description: str
     pipeline: Pipeline
+    fault: str | None = None
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """The JSON Schema to show a model."""
+        """The JSON Schema to show a model: a copy, since a client may edit what it is given."""
         schema = self.pipeline.schema
-        return schema if isinstance(schema, dict) else {"type": "object"}
+        return copied(schema) if isinstance(schema, dict) else {"type": "object"}
 
     def essential(self, arguments: dict[str, Any]) -> str:
         """One text for all the ways to spell these arguments."""
@@ -87,8 +99,22 @@ def declare(
     return Declaration(name, description, pipeline_for(target, options))
 
 
-def declarations_of(tools: Tools, /, **options: Unpack[OptionArguments]) -> Declarations:
-    """The declarations of a Toolbox, which has its own options, or of a list in any API's shape."""
+def _log_fault(message: str) -> None:
+    import logging  # Only here: importing it takes longer than reading a reply.
+
+    logging.getLogger("argguard").error(message)
+
+
+def declarations_of(
+    tools: Tools,
+    on_fault: Callable[[str], None] = _log_fault,
+    /,
+    **options: Unpack[OptionArguments],
+) -> Declarations:
+    """The declarations of a Toolbox, which has its own options, or of a list in any API's shape.
+
+    `on_fault` is told of each broken declaration, which disables only its own tool.
+    """
     if hasattr(tools, "_declarations"):
         own: Declarations = tools._declarations
         return own
@@ -96,7 +122,8 @@ def declarations_of(tools: Tools, /, **options: Unpack[OptionArguments]) -> Decl
         raise TypeError(f"tools must be a Toolbox or a list, got {type(tools).__name__}")
     declared: dict[str, Declaration] = {}
     for entry in chain.from_iterable(map(_ungrouped, tools)):
-        declaration = _from_entry(entry, options)
+        if (declaration := _from_entry(entry, options, on_fault)) is None:
+            continue
         if declaration.name in declared:
             raise ValueError(f"tool {declaration.name!r} is declared twice")
         declared[declaration.name] = declaration
@@ -106,18 +133,34 @@ def declarations_of(tools: Tools, /, **options: Unpack[OptionArguments]) -> Decl
 def _ungrouped(entry: Any) -> list[Any]:
     if hasattr(entry, "model_dump"):  # An SDK's tool object.
         entry = entry.model_dump(by_alias=True, exclude_none=True)
-    group = entry.get("functionDeclarations") if isinstance(entry, Mapping) else None
-    return group if isinstance(group, list) else [entry]
+    groups = [entry.get(key) for key in _GROUP_KEYS] if isinstance(entry, Mapping) else []
+    if group := next((group for group in groups if isinstance(group, list)), None):
+        return list(chain.from_iterable(map(_ungrouped, group)))
+    return [entry]
 
 
-def _from_entry(entry: Any, options: OptionArguments) -> Declaration:
+def _from_entry(
+    entry: Any, options: OptionArguments, on_fault: Callable[[str], None]
+) -> Declaration | None:
+    """None for a provider's built-in tool, such as `{"googleSearch": {}}`, which has no name."""
     if not isinstance(entry, Mapping):
         raise TypeError(f"a declaration must be a dict, got {type(entry).__name__}")
     entry = entry.get("function") or entry.get("toolSpec") or entry
     target = next((entry[k] for k in _SCHEMA_KEYS if entry.get(k) is not None), _NO_PARAMETERS)
     if isinstance(target, Mapping) and target.keys() == {"json"}:  # Bedrock's wrapper.
         target = target["json"]
-    return declare(entry.get("name"), target, entry.get("description") or "", **options)
+    name, description = entry.get("name"), entry.get("description") or ""
+    if not name or not isinstance(name, str):
+        if target is not _NO_PARAMETERS or description or not entry:
+            on_fault("a declaration has no name, so its tool cannot be called")
+        return None
+    try:
+        return declare(name, target, description, **options)
+    except (TypeError, ValueError) as error:
+        stand_in = declare(name, False, description, **options)  # A broken option raises again.
+        fault = clip(str(error), 300)
+    on_fault(f"cannot check calls to {show(name)}: {printable(fault)}")
+    return replace(stand_in, fault=fault)
 
 
 def checked_call(
@@ -135,10 +178,12 @@ def checked_call(
     id = id or new_call_id()
     if declarations is None:
         pipeline = pipeline_for({"type": "object"}, {})
-    elif name in declarations:
-        pipeline = declarations[name].pipeline
-    else:
+    elif name not in declarations:
         return Call(id, name, {}, repairs, unknown_tool(name, declarations))
+    elif (declared := declarations[name]).fault is not None:
+        return Call(id, name, {}, repairs, unusable_tool(name))
+    else:
+        pipeline = declared.pipeline
     context = declarations.context if isinstance(declarations, InContext) else None
     data, _, own_repairs, error = pipeline.read(raw, context)
     if error is None and not isinstance(data, dict):
@@ -155,12 +200,16 @@ def meaning_of(call: Call, declarations: Declarations) -> tuple[str, str]:
     return call.name, (declared.essential if declared else canonical)(call.arguments)
 
 
+def unusable_tool(name: str) -> GuardError:
+    message = f"{show(name)} cannot be used: its schema is broken, so no call can be checked."
+    return GuardError("denied", message, retryable=False)
+
+
 def unknown_tool(name: str, allowed: Iterable[str]) -> GuardError:
     allowed = list(allowed)
     message = f"There is no tool named {show(name)}."
-    if (closest := nearest(name, allowed, cutoff=0)) is None:
+    if not allowed:
         return GuardError("unknown_tool", f"{message} No tools are available.")
-    return GuardError(
-        "unknown_tool",
-        f"{message} The nearest is {show(closest, 128)}. Call one of: {listing(allowed, 900)}.",
-    )
+    if meant := meant_name(name, allowed) or meant_name(name.rpartition(".")[2], allowed):
+        message += f" The nearest is {show(meant, 128)}."
+    return GuardError("unknown_tool", f"{message} Call one of: {listing(allowed, 900)}.")

@@ -1,6 +1,5 @@
 """Whether two calls' arguments say the same. The ledger's keys are made of these spellings."""
 
-import json
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -8,22 +7,10 @@ from decimal import Decimal
 from typing import Any
 
 from argguard._pipeline.schema.shape import Shape
+from argguard._pipeline.values import canonical as canonical
 
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,99})(?:\.\d{1,100})?", re.ASCII)
 _Defaults = tuple[int, ...]  # Those being spelled now: in a recursive schema, one may hold itself.
-
-
-def canonical(data: Any) -> str:
-    """JSON text in which key order, and 5 against 5.0, make no difference."""
-    return json.dumps(_whole_numbers(data), sort_keys=True, separators=(",", ":"))
-
-
-def _whole_numbers(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {key: _whole_numbers(value) for key, value in data.items()}
-    if isinstance(data, list):
-        return [_whole_numbers(item) for item in data]
-    return int(data) if isinstance(data, float) and data.is_integer() else data
 
 
 class Speller:

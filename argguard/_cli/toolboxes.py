@@ -30,7 +30,7 @@ def load_tools(reference: str, **options: Unpack[OptionArguments]) -> HasDeclara
     if isinstance(tools, dict):  # A request body, an MCP listing, or one declaration.
         tools = tools.get("tools", [tools])
     try:
-        return _Declared(declarations_of(tools, **options))
+        return _Declared(declarations_of(tools, _stop, **options))
     except (TypeError, ValueError, AttributeError) as error:
         raise SetupError(f"{reference} does not declare tools: {error}") from None
 
@@ -41,3 +41,8 @@ def load_toolbox(reference: str) -> Toolbox:
     if not isinstance(tools, Toolbox):
         raise SetupError(f"{reference} only declares tools: name a Toolbox, as pkg.mod:box")
     return tools
+
+
+def _stop(fault: str) -> None:
+    """A command is pointed at its file by someone who can fix it, so nothing is skipped."""
+    raise ValueError(fault)

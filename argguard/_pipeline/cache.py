@@ -7,7 +7,7 @@ from typing import Any
 from argguard._pipeline.options import Options
 from argguard._pipeline.pipeline import Pipeline
 
-_CAPACITY = 1024
+_CAPACITY = 2048
 _pipelines: dict[Hashable, Pipeline] = {}
 
 
@@ -21,9 +21,12 @@ def pipeline_for(target: Any, options: Mapping[str, Any]) -> Pipeline:
         pass
     except (TypeError, ValueError):  # Neither hashable nor plain data.
         return _compile(target, options)
+    pipeline = _compile(target, options)
     if len(_pipelines) >= _CAPACITY:
-        _pipelines.clear()
-    pipeline = _pipelines[key] = _compile(target, options)
+        # One of the older half goes. Always the oldest would be the very one that a rotation
+        # through slightly more targets needs next. Listing the keys is atomic, so needs no lock.
+        _pipelines.pop(list(_pipelines)[hash(key) % (_CAPACITY // 2)], None)
+    _pipelines[key] = pipeline
     return pipeline
 
 

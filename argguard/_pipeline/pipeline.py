@@ -67,10 +67,12 @@ class Pipeline:
         self._max_bytes = options.limits.max_bytes
         self._max_depth = options.limits.max_depth
         self._repairs = options.repair != "off"
-        self._closed = options.extra is not None or self._python is not None
+        # A Python type's own schema closes it, except before a validator that takes old keys.
+        self._closed = options.extra is not None and self._python is None
         self._is_timed = any(validator.backtracks for validator in self._validators)
         self._walks_keys = (self._closed or self._repairs) and has_open_objects(main.schema)
         self._reshapes = options.coerce or options.extra == "ignore"
+        self._has_input_validators = bool(self._python and self._python.has_input_validators)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Pipeline, (self.target, self.options)
@@ -86,6 +88,11 @@ class Pipeline:
             _, data, repairs = self._parse(raw)
         except GuardError as error:
             return None, None, (), error.with_traceback(None)
+        if self._reshapes and self._has_input_validators:
+            # A before or wrap validator gets the value as it was sent, unless that is refused.
+            as_sent = self._validate(data, repairs, None, context)
+            if as_sent[3] is None:
+                return as_sent
         return self._validate(data, repairs, raw, context)
 
     def revalidate(self, data: Any, context: Any = None) -> Reading:
@@ -184,14 +191,13 @@ class Pipeline:
         try:
             # pydantic is faster without a keyword, even one that is None.
             value = self._build(data) if context is None else self._build(data, context=context)
+            if self._is_timed:
+                patterns.refuse_if_timed_out()
             return data, value, repairs, None
         except Exception as cause:  # A user's validator may raise anything.
             assert self._python is not None
-            problems = self._python.problems(cause, data)
-            refusal = refusal_of(problems, self.options.limits.max_problems)
-            if not isinstance(cause, ValueError):  # pydantic's own error would print the input.
-                refusal.__cause__ = cause
-            return data, None, repairs, refusal
+            most = self.options.limits.max_problems
+            return data, None, repairs, self._python.refusal(cause, data, most)
 
     def _key_problems(self, data: Any) -> Iterator[Problem]:
         return intent.key_problems(data, self.shape, self._closed, self._repairs)
@@ -200,7 +206,7 @@ class Pipeline:
         from argguard._pipeline.schema.problems import problems_in
 
         refusing = (validator for validator in self._validators if not validator.is_valid(data))
-        problems = chain.from_iterable(problems_in(data, validator) for validator in refusing)
+        problems = chain.from_iterable(problems_in(data, v, self._closed) for v in refusing)
         if self._repairs and intent.wrapper_key(data, self.shape) is not None:
             problems = chain(self._key_problems(data), problems)
         elif self._walks_keys:
@@ -215,7 +221,9 @@ class Pipeline:
         """Coerce, and drop unknown keys, as far as the options ask."""
         changes: dict[str, Path] = {}
         if self.options.coerce and (
-            not self._is_valid(data) or intent.wrapper_key(data, self.shape) is not None
+            self._has_input_validators
+            or not self._is_valid(data)
+            or intent.wrapper_key(data, self.shape) is not None
         ):
             from argguard._pipeline.coerce import Coercion
 

@@ -1,5 +1,6 @@
 """Helpers for decoded JSON data."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,8 @@ TYPE_NAMES = {
     type(None): "null",
 }
 
+_encode_sorted = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
 
 def same(a: Any, b: Any) -> bool:
     """Equality as JSON has it: 1 equals 1.0, and true is not 1."""
@@ -23,6 +26,30 @@ def same(a: Any, b: Any) -> bool:
     if type(a) is list and type(b) is list:
         return len(a) == len(b) and all(map(same, a, b))
     return bool(a == b) and (type(a) is bool) == (type(b) is bool)
+
+
+def canonical(data: Any) -> str:
+    """JSON text in which key order, and 5 against 5.0, make no difference."""
+    return _encode_sorted(_whole_numbers(data))
+
+
+def _whole_numbers(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _whole_numbers(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_whole_numbers(item) for item in data]
+    return int(data) if isinstance(data, float) and data.is_integer() else data
+
+
+def has_unique_items(value: Any) -> bool:
+    return not isinstance(value, list) or len(set(map(canonical, value))) == len(value)
+
+
+def copied(data: Any) -> Any:
+    """A copy of JSON data that shares no container with it."""
+    if type(data) is dict:
+        return {key: copied(value) for key, value in data.items()}
+    return [copied(item) for item in data] if type(data) is list else data
 
 
 def children(value: Any) -> Iterator[tuple[Any, Any]]:

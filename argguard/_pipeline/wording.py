@@ -3,6 +3,8 @@
 import json
 from collections.abc import Collection, Container, Iterable
 
+from argguard._pipeline.hints import meant_name
+
 
 def clip(text: str, size: int = 60) -> str:
     return text if len(text) <= size else text[: size - 3] + "..."
@@ -48,7 +50,7 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | Non
 
 
 def unknown_key(key: str, declared: Collection[str], present: Container[str]) -> str:
-    if closest := nearest(key, [name for name in declared if name not in present]):
+    if closest := meant_name(key, [name for name in declared if name not in present]):
         return f"unknown key; did you mean {show(closest)}?"
     if not declared:
         return "unknown key; leave it out"

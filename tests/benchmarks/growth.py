@@ -1,9 +1,11 @@
 """What ten times the input costs, for hostile shapes, under a 2 GB cap on memory."""
 
 import resource
+from functools import partial
 
 import argguard
 from tests.benchmarks.measure import best_times, peak_memory, print_table
+from tests.pipeline.hostile import HOSTILE, TOOLS
 
 OBJECT = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "integer"}}}
 INTEGERS = {"type": "array", "items": {"anyOf": [{"type": "integer"}, {"type": "null"}]}}
@@ -35,25 +37,75 @@ SHAPES = {
     "cut-off items": ("[", '{"b": 1}, ', "", None),
 }
 
+# As above, for `read_calls`.
+CALL_SHAPES = {
+    "spaces": ("Hello", " ", ""),
+    "tabs": ("Hello", "\t", ""),
+    "line breaks": ("Hello", "\n", ""),
+    "a tool's name": ("", "note ", ""),
+    "open calls": ("", "note(", ""),
+    "open tags": ("", "<tool_call>", ""),
+    "angle brackets": ("", "<", ""),
+    "fences": ("", "```\n", ""),
+    "think blocks": ("", "<think>x</think>", "note(text='a')"),
+    "tagged calls": ("", '<tool_call>{"name": "note", "arguments": {"text": "a"}}</tool_call>', ""),
+    "Python calls": ("", "note(text='a')\n", ""),
+    "parameters": ("<function=note>", "<parameter=text>a</parameter>", "</function>"),
+    "a long value": ("<function=note><parameter=text>", "a < b ", "</parameter></function>"),
+}
+
 
 def main():
     _, hard = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (2 << 30, hard))
-    rows = []
-    for name, (before, unit, after, target) in SHAPES.items():
-        guard = argguard.Guard(target)
-        texts = {size: before + unit * (size // len(unit)) + after for size in (10**5, 10**6)}
-        checks = {size: lambda raw=raw, g=guard: g.check(raw) for size, raw in texts.items()}
-        small, large = best_times(checks, rounds=2).values()
-        low, high = map(peak_memory, checks.values())
-        error = checks[10**6]().error
-        growth = [f"{large / small:.1f}", f"{high / low:.1f}"]
-        rows.append([name, error.code if error else "value", f"{large * 1000:.0f}", *growth])
     header = ["Run of", "Result", "ms for 1 MB", "time, 1 MB / 100 kB", "memory, 1 MB / 100 kB"]
-    print_table("Growth", header, rows)
+    checks = {name: (*shape[:3], argguard.Guard(shape[3]).check) for name, shape in SHAPES.items()}
+    print_table("Growth", header, [run_row(name, *shape) for name, shape in checks.items()])
+    rows = [run_row(name, *shape, first_call) for name, shape in CALL_SHAPES.items()]
+    print_table("Growth of read_calls", header, rows)
+    header = ["Input", "Sizes", "Result", "ms, smaller", "ms, larger"]
+    print_table("Growth by schema", header, [schema_row(*row) for row in HOSTILE.items()])
+    print_table("Rotating through schemas", ["Schemas", "µs a check"], rotation_rows())
     huge = "[" + "1," * 10**7
     seconds = best_times({"huge": lambda: argguard.check(huge)})["huge"]
     print(f"\n20 MB, past the limit, is refused in {seconds * 1e6:.0f} µs.")
+
+
+def first_call(raw):
+    return next(iter(argguard.read_calls(raw, TOOLS)), None)
+
+
+def result_of(read):
+    if read is None:
+        return "no call"
+    return read.error.code if read.error else "value"
+
+
+def run_row(name, before, unit, after, read):
+    texts = {size: before + unit * (size // len(unit)) + after for size in (10**5, 10**6)}
+    reads = {size: partial(read, raw) for size, raw in texts.items()}
+    small, large = best_times(reads, rounds=2).values()
+    low, high = map(peak_memory, reads.values())
+    growth = [f"{large / small:.1f}", f"{high / low:.1f}"]
+    return [name, result_of(reads[10**6]()), f"{large * 1000:.0f}", *growth]
+
+
+def schema_row(name, case):
+    guard = argguard.Guard(case.target, **case.options)
+    checks = {size: partial(guard.check, case.text(size)) for size in case.sizes}
+    times = best_times(checks, rounds=1).values()
+    sizes = f"{case.sizes[0]:,} and {case.sizes[1]:,} {case.unit}"
+    return [name, sizes, result_of(checks[case.sizes[1]]()), *(f"{t * 1000:.1f}" for t in times)]
+
+
+def rotation_rows():
+    def rotate(schemas):
+        return [argguard.check("1", schema) for schema in schemas]
+
+    for count in (1_000, 1_100, 2_200, 11_000):
+        schemas = [{"type": "integer", "maximum": count + n} for n in range(count)]
+        seconds = best_times({count: partial(rotate, schemas)}, rounds=2)[count]
+        yield [f"{count:,}", f"{seconds / count * 1e6:.0f}"]
 
 
 if __name__ == "__main__":

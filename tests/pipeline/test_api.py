@@ -70,7 +70,11 @@ def test_the_error_json():
                 "code": "unknown_key",
                 "message": 'unknown key; the keys are "item_sku", "warehouse_id"',
             },
-            {"path": "/warehouse_id", "code": "maximum", "message": "must be at most 100, got 250"},
+            {
+                "path": "/warehouse_id",
+                "code": "maximum",
+                "message": "must be at most 100, got 250; or leave this key out",
+            },
         ],
     }
 

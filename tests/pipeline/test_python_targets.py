@@ -161,6 +161,9 @@ ACCEPTED = {
     "union takes a date": (dt.date | str, '"2024-01-02"', dt.date(2024, 1, 2)),
     "union keeps digits": (dict[str, Decimal | str], '{"a": "1_0"}', {"a": "1_0"}),
     "union keeps a code": (Decimal | str, '"007"', "007"),
+    "union keeps a nested code": (list[Decimal] | list[str], '["007"]', ["007"]),
+    "union keeps true": (Literal[1] | bool, "true", True),
+    "union keeps a repeat": (set[int] | tuple[int, ...], "[1, 1]", (1, 1)),
     "byte size": (ByteSize, '"1KiB"', ByteSize(1024)),
     "fraction": (Fraction, '"0.1"', Fraction(1, 10)),
     "tagged union": (Pet, '{"kind": "dog", "good": true}', Dog(kind="dog", good=True)),
@@ -227,10 +230,8 @@ REFUSED = {
     "no alias": (ManyNames, "{}"),
     "true at an alias path": (ManyNames, '{"deep": [true]}'),
     "lax, but not true": (Annotated[int, Field(strict=False)], "true"),
-    "true turned to 1 by a union": (Literal[1] | bool, "true"),
-    "repeat lost in a union": (set[int] | tuple[int, ...], "[1, 1]"),
     "no escape to another branch": (Annotated[str, AfterValidator(never)] | int, '"5"'),
-    "pattern's end": (Annotated[str, Field(pattern=r"^\d$")], '"٣"'),
+    "pattern's end": (Annotated[str, Field(pattern=r"^\d$")], '"1\\n"'),
 }
 
 

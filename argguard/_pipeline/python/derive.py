@@ -1,25 +1,62 @@
 """The two schemas of a Python type: the one that is shown, and the one that is checked.
 
 The checked one differs where pydantic's own is too loose (a `datetime` takes "2024") or too tight
-(it lists one name for a field that has several).
+(it lists one name for a field that has several, and knows nothing of what a validator takes).
 """
 
-from collections.abc import Iterator
-from typing import Any
+import re
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic import PydanticInvalidForJsonSchema, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema, SkipJsonSchema
+from pydantic_core import PydanticOmit, SchemaValidator
 
 from argguard._pipeline.numbers import DECIMAL_KEYWORD
 from argguard._pipeline.python import exactness
-from argguard._pipeline.schema.nodes import Node, subschemas
-from argguard._pipeline.schema.validator import CHECK_KEYWORD, Check, Fault, Validator
+from argguard._pipeline.python.core import identity, is_input_validator, is_pydantics_own
+from argguard._pipeline.schema.nodes import (
+    CHECK_KEYWORD,
+    FALLBACK_KEYWORD,
+    VALIDATOR_KEYWORD,
+    Node,
+    subschemas,
+)
+from argguard._pipeline.schema.patterns import backtracks, compile_python_pattern
+from argguard._pipeline.schema.spelling import standard_copy
+from argguard._pipeline.schema.validator import Check, Fault, Validator
 from argguard._pipeline.strict import is_strict_json, parse_strictly
+from argguard._pipeline.wording import clip
 
 _FLOAT_SAFE = {"minimum": -(2**53), "maximum": 2**53}
 _SCALARS = {"int": "integer", "float": "number", "bool": "boolean"}
 _MAPPINGS = ("dict", "ordered-dict", "counter", "frozendict")
 _PATH_FORMATS = ("path", "file-path", "directory-path")
 _WRAPPERS = ("function-after", "function-before", "function-wrap", "nullable", "default")
+_OBJECTS = ("model", "dataclass", "typed-dict")
+# While pydantic generates, nodes are only marked, as a type's own hooks expect its usual form.
+_WIDENED = "x-argguard-widened"
+_UNION = "x-argguard-union"
+
+
+class Checked(NamedTuple):
+    """The schema to check, and its nodes for the parts of the type that are checked again."""
+
+    schema: Node
+    checks: list[Check]
+    traits: set[str]  # What the type holds that bears on how its value is built.
+    validators: dict[Hashable, tuple[Node, Node]]  # The input shown, and what pydantic expects.
+    unions: dict[Hashable, dict[Any, Node]]  # Each branch, by its position or tag.
+    core_config: Any
+
+
+def shown_schema(adapter: TypeAdapter[Any]) -> Node:
+    return adapter.json_schema(schema_generator=ShownSchema)
+
+
+def checked_schema(adapter: TypeAdapter[Any]) -> Checked:
+    return _CheckedSchema().of(adapter)
 
 
 class ShownSchema(GenerateJsonSchema):
@@ -29,11 +66,17 @@ class ShownSchema(GenerateJsonSchema):
 
     def generate_inner(self, schema: Any) -> Node:
         node = super().generate_inner(schema)
-        if schema["type"] in ("model", "dataclass", "typed-dict"):
-            described = self.definitions.get(node.get("$ref", "").rpartition("/")[2], node)
-            if "properties" in described:
-                described.setdefault("additionalProperties", False)
+        if isinstance(node.get("required"), bool):  # From `json_schema_extra`; the field decides.
+            del node["required"]
+        if schema["type"] in _OBJECTS and "properties" in (described := self._described(node)):
+            described.setdefault("additionalProperties", self._takes_other_keys(schema))
         return node
+
+    def _described(self, node: Node) -> Node:
+        return self.definitions.get(node.get("$ref", "").rpartition("/")[2], node)
+
+    def _takes_other_keys(self, schema: Any) -> bool:
+        return False
 
     def dataclass_args_schema(self, schema: Any) -> Node:
         """A field with `init=False` would be accepted, and then dropped."""
@@ -42,30 +85,56 @@ class ShownSchema(GenerateJsonSchema):
         return super().dataclass_args_schema(trimmed)
 
 
-class CheckedSchema(ShownSchema):
-    """Also notes, in `traits`, what the type holds that bears on how its value is built."""
-
+class _CheckedSchema(ShownSchema):
     def __init__(self) -> None:
         super().__init__()
         self.checks: list[Check] = []
         self.traits: set[str] = set()
         self._document: Node = {}
+        self._widened: list[tuple[Hashable, Node | None]] = []  # Each with the check that it has.
+        self._unions: list[tuple[Any, list[Any]]] = []  # Each with the keys of its branches.
+        self._generating: list[Any] = []
+        self._exact_names: set[str] = set()
 
-    def generate(self, schema: Any, mode: Any = "validation") -> Node:
-        self._document = super().generate(schema, mode)
-        return self._document
+    def of(self, adapter: TypeAdapter[Any]) -> Checked:
+        # The adapter's own configuration is not part of its core schema.
+        with self._config_wrapper_stack.push(adapter._config):
+            core_config = self._config.core_config(None)
+            generated = self.generate(adapter.core_schema)
+        document = standard_copy(_without_annotations(generated))
+        assert isinstance(document, dict)
+        self._document = document
+        validators = self._widen_marked_nodes()
+        return Checked(
+            document, self.checks, self.traits, validators, self._branches(), core_config
+        )
 
     def generate_inner(self, schema: Any) -> Node:
-        node = super().generate_inner(schema)
-        kind = schema["type"]
+        self._generating.append(schema)
+        try:
+            node = self._generate_even_if_hidden(schema)
+        finally:
+            self._generating.pop()
         if schema.get("custom_error_type") == "byte_size":  # Text becomes a number on purpose.
             return {"type": ["string", "integer"], "minimum": 0}
         self.traits.update(_traits_of(schema))
-        if kind == "str" and (
-            schema.get("coerce_numbers_to_str") or self._config.coerce_numbers_to_str
-        ):
-            self.traits.add("lax")
-            return {**node, "type": ["string", "number"]}
+        if is_input_validator(schema):
+            return self._input_validator(schema, node)
+        if schema["type"] == "enum" and (check := exactness.found_by_missing(schema)):
+            return self._marked(schema, node, check)
+        if "ref" not in schema or "$ref" not in node:
+            return self._exact(schema, node)
+        if schema["ref"] not in self._exact_names:  # A named alias, whose uses all refer to it.
+            self._exact_names.add(schema["ref"])
+            exact = dict(self._exact(schema, described := self._described(node)))
+            described.clear()
+            described.update(exact)
+        return node
+
+    def _exact(self, schema: Any, node: Node) -> Node:
+        kind = schema["type"]
+        if kind == "str":
+            return self._string(schema, node)
         if kind in _SCALARS:
             return self._scalar(schema, node)
         if kind in exactness.SPELLINGS:
@@ -77,31 +146,168 @@ class CheckedSchema(ShownSchema):
             return self._with(node, exactness.SPELLINGS[kind])
         if kind in _MAPPINGS and "$ref" not in node:
             return self._mapping(schema.get("keys_schema"), node)
+        if kind in ("set", "frozenset"):
+            return self._hashed(schema.get("items_schema"), node, "maxItems")
         if kind == "json":
             return self._json_text(node)
-        if node.get("format") in _PATH_FORMATS and "allOf" not in node:
+        return self._formatted(schema, node)
+
+    def _takes_other_keys(self, schema: Any) -> bool:
+        said = schema.get("config", {}).get("extra_fields_behavior")
+        return bool(said == "ignore")
+
+    def _generate_even_if_hidden(self, schema: Any) -> Node:
+        """`SkipJsonSchema` hides a field or a branch from the schema, but pydantic takes it."""
+        metadata = schema.get("metadata") or {}
+        hooks = metadata.get("pydantic_js_annotation_functions", ())
+        kept = [h for h in hooks if type(getattr(h, "__self__", None)) is not SkipJsonSchema]
+        if len(kept) == len(hooks):
+            return super().generate_inner(schema)
+        shown = {**schema, "metadata": {**metadata, "pydantic_js_annotation_functions": kept}}
+        try:
+            return super().generate_inner(shown)
+        except PydanticInvalidForJsonSchema:
+            raise PydanticOmit from None
+
+    def _input_validator(self, schema: Any, node: Node) -> Node:
+        self.traits.add("input-validator")
+        expected = None
+        if "json_schema_input_schema" in schema and "schema" in schema:
+            with suppress(PydanticInvalidForJsonSchema, PydanticOmit):
+                expected = self.generate_inner(schema["schema"])
+        return self._marked(schema, node, None, expected)
+
+    def _marked(
+        self, schema: Any, node: Node, check: Check | None, expected: Node | None = None
+    ) -> Node:
+        """Mark `node` as one that takes more than it shows: what passes `check`, or anything."""
+        key = identity(schema)
+        is_named = "ref" in schema
+        marked = self._described(node) if is_named else dict(node)
+        marks = marked.get(_WIDENED, [])
+        if all(self._widened[mark["index"]][0] != key for mark in marks):
+            self._widened.append((key, None if check is None else self._check(check)))
+            marked[_WIDENED] = [*marks, {"index": len(self._widened) - 1, "expected": expected}]
+        return node if is_named else marked
+
+    def _widen_marked_nodes(self) -> dict[Hashable, tuple[Node, Node]]:
+        validators = {}
+        for _, node in subschemas(self._document):
+            for mark in node.pop(_WIDENED, ()):  # The innermost validator comes first.
+                key, check = self._widened[mark["index"]]
+                shown = {keyword: node.pop(keyword) for keyword in list(node) if keyword != "$defs"}
+                if check is not None:
+                    node |= _or_else(shown, check)
+                    continue
+                node |= {**_or_else(shown, True), VALIDATOR_KEYWORD: True}
+                if mark["expected"] is not None:
+                    node["anyOf"].append(mark["expected"])
+                validators[key] = shown, shown if mark["expected"] is None else mark["expected"]
+        return validators
+
+    def union_schema(self, schema: Any) -> Node:
+        choices = [c[0] if isinstance(c, tuple) else c for c in schema["choices"]]
+        is_pydantics = schema.get("custom_error_type") in ("path_type", "byte_size")
+        if is_pydantics or all(map(_is_plain_scalar, choices)):
+            return super().union_schema(schema)
+        return self._union(dict(enumerate(choices)))
+
+    def tagged_union_schema(self, schema: Any) -> Node:
+        return self._union(schema["choices"])
+
+    def _union(self, choices: dict[Any, Any]) -> Node:
+        branches = {}
+        for key, choice in choices.items():
+            with suppress(PydanticInvalidForJsonSchema, PydanticOmit):
+                branches[key] = self.generate_inner(choice)
+        self._unions.append((self._generating[-1], list(branches)))
+        return {"anyOf": list(branches.values()) or [False], _UNION: len(self._unions) - 1}
+
+    def _branches(self) -> dict[Hashable, dict[Any, Node]]:
+        found = {}
+        for _, node in subschemas(self._document):
+            if _UNION not in node or "anyOf" not in node:
+                continue
+            schema, keys = self._unions[node.pop(_UNION)]
+            picks_by = schema.get("discriminator")
+            # Where a key holds the tag, and no branch takes more than it shows, only one can fit.
+            if picks_by is None or callable(picks_by) or self._widened:
+                found[identity(schema)] = dict(zip(keys, node["anyOf"], strict=False))
+        return found
+
+    def _string(self, schema: Any, node: Node) -> Node:
+        """A pattern has pydantic's meaning, and like a length it holds for the stripped text."""
+        config = self._config
+        if schema.get("coerce_numbers_to_str") or config.coerce_numbers_to_str:
+            node = {**node, "type": ["string", "number"]}
+        strips = schema.get("strip_whitespace", config.str_strip_whitespace)
+        if strips and (most := node.get("maxLength")) is not None:
+            node = self._or_accepted(node, "maxLength", lambda text: len(text.strip()) <= most)
+        pattern = schema.get("pattern")
+        if pattern is None or "pattern" not in node:
+            return node
+        matches: Callable[[str], bool]
+        engine = schema.get("regex_engine", config.regex_engine)
+        if is_timed := isinstance(pattern, re.Pattern) or engine == "python-re":
+            self.traits.add("timed")
+            matches = compile_python_pattern(re.compile(pattern))
+        else:
+            matches = SchemaValidator({"type": "str", "pattern": pattern}).isinstance_python
+
+        def accepts(text: str) -> bool:
+            return matches(text.strip() if strips else text)
+
+        if not is_timed and not backtracks(node["pattern"]):
+            return self._or_accepted(node, "pattern", accepts)
+        rest = dict(node)
+        fault = Fault("pattern", f"must match the pattern {clip(rest.pop('pattern'), 200)}")
+        return self._with(rest, _of_text(accepts, fault))
+
+    def _formatted(self, schema: Any, node: Node) -> Node:
+        named = node.get("format")
+        if named in _PATH_FORMATS and "allOf" not in node:
             return self._with(node, exactness.PATH)
+        is_own = schema["type"] == "url" or ("function" in schema and is_pydantics_own(schema))
+        if named in ("uri", "email") and is_own:
+            return self._or_accepted(node, "format", SchemaValidator(schema).isinstance_python)
         return node
 
-    def _with(self, node: Node, check: Check) -> Node:
+    def _or_accepted(self, node: Node, keyword: str, accepts: Callable[[str], bool]) -> Node:
+        """`keyword` stays as the fast path and words the error, but `accepts` has the last word."""
+        rest = dict(node)
+        usual = {keyword: rest.pop(keyword)}
+        either = _or_else(usual, self._check(_of_text(accepts, Fault(keyword, ""))))
+        return {**rest, "allOf": [*rest.get("allOf", ()), either]}
+
+    def _hashed(self, members: Any, node: Node, size: str) -> Node:
+        if (kind := _innermost(members)["type"]) in ("str", "enum", "literal"):
+            return node
+        few = {size: exactness.MOST_WITH_ONE_HASH}
+        check = self._check(exactness.spread_hashes(kind))
+        # Only a large one pays for a call into Python.
+        either = {"if": few, "else": check}
+        return {**node, "allOf": [*node.get("allOf", ()), either]}
+
+    def _check(self, check: Check) -> Node:
         self.checks.append(check)
-        return {**node, "allOf": [*node.get("allOf", ()), {CHECK_KEYWORD: len(self.checks) - 1}]}
+        return {CHECK_KEYWORD: len(self.checks) - 1}
+
+    def _with(self, node: Node, check: Check) -> Node:
+        return {**node, "allOf": [*node.get("allOf", ()), self._check(check)]}
 
     def _scalar(self, schema: Any, node: Node) -> Node:
         kind = schema["type"]
         if schema.get("strict", self._config.config_dict.get("strict")) is False:
-            self.traits.add("lax")  # Asked for in so many words.
+            # Text is asked for in so many words.
             node = {**node, "type": [_SCALARS[kind], "string"]}
             node = node if kind == "bool" else self._with(node, exactness.SPELLINGS[kind])
         if kind == "float" and "$ref" not in node:
             # The condition keeps ordinary numbers from paying for a call into Python.
-            node = {**node, "if": _FLOAT_SAFE, "else": self._with({}, exactness.fits_a_float)}
+            node = {**node, "if": _FLOAT_SAFE, "else": self._check(exactness.fits_a_float)}
         return node
 
     def _mapping(self, keys: Any, node: Node) -> Node:
-        while keys and keys["type"] in _WRAPPERS:
-            keys = keys["schema"]
-        kind = keys["type"] if keys else "any"
+        kind = _innermost(keys)["type"]
         names = node.get("propertyNames", {})
         if "$ref" in names:
             names = self.definitions.get(names["$ref"].rpartition("/")[2], names)
@@ -111,7 +317,7 @@ class CheckedSchema(ShownSchema):
             node = {**node, "propertyNames": self._with({}, exactness.SPELLINGS[kind])}
         if kind in ("float", "decimal", "uuid", "datetime", "time", "timedelta"):
             return self._with(node, exactness.distinct_keys(kind))
-        return node
+        return node if kind == "any" else self._hashed(keys, node, "maxProperties")
 
     def _json_text(self, node: Node) -> Node:
         compiled: list[Validator] = []
@@ -169,17 +375,32 @@ def _traits_of(schema: Any) -> Iterator[str]:
     yield schema["type"]
     if schema.get("strict") or schema.get("config", {}).get("strict"):
         yield "strict"
-    if schema.get("custom_init"):
-        yield "function-before"
-    if "json_schema_input_schema" in schema:
-        yield "declared-input"
-    if schema["type"] == "union" and not all(map(_is_plain_scalar, schema["choices"])):
-        yield "mixed-union"
 
 
-def _is_plain_scalar(choice: Any) -> bool:
-    schema = choice[0] if isinstance(choice, tuple) else choice
+def _is_plain_scalar(schema: Any) -> bool:
     return schema["type"] in ("str", "int", "float", "bool", "none") and len(schema) == 1
+
+
+def _innermost(schema: Any) -> Any:
+    while schema and schema["type"] in _WRAPPERS:
+        schema = schema["schema"]
+    return schema or {"type": "any"}
+
+
+def _of_text(accepts: Callable[[str], bool], fault: Fault) -> Check:
+    return lambda value: fault if isinstance(value, str) and not accepts(value) else None
+
+
+def _or_else(usual: Node, fallback: Node | bool) -> Node:
+    return {"anyOf": [usual, fallback], FALLBACK_KEYWORD: True}
+
+
+def _without_annotations(schema: Node) -> Node:
+    """A default such as infinity is not JSON, and the check has no use for it."""
+    for _, node in subschemas(schema):
+        node.pop("default", None)
+        node.pop("examples", None)
+    return schema
 
 
 def _nested(steps: list[Any], node: Node) -> Node:

@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time
+from enum import Enum
 from fractions import Fraction
 from typing import Any
 
@@ -13,6 +15,9 @@ from argguard._pipeline.schema.formats import ASSERTED
 from argguard._pipeline.schema.validator import Check, Fault
 from argguard._pipeline.wording import listing
 
+MOST_WITH_ONE_HASH = 64
+
+_HASHED_AS_NUMBERS = ("int", "float", "decimal", "fraction", "complex", "uuid")
 _DATE = r"\d{4}-\d\d-\d\d"
 _FRACTION = r"(\.\d{1,6}0*)?"  # Python keeps microseconds.
 _TIME = rf"\d\d:\d\d(:\d\d{_FRACTION})?([Zz]|[+-]\d\d:?\d\d)?"
@@ -47,13 +52,23 @@ def _is_finite(text: str) -> bool:
 
 # By pydantic-core type: the strings that mean one such value, and only that.
 SPELLINGS: dict[str, Check] = {
-    "datetime": _spelled(f"{_DATE}[Tt ]{_TIME}", ASSERTED["date-time"], datetime.fromisoformat),
+    "datetime": _spelled(
+        f"{_DATE}[Tt ]{_TIME}",
+        "a date and time in the form YYYY-MM-DDThh:mm:ss",
+        datetime.fromisoformat,
+    ),
     "date": _spelled(_DATE, ASSERTED["date"], date.fromisoformat),
-    "time": _spelled(_TIME, ASSERTED["time"], time.fromisoformat),
-    "timedelta": _spelled(_DURATION, 'a duration such as "P2DT3H", without months or years'),
-    "decimal": _spelled(f"[+-]?{_UNSIGNED}", 'a decimal number such as "12.50"'),
-    "fraction": _spelled(rf"[+-]?(\d+/0*[1-9]\d*|{_UNSIGNED})", 'a fraction such as "3/4"'),
-    "complex": _spelled(r"[-+\d.eEjJ()]+", 'a finite complex number such as "1+2j"', _is_finite),
+    "time": _spelled(_TIME, "a time in the form hh:mm:ss", time.fromisoformat),
+    "timedelta": _spelled(
+        _DURATION, "a duration in the form P<days>DT<hours>H<minutes>M, without months or years"
+    ),
+    "decimal": _spelled(f"[+-]?{_UNSIGNED}", "a decimal number, in digits alone"),
+    "fraction": _spelled(
+        rf"[+-]?(\d+/0*[1-9]\d*|{_UNSIGNED})", "a fraction in the form <numerator>/<denominator>"
+    ),
+    "complex": _spelled(
+        r"[-+\d.eEjJ()]+", "a finite complex number in the form <real>+<imaginary>j", _is_finite
+    ),
     "int": _spelled(r"0|-?[1-9]\d*", "an integer without leading zeros"),
     "float": _spelled(f"-?{_UNSIGNED}", "a finite number", _is_finite),
     "bool": _spelled("true|false", '"true" or "false"'),
@@ -70,15 +85,18 @@ def fits_a_float(value: Any) -> Fault | None:
 def is_exact_in_binary(value: Any) -> Fault | None:
     """A Fraction made of the float 0.1 is not one tenth."""
     if type(value) is float and Fraction(value) != Fraction(repr(value)):
-        return Fault("precision", 'must be a string, such as "0.1" or "1/10"')
+        return Fault("precision", "must be a string; put the number in quotes")
     return None
 
 
 def distinct_keys(core_type: str) -> Check:
     """Keys such as "1" and "1.0" would become one, and an entry would be lost."""
     read = SchemaValidator({"type": core_type}).validate_python
+    crowding = spread_hashes(core_type)
 
     def check(value: Any) -> Fault | None:
+        if fault := crowding(value):
+            return fault
         seen = set()
         for key in value if isinstance(value, dict) else ():
             try:
@@ -89,6 +107,50 @@ def distinct_keys(core_type: str) -> Check:
                 return Fault("repeated_key", "means the same as an earlier key", key)
             seen.add(typed)
         return None
+
+    return check
+
+
+def spread_hashes(core_type: str) -> Check:
+    """A set or dict takes quadratic time over members with one hash, as multiples of 2**61 - 1."""
+    is_number = core_type in _HASHED_AS_NUMBERS
+    read = SchemaValidator({"type": core_type}).validate_python if is_number else _hashable
+    fault = Fault("limit", "holds too many numbers that share one hash; send fewer")
+
+    def hash_of(member: Any) -> int:
+        try:
+            return hash(read(member))
+        except (ValueError, TypeError, ArithmeticError):  # Reported by the check of its type.
+            return hash(repr(member))
+
+    def check(value: Any) -> Fault | None:
+        if not isinstance(value, dict | list) or len(value) <= MOST_WITH_ONE_HASH:
+            return None
+        return fault if max(Counter(map(hash_of, value)).values()) > MOST_WITH_ONE_HASH else None
+
+    return check
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return tuple(map(_hashable, value.values() if isinstance(value, dict) else value))
+    return value
+
+
+def found_by_missing(schema: Any) -> Check | None:
+    """For an Enum with its own `_missing_`: that finds the member, and no conversion does."""
+    cls = schema["cls"]
+    if getattr(cls._missing_, "__func__", None) is vars(Enum)["_missing_"].__func__:
+        return None
+    read = SchemaValidator(schema).validate_python
+    fault = Fault("enum", "is not one of the choices")
+
+    def check(value: Any) -> Fault | None:
+        is_taken_for_a_number = isinstance(value, bool) and any(m.value == value for m in cls)
+        try:
+            return fault if is_taken_for_a_number or read(value) != cls._missing_(value) else None
+        except Exception:  # The author's method may raise anything for a value that it rejects.
+            return fault
 
     return check
 

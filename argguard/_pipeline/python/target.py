@@ -1,18 +1,19 @@
 """A Python type as a target: its schemas, and pydantic building the value of checked data."""
 
 import json
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic.errors import PydanticUndefinedAnnotation
 from pydantic_core import SchemaError
 
-from argguard._pipeline.errors import GuardError, Problem
-from argguard._pipeline.python.derive import CheckedSchema, ShownSchema
-from argguard._pipeline.python.unions import UnionBuilder
-from argguard._pipeline.schema.nodes import Node, own_copy, subschemas
+from argguard._pipeline.errors import GuardError, Problem, refusal_of
+from argguard._pipeline.python.builder import builder_for
+from argguard._pipeline.python.derive import checked_schema, shown_schema
+from argguard._pipeline.python.handover import REFUSAL_TYPE
+from argguard._pipeline.python.unions import CLOSED_GATE
+from argguard._pipeline.schema.patterns import timeout_error
 from argguard._pipeline.schema.secrets import public_part, without_secrets
 from argguard._pipeline.schema.validator import Validator
 from argguard._pipeline.values import Path
@@ -23,26 +24,19 @@ class PythonTarget:
     def __init__(self, target: Any, formats: bool) -> None:
         if isinstance(target, str | bytes | int | float | list | tuple):
             raise TypeError(f"the target must be a type or a JSON Schema, got {target!r:.80}")
-        generator = CheckedSchema()
         try:
             self._adapter = target if isinstance(target, TypeAdapter) else TypeAdapter(target)
-            self.schema = self._adapter.json_schema(schema_generator=ShownSchema)
-            checked = generator.generate(self._adapter.core_schema)
+            self.schema = shown_schema(self._adapter)
+            checked = checked_schema(self._adapter)
         except (PydanticUserError, PydanticUndefinedAnnotation, SchemaError) as error:
             reason = str(error).partition("\n")[0]
             raise TypeError(f"cannot use {target!r:.80} as a target: {reason}") from error
-        self.validator = Validator(_without_annotations(checked), formats, generator.checks)
-        if (self._adapter._config or {}).get("strict"):
-            generator.traits.add("strict")
-        self.has_decimals = "decimal" in generator.traits
-        self.build = self._builder(generator.traits)
-
-    def _builder(self, traits: set[str]) -> Callable[..., Any]:
-        """The schema has checked every type, so pydantic's lax mode only has to construct."""
-        if "mixed-union" in traits:
-            return UnionBuilder(self._adapter, self.validator, traits)
-        validate = self._adapter.validator.validate_python
-        return partial(validate, strict=False) if "strict" in traits else validate
+        self.validator = Validator(checked.schema, formats, checked.checks)
+        self.validator.backtracks |= "timed" in checked.traits
+        self.has_decimals = "decimal" in checked.traits
+        # With these, data that the schema lets through may still be refused for its types.
+        self.has_input_validators = bool(checked.validators)
+        self.build = builder_for(self._adapter, checked, self.validator)
 
     def dump(self, value: Any) -> str:
         data = self._adapter.dump_python(
@@ -50,29 +44,38 @@ class PythonTarget:
         )
         return json.dumps(data, ensure_ascii=False)
 
-    def problems(self, error: Exception, data: Any) -> Iterator[Problem]:
-        """What `build` raised: nearly always the verdict of a user's own validator."""
-        if isinstance(error, GuardError):
-            yield from error.problems
-            return
+    def refusal(self, cause: Exception, data: Any, most_problems: int) -> GuardError:
+        """The error for what `build` raised: nearly always the verdict of a user's validator."""
+        if self.validator.backtracks and (timed_out := timeout_error()):
+            return timed_out
+        refusal = refusal_of(self._problems(cause, data), most_problems)
+        if not isinstance(cause, ValueError):  # pydantic's own error would print the input.
+            refusal.__cause__ = cause
+        return refusal
+
+    def _problems(self, error: Exception, data: Any) -> Iterator[Problem]:
         if not isinstance(error, ValidationError):
             # Its text was not written for the model. The developer finds it in `__cause__`.
             yield Problem("", "validator", "could not be checked; try other values")
             return
         shape = self.validator.shape
         for entry in _most_telling(error):
-            path = _path_in(data, entry["loc"], entry["type"] == "missing")
+            code = entry["ctx"]["code"] if entry["type"] == REFUSAL_TYPE else entry["type"]
+            path = _path_in(data, entry["loc"], code in ("missing", "required"))
             message = entry["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
             if self.validator.has_secrets:
                 path, message = public_part(path, shape), without_secrets(message, data, shape)
-            yield Problem(pointer(path), entry["type"], printable(clip(message, 400)))
+            yield Problem(
+                pointer(path),
+                "anyOf" if code == CLOSED_GATE else code,
+                printable(clip(message, 400)),
+            )
 
 
 def _most_telling(error: ValidationError) -> list[Any]:
-    """The schema has passed, so errors about types and keys come from a union's other branches."""
-    entries = error.errors(include_url=False, include_context=False, include_input=False)
-    structural = ("_type", "_parsing", "missing", "extra_forbidden", "literal_error")
-    return [entry for entry in entries if not entry["type"].endswith(structural)] or entries
+    """A closed gate says only that the value was meant for another branch of its union."""
+    entries = error.errors(include_url=False, include_input=False)
+    return [entry for entry in entries if entry["type"] != CLOSED_GATE] or entries[:1]
 
 
 def _path_in(data: Any, location: Path, missing: bool) -> Path:
@@ -84,11 +87,3 @@ def _path_in(data: Any, location: Path, missing: bool) -> Path:
             path.append(step)
             data = data[step]
     return (*path, location[-1]) if missing and location else tuple(path)
-
-
-def _without_annotations(schema: Node) -> Node | bool:
-    """A default such as infinity is not JSON, and the check has no use for it."""
-    for _, node in list(subschemas(schema)):
-        node.pop("default", None)
-        node.pop("examples", None)
-    return own_copy(schema)

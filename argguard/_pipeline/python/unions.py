@@ -1,93 +1,95 @@
-"""Building a target that has unions.
+"""A gate before each branch of a union, which lets in only what that branch takes as it is.
 
-The schema has shown that some branch takes the data as it is. But pydantic may prefer another, by
-converting: `datetime | str` makes 1970 of "2024". So the result is compared with the data.
+Without gates pydantic may prefer a branch by converting: `datetime | str` makes 1970 of "2024".
+It also builds every branch to compare them, which doubles the work at each level of a recursive
+union. Among the branches that are open, the choice is still pydantic's.
 """
 
 import re
-from collections.abc import Iterator
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
-from pathlib import PurePath
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
-from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from argguard._pipeline.errors import Problem, refusal_of
-from argguard._pipeline.python.exactness import PATH, SPELLINGS, fits_a_float
-from argguard._pipeline.schema.nodes import subschemas
+from argguard._pipeline.numbers import DECIMAL_KEYWORD
+from argguard._pipeline.python.core import Core
+from argguard._pipeline.schema.nodes import Node
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.schema.validator import Check, Validator
-from argguard._pipeline.values import Path, children
-from argguard._pipeline.wording import pointer
+from argguard._pipeline.schema.validator import Validator
+from argguard._pipeline.values import children
 
-_RESHAPING = {"function-before", "function-wrap", "function-plain"}
+CLOSED_GATE = "closed_gate"  # The type of the error that a closed gate gives.
+
 _CODE = re.compile(r"\+|0\d")  # "007" and "+4712" are more than numbers.
-_FROM_TEXT: dict[type, Check] = {
-    **{
-        kind: SPELLINGS[kind.__name__.lower()]
-        for kind in (datetime, date, time, timedelta, Decimal)
-    },
-    complex: SPELLINGS["complex"],
-    PurePath: PATH,
-}
+_LEAST_COST = 100  # Building a tiny object costs as much as reading this many bytes.
+# How many more bytes may go through the gates of recursive unions, for the present input.
+_allowance: ContextVar[list[int]] = ContextVar("allowance")
 
 
-class UnionBuilder:
-    def __init__(self, adapter: TypeAdapter[Any], validator: Validator, traits: set[str]) -> None:
-        self._adapter = adapter
-        self._shape = validator.shape
-        # As strict as the user's own configuration and validators allow.
-        reshapes = bool(traits & _RESHAPING)
-        self._strict = not reshapes and "lax" not in traits
-        allows_extra = any(
-            "properties" in node and node.get("additionalProperties") is not False
-            for _, node in subschemas(validator.schema)
-        )
-        self._extra: Any = None if reshapes or allows_extra else "forbid"
-        self._converts_on_purpose = bool(traits & {"lax", "declared-input"})
-
-    def __call__(self, data: Any, context: Any = None) -> Any:
-        """JSON mode ranks branches by their JSON spelling; Python mode prefers the plain type."""
-        core = self._adapter.validator
-        value = core.validate_json(
-            to_json(data), strict=self._strict, extra=self._extra, context=context
-        )
-        if self._converts_on_purpose or self._first_change(data, value) is None:
-            return value
-        value = core.validate_python(data, strict=False, extra=self._extra, context=context)
-        if (path := self._first_change(data, value)) is None:
-            return value
-        message = "could be taken as two different values by the allowed types; send another form"
-        raise refusal_of([Problem(pointer(path), "anyOf", message)], 1)
-
-    def _first_change(self, data: Any, value: Any) -> Path | None:
-        plain = self._adapter.dump_python(value, by_alias=True, exclude_unset=True, warnings=False)
-        return next(_changes(data, plain, self._shape, ()), None)
+def start_allowance(size: int) -> None:
+    """Once it is spent, a recursive union opens only its closest branch."""
+    _allowance.set([100_000 + 20 * size])
 
 
-def _changes(sent: Any, built: Any, shape: Shape, path: Path) -> Iterator[Path]:
-    if isinstance(sent, dict) and isinstance(built, dict):
-        for key in sent.keys() & built.keys():
-            yield from _changes(sent[key], built[key], shape.child(key), (*path, key))
-    elif isinstance(sent, list) and isinstance(built, list | tuple):
-        for (index, item), other in zip(children(sent), built, strict=False):
-            yield from _changes(item, other, shape.child(index), (*path, index))
-    elif len(shape.branches) > 1 and _differs(sent, built):  # Elsewhere a user's validator did it.
-        yield path
+class Gates:
+    """The gates of one union. `branches` are its choices as nodes of the checked schema."""
 
+    def __init__(
+        self, validator: Validator, branches: list[Node], *, recurs: bool, traits: set[str]
+    ) -> None:
+        self._validator = validator
+        self._branches = branches
+        self._recurs = recurs
+        self._has_decimals = "decimal" in traits
+        self._gets_made_values = "input-validator" in traits
 
-def _differs(sent: Any, built: Any) -> bool:
-    if isinstance(sent, list):
-        return isinstance(built, set | frozenset) and len(built) < len(sent)
-    if isinstance(sent, str):
-        if isinstance(built, Decimal) and _CODE.match(sent):
-            return True
-        check = next((c for kind, c in _FROM_TEXT.items() if isinstance(built, kind)), None)
-        return check(sent) is not None if check else type(built) in (int, float, bool)
-    if not isinstance(sent, int | float) or not isinstance(built, int | float | date | timedelta):
-        return False
-    if isinstance(built, date | timedelta) or isinstance(sent, bool) != isinstance(built, bool):
+    def around(self, choice: Core, branch: Node) -> Core:
+        """A tagged union with one tag, since that hands JSON on without making Python of it."""
+        return {
+            "type": "tagged-union",
+            "choices": {"(open)": choice},
+            "discriminator": self._gate(branch),
+            "custom_error_type": CLOSED_GATE,
+            "custom_error_message": "fits none of the allowed forms",
+        }
+
+    def _gate(self, branch: Node) -> Callable[[Any], str | None]:
+        def gate(value: Any) -> str | None:
+            try:
+                return "(open)" if self._is_open(branch, value) else None
+            except (ValueError, TypeError):  # No JSON data, so a validator has made it.
+                return "(open)"
+
+        return gate
+
+    def _is_open(self, branch: Node, value: Any) -> bool:
+        if not self._validator.fits(branch, value):
+            # What fits no branch got here only because a validator has made it.
+            return self._gets_made_values and not self._fitting(value)
+        shape_of = self._validator.shape.of
+        if self._has_decimals and _makes_a_number_of_a_code(value, shape_of(branch)):
+            return all(_makes_a_number_of_a_code(value, shape_of(b)) for b in self._fitting(value))
+        if self._recurs and isinstance(value, dict | list) and not _afford(value):
+            return branch is min(self._fitting(value), key=lambda b: shape_of(b).distance(value))
         return True
-    return isinstance(built, float) and fits_a_float(sent) is not None
+
+    def _fitting(self, value: Any) -> list[Node]:
+        return [branch for branch in self._branches if self._validator.fits(branch, value)]
+
+
+def _afford(value: Any) -> bool:
+    left = _allowance.get()
+    if left[0] > 0:
+        left[0] -= _LEAST_COST + len(to_json(value))
+    return left[0] > 0
+
+
+def _makes_a_number_of_a_code(value: Any, shape: Shape) -> bool:
+    if not isinstance(value, str):
+        return any(_makes_a_number_of_a_code(v, shape.child(step)) for step, v in children(value))
+    return bool(_CODE.match(value)) and all(
+        any(DECIMAL_KEYWORD in node for node in branch.nodes)
+        for branch in shape.branches
+        if "string" in branch.types
+    )

@@ -5,13 +5,14 @@ from functools import cache
 
 import jsonschema_rs
 
+# Forms and no examples: a model that is shown a date sends that date.
 ASSERTED = {
-    "date-time": 'a date and time such as "2030-01-31T09:30:00Z"',
-    "date": 'a date such as "2030-01-31"',
-    "time": 'a time such as "09:30:00Z"',
-    "uuid": 'a UUID such as "123e4567-e89b-42d3-a456-426614174000"',
+    "date-time": "a date and time in the form YYYY-MM-DDThh:mm:ss, with Z or an offset",
+    "date": "a date in the form YYYY-MM-DD",
+    "time": "a time in the form hh:mm:ss, with Z or an offset",
+    "uuid": "a UUID of 8-4-4-4-12 hexadecimal digits",
     "email": "an email address",
-    "uri": 'an absolute URI such as "https://example.com/page"',
+    "uri": "an absolute URI, with its scheme",
     "ipv4": "an IPv4 address",
     "ipv6": "an IPv6 address",
 }

@@ -9,6 +9,12 @@ from argguard._pipeline.values import Path, children
 
 Node = dict[str, Any]
 
+CHECK_KEYWORD = "x-argguard-check"  # Names a rule that JSON Schema cannot state, by its index.
+# Beside an `anyOf`: its first branch is the usual form, which guides repair and words errors. The
+# others only let in what a Python type also takes.
+FALLBACK_KEYWORD = "x-argguard-fallback"
+VALIDATOR_KEYWORD = "x-argguard-validator"  # The value goes to a validator, as it was sent.
+
 _HOLDS_SCHEMAS = frozenset(
     {"additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "contentSchema"}
     | {"else", "if", "items", "not", "oneOf", "prefixItems", "propertyNames", "then"}

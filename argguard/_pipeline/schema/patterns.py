@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import jsonschema_rs
 
@@ -42,8 +43,14 @@ def start_clock(seconds: float) -> None:
 
 def refuse_if_timed_out() -> None:
     """A timeout is a refusal of its own: as a mere mismatch, it would pass under `not`."""
-    if _allowance.seconds <= 0:
-        raise GuardError("limit", "Checking a pattern took too long. Send shorter strings.")
+    if error := timeout_error():
+        raise error
+
+
+def timeout_error() -> GuardError | None:
+    if _allowance.seconds > 0:
+        return None
+    return GuardError("limit", "Checking a pattern took too long. Send shorter strings.")
 
 
 @lru_cache(maxsize=1024)
@@ -70,7 +77,24 @@ def compile_pattern(pattern: str) -> Callable[[str], bool]:
         compiled = regex.compile("".join(map(_translate, _TOKEN.findall(pattern))), regex.V1)
     except regex.error as error:
         raise ValueError(f"the schema's pattern {pattern!r} is invalid: {error}") from None
+    return _timed(compiled)
 
+
+@lru_cache(maxsize=1024)
+def compile_python_pattern(pattern: re.Pattern[str]) -> Callable[[str], bool]:
+    """As `pattern.search`, with its flags, but against the time allowance."""
+    import regex
+
+    flags = sum(getattr(regex, name) for name in "AIMSX" if pattern.flags & getattr(re, name))
+    return _timed(regex.compile(pattern.pattern, flags | regex.V0))
+
+
+def with_brackets_escaped(pattern: str) -> str:
+    """`^\\[a]$` as `^\\[a\\]$`: drafts 4 to 7 vet a pattern by stricter rules than it runs by."""
+    return "".join("\\]" if token == "]" else token for token in _TOKEN.findall(pattern))
+
+
+def _timed(compiled: Any) -> Callable[[str], bool]:
     def matches(text: str) -> bool:
         if _allowance.seconds <= 0:
             return False

@@ -1,18 +1,32 @@
 """Wording a validation failure as problems that a model can fix."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from jsonschema import ValidationError
 
-from argguard._pipeline.errors import Problem
-from argguard._pipeline.schema.explain import errors_in
+from argguard._pipeline.errors import GuardError, Problem
+from argguard._pipeline.hints import meant_name, meant_required_key
+from argguard._pipeline.schema.explain import OutOfBudget, Walk, errors_in
 from argguard._pipeline.schema.formats import ASSERTED
+from argguard._pipeline.schema.nodes import CHECK_KEYWORD
 from argguard._pipeline.schema.secrets import may_echo, public_part
-from argguard._pipeline.schema.validator import CHECK_KEYWORD, Validator
-from argguard._pipeline.wording import clip, listing, nearest, pointer, show, unknown_key
+from argguard._pipeline.schema.shape import ALL_TYPES, Shape
+from argguard._pipeline.schema.validator import Validator
+from argguard._pipeline.values import Path
+from argguard._pipeline.wording import clip, folded, listing, pointer, printable, show, unknown_key
 
+Finding = tuple[Path, str, str]  # Where, the code and the message.
+# Whether to report an error, given its keyword, its path, the value and the keyword's argument.
+Filter = Callable[[str, Path, Any, Any], bool]
+
+_MOST_KEYS_COMPARED = 50  # Undeclared keys of one object, in the search for a misspelled one.
+_SEPARATORS = re.compile(r"(?<=\w)[ _-](?=\w)")  # As in "in-progress", but not "-1".
+_SHORTEST_WORD = 3  # In a shorter word case is meaning: "Mb" is not "mb".
+_ABOUT_THE_KEY = ("required", "unknown_key", "false", "propertyNames", "repeated_key")
 _BOUNDS = {
     "minimum": "must be at least {}",
     "maximum": "must be at most {}",
@@ -29,7 +43,7 @@ _SIZES = {
     "maxProperties": ("at most", "key"),
 }
 _FIXED = {
-    "required": "is required; add it",
+    "schema": "does not match the schema",
     "uniqueItems": "must not hold the same item twice",
     "oneOf": "fits more than one of the allowed forms; it must fit exactly one",
     "anyOf": "fits none of the allowed forms",
@@ -50,29 +64,132 @@ _TYPES = {
 }
 
 
-def problems_in(data: Any, validator: Validator) -> Iterator[Problem]:
-    """Yields at least one problem, as the validator has refused `data`."""
+def problems_in(data: Any, validator: Validator, closed: bool = False) -> Iterator[Problem]:
+    """Yields at least one problem, as the validator has refused `data`.
+
+    `closed` says that undeclared keys are refused, also where the schema itself lets them in.
+    """
     found = False
-    mistyped = None
-    try:
-        for error in errors_in(data, validator):
-            path = tuple(error.absolute_path)
-            if path == mistyped:
-                continue  # Its other faults follow from the type.
-            if error.validator == "type":
-                if isinstance(error.schema, dict) and error.schema.keys() & {"enum", "const"}:
-                    continue  # The list of choices says more.
-                mistyped = path
-            echo = not validator.has_secrets or may_echo(path, validator.shape)
-            code, message = _describe(error, echo)
-            if validator.has_secrets:
-                path = public_part(path, validator.shape)
-            found = True
-            yield Problem(pointer(path), code, message)
-    except (RecursionError, ArithmeticError):
-        pass  # jsonschema gives up on some data that the validator can judge.
+    for path, code, message in findings_in(data, validator, validator.schema, closed=closed):
+        found = True
+        yield Problem(pointer(path), code, message)
     if not found:
-        yield Problem("", "schema", "does not match the schema")
+        yield Problem("", "schema", _FIXED["schema"])
+
+
+def findings_in(
+    data: Any, validator: Validator, part: Any, counts: Filter | None = None, closed: bool = False
+) -> Iterator[Finding]:
+    """What is wrong with `data` under a part of the validator's schema, and `counts`."""
+    shape, walk = validator.shape.of(part), Walk()
+    seen: set[tuple[Path, str]] = set()
+    try:
+        for error in errors_in(data, validator, part, walk):
+            path = tuple(error.absolute_path)
+            if counts and not counts(
+                str(error.validator), path, error.instance, error.validator_value
+            ):
+                walk.renew()
+            elif (path, "type") not in seen and not _has_better_account(error):
+                path, code, message = _finding(error, path, data, shape, validator, closed)
+                if (path, code) not in seen:
+                    seen.add((path, code))
+                    yield public_part(path, shape) if validator.has_secrets else path, code, message
+    # jsonschema gives up on some data that the validator can judge.
+    except (OutOfBudget, GuardError, RecursionError, ArithmeticError):
+        if not seen:
+            yield (), "schema", _FIXED["schema"]
+
+
+def _has_better_account(error: ValidationError) -> bool:
+    """A list of choices says more than a type."""
+    node = error.schema
+    return (
+        error.validator == "type"
+        and isinstance(node, dict)
+        and bool(node.keys() & {"enum", "const"})
+    )
+
+
+def _finding(
+    error: ValidationError, path: Path, data: Any, root: Shape, validator: Validator, closed: bool
+) -> Finding:
+    holder, shape = data, root
+    for step in path[:-1]:
+        holder, shape = holder[step], shape.meant_by(holder).child(step)
+    shape = shape.meant_by(holder)
+    if error.validator == "additionalProperties":
+        return path, "unknown_key", _unknown(str(path[-1]), holder, shape)
+    if error.validator == "required":
+        return _missing(path, holder, shape, closed)
+    code, message = _describe(error, not validator.has_secrets or may_echo(path, root))
+    if path and code not in _ABOUT_THE_KEY and _is_optional(path[-1], shape):
+        message += " Or leave this key out" if message.endswith("?") else "; or leave this key out"
+    return path, code, message
+
+
+def _is_optional(key: str | int, holder: Shape) -> bool:
+    return key in holder.keys and not any(branch.may_require(key) for branch in holder.branches)
+
+
+def _unknown(key: str, holder: dict[str, Any], shape: Shape) -> str:
+    if meant := _required_meant_by(key, holder, shape):
+        return f"unknown key; did you mean {show(meant)}?"
+    return unknown_key(key, shape.keys, holder)
+
+
+def _required_meant_by(key: str, holder: dict[str, Any], shape: Shape) -> str | None:
+    required = dict.fromkeys(name for branch in shape.branches for name in branch.required)
+    missing = [name for name in required if name not in holder]
+    meant = meant_name(key, [name for name in {**shape.keys, **required} if name not in holder])
+    meant = meant or meant_required_key(key, missing)
+    return meant if meant in missing else None
+
+
+def _missing(path: Path, holder: dict[str, Any], shape: Shape, closed: bool) -> Finding:
+    """A misspelled key is one mistake: it is reported where it stands, and not as missing too."""
+    key = str(path[-1])
+    others = (k for k in holder if not any(branch.declares(k) for branch in shape.branches))
+    for other in islice(others, _MOST_KEYS_COMPARED):
+        is_refused = folded(other) == folded(key) or any(
+            branch.forbids_extra or (closed and not branch.allows_extra)
+            for branch in shape.branches
+        )
+        if is_refused and _required_meant_by(other, holder, shape) == key:
+            return (*path[:-1], other), "unknown_key", _unknown(other, holder, shape)
+    member = shape.child(key)
+    message = f"is required; add it{f', as {kind}' if (kind := _kind_of(member)) else ''}"
+    nodes = (node for branch in member.branches for node in branch.nodes)
+    if about := next((node["description"] for node in nodes if node.get("description")), None):
+        message += f" ({printable(clip(' '.join(str(about).split()).rstrip('.'), 160))})"
+    return path, "required", message
+
+
+def _kind_of(shape: Shape) -> str:
+    """What a place holds, in a few words. It names no default or example, which a model copies."""
+    if not shape.branches or shape.types == ALL_TYPES:
+        return ""
+    if all(branch.choices for branch in shape.branches) and not shape.is_secret:
+        choices = [choice for branch in shape.branches for choice in branch.choices or ()]
+        return f"{'one of ' * (len(choices) > 1)}{listing(choices, 200)}"
+    formats = {node.get("format") for branch in shape.branches for node in branch.nodes}
+    if shape.types == {"string"} and (asserted := sorted(ASSERTED.keys() & formats)):
+        return ASSERTED[asserted[0]]
+    if shape.types == {"object"} and len(shape.branches) == 1 and shape.keys:
+        return f"an object with the keys {listing(shape.keys, 160)}"
+    if (
+        shape.types == {"array"}
+        and not shape.tuple_size
+        and (item := shape.child(0).types) != ALL_TYPES
+    ):
+        return f"an array in which each item is {_named(item)}"
+    return _named(shape.types)
+
+
+def _named(types: Iterable[str]) -> str:
+    named = set(types)
+    named -= {"integer"} if "number" in named else set()
+    return " or ".join(words for name, words in _TYPES.items() if name in named)
 
 
 def _describe(error: ValidationError, echo: bool) -> tuple[str, str]:
@@ -81,8 +198,6 @@ def _describe(error: ValidationError, echo: bool) -> tuple[str, str]:
     value: Any = error.instance
     node: Any = error.schema
     got = f", got {show(value)}" if echo else ""
-    if keyword == "additionalProperties":
-        return "unknown_key", unknown_key(str(error.path[-1]), node.get("properties", ()), value)
     if keyword == "propertyNames":
         reason = _describe(error.context[0], echo)[1] if error.context else "is not allowed"
         return keyword, f"this key {reason}"
@@ -106,9 +221,7 @@ def _expectation(keyword: str, rule: Any) -> str:
     if keyword in _BOUNDS:
         return _BOUNDS[keyword].format(_plain(rule))
     if keyword == "type":
-        named = {rule} if isinstance(rule, str) else set(rule)
-        named -= {"integer"} if "number" in named else set()
-        return "must be " + (" or ".join(v for k, v in _TYPES.items() if k in named) or "left out")
+        return "must be " + (_named([rule] if isinstance(rule, str) else rule) or "left out")
     if keyword == "format":
         return f"must be {ASSERTED[rule]}"
     if keyword == "pattern":
@@ -118,10 +231,13 @@ def _expectation(keyword: str, rule: Any) -> str:
 
 def _not_a_choice(choices: list[Any], value: Any, got: str) -> str:
     message = f"must be {'one of ' * (len(choices) > 1)}{listing(choices)}{got}"
-    # No hint for a merely similar word: "unlock" is close to "lock".
-    words = [choice for choice in choices if isinstance(choice, str)]
-    if got and isinstance(value, str) and (word := nearest(value, words, cutoff=0.85)):
-        return f"{message}; did you mean {show(word)}?"
+    # A hint is the model's own word, spelled as declared: "deactivate" is not "activate".
+    if got and isinstance(value, str):
+        spelled = _SEPARATORS.sub("", value[:200]).casefold()
+        words = (choice for choice in choices if isinstance(choice, str))
+        same = [word for word in words if _SEPARATORS.sub("", word).casefold() == spelled]
+        if len(same) == 1 and sum(map(str.isalpha, spelled)) >= _SHORTEST_WORD:
+            return f"{message}; did you mean {show(same[0])}?"
     return message
 
 

@@ -7,13 +7,20 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from argguard._pipeline.schema.nodes import Node, References
+from argguard._pipeline.schema.nodes import (
+    CHECK_KEYWORD,
+    FALLBACK_KEYWORD,
+    VALIDATOR_KEYWORD,
+    Node,
+    References,
+)
 from argguard._pipeline.schema.patterns import compile_pattern
 from argguard._pipeline.values import TYPE_NAMES, same
 from argguard._pipeline.wording import folded
 
 ALL_TYPES = frozenset(TYPE_NAMES.values())
 CONTAINERS = frozenset({"object", "array"})
+_NEEDS_KEYS = frozenset({"dependentRequired", "dependencies", "dependentSchemas", "minProperties"})
 _MAX_BRANCHES = 512  # Nested unions multiply; past this they give no guidance.
 
 Conjunction = tuple[Node, ...]
@@ -62,6 +69,10 @@ class Branch:
             or any(compile_pattern(pattern)(key) for pattern in self.patterns)
         )
 
+    def may_require(self, key: str | int) -> bool:
+        """Whether `key` is required, or may be because of the other keys."""
+        return key in self.required or any(not _NEEDS_KEYS.isdisjoint(node) for node in self.nodes)
+
     def schemas_at(self, step: str | int) -> list[Any]:
         if isinstance(step, int):
             return [_item_schema(node, step) for node in self.nodes]
@@ -93,6 +104,11 @@ class Shape:
     @cached_property
     def is_secret(self) -> bool:
         return any(node.get("writeOnly") for branch in self.branches for node in branch.nodes)
+
+    @cached_property
+    def goes_to_validator(self) -> bool:
+        """Whether a before, wrap or plain validator gets this value, and may take other forms."""
+        return any(VALIDATOR_KEYWORD in node for branch in self.branches for node in branch.nodes)
 
     @cached_property
     def has_integer_branch(self) -> bool:
@@ -213,7 +229,9 @@ class _Shapes:
         if targets and self._references.hide_siblings:
             return self._all_of(targets, entered)
         unions = [node[keyword] for keyword in ("anyOf", "oneOf") if keyword in node]
-        if "if" in node:
+        if FALLBACK_KEYWORD in node:
+            unions = [node["anyOf"][:1]]
+        if "if" in node and not _only_adds_a_check(node):
             unions.append([node.get("then", True), node.get("else", True)])
         factors: list[list[Conjunction]] = [
             [(node,)],
@@ -244,6 +262,12 @@ def _product(factors: Iterable[list[Conjunction]]) -> list[Conjunction]:
             factor = [({"properties": names},)]
         product = [left + right for left in product for right in factor]
     return product
+
+
+def _only_adds_a_check(node: Node) -> bool:
+    """Such a condition spares ordinary values a call into Python, and makes no second form."""
+    otherwise = node.get("else")
+    return isinstance(otherwise, dict) and CHECK_KEYWORD in otherwise
 
 
 def _type_of_choice(choice: Any) -> str:

@@ -1,18 +1,20 @@
 """The yes-or-no check of data against one schema."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jsonschema_rs
 
 from argguard._pipeline.schema.formats import format_checks
-from argguard._pipeline.schema.nodes import Node, subschemas
-from argguard._pipeline.schema.patterns import backtracks, compile_pattern
+from argguard._pipeline.schema.nodes import CHECK_KEYWORD, Node, own_copy, subschemas
+from argguard._pipeline.schema.patterns import backtracks, compile_pattern, with_brackets_escaped
 from argguard._pipeline.schema.shape import shape_of
+from argguard._pipeline.values import has_unique_items
 from argguard._pipeline.wording import clip, pointer
 
-CHECK_KEYWORD = "x-argguard-check"
+_MANY_UNIQUE_KEYWORD = "x-argguard-unique"
+_FEW_ITEMS = 64
 
 
 class Fault(NamedTuple):
@@ -42,13 +44,19 @@ class Validator:
         ]
         for pattern in patterns + key_patterns:
             compile_pattern(pattern)
-        self.backtracks = any(map(backtracks, patterns + key_patterns))
+        self.backtracks = self._has_own_matcher = any(map(backtracks, patterns + key_patterns))
         self.has_secrets = any(node.get("writeOnly") for node in nodes)
         # jsonschema-rs cannot be given a matcher for keys, so it only vets such a schema.
         self._native = not any(map(backtracks, key_patterns))
+        # What a dynamic reference means depends on the path to it, where documents are nested.
+        self.is_path_dependent = any("$id" in node for node in nodes[1:]) and any(
+            "$dynamicRef" in node or "$recursiveRef" in node for node in nodes
+        )
+        needs_changes = patterns or any(node.get("uniqueItems") is True for node in nodes)
+        self._for_rust = _as_rust_needs_it(schema) if needs_changes else schema
         compiled = self._compile(jsonschema_rs.validator_for)
         self.is_valid: Callable[[Any], bool] = (
-            compiled.is_valid if self._native else self._is_valid_in_python
+            compiled.is_valid if self._native else partial(self.fits, schema)
         )
         self.shape = shape_of(schema)
 
@@ -61,33 +69,32 @@ class Validator:
 
     @cached_property
     def _parts(self) -> dict[int, Any]:
-        nodes = list(subschemas(self.schema))
-        # What a dynamic reference means depends on the path taken to it.
-        if not self._native or any("$dynamicRef" in n or "$recursiveRef" in n for _, n in nodes):
+        if not self._native or self.is_path_dependent:
             return {}
+        nodes = subschemas(self.schema)
         by_pointer = self._compile(jsonschema_rs.validator_map_for)
         return {id(node): by_pointer.get("#" + pointer(path)) for path, node in nodes}
 
-    def _is_valid_in_python(self, value: Any) -> bool:
-        from argguard._pipeline.schema.explain import errors_in
+    def fits(self, subschema: Any, value: Any) -> bool:
+        """As `verdict`, but in Python where need be. Raises GuardError if that is too much work."""
+        if (verdict := self.verdict(subschema, value)) is not None:
+            return verdict
+        from argguard._pipeline.schema.explain import holds
 
-        try:
-            return next(errors_in(value, self), None) is None
-        except RecursionError:
-            return False
+        return holds(subschema, value, self)
 
     def _compile(self, build: Callable[..., Any]) -> Any:
-        keywords = {}
+        keywords = {_MANY_UNIQUE_KEYWORD: _keyword(lambda _, value: has_unique_items(value))}
         if self.checks:
             keywords[CHECK_KEYWORD] = _keyword(lambda index, value: not self.checks[index](value))
-        if self.backtracks:
+        if self._has_own_matcher:
             keywords["pattern"] = _keyword(
                 lambda pattern, value: not isinstance(value, str) or compile_pattern(pattern)(value)
             )
         engine = jsonschema_rs.RegexOptions if self._native else jsonschema_rs.FancyRegexOptions
         try:
             return build(
-                self.schema,
+                self._for_rust,
                 offline=True,
                 validate_formats=self.formats,
                 formats=format_checks() if self.formats else None,
@@ -98,6 +105,19 @@ class Validator:
             place = pointer(getattr(error, "instance_path", ()))
             reason = clip(str(error).partition("\n")[0], 300)
             raise ValueError(f"invalid JSON Schema{place and ' at '}{place}: {reason}") from None
+
+
+def _as_rust_needs_it(schema: Node | bool) -> Node | bool:
+    """A copy with the same meaning, in which every subschema keeps its place."""
+    copy = own_copy(schema)
+    for _, node in list(subschemas(copy)):
+        if isinstance(node.get("pattern"), str):
+            node["pattern"] = with_brackets_escaped(node["pattern"])
+        if node.get("uniqueItems") is True and isinstance(node.setdefault("allOf", []), list):
+            # jsonschema-rs compares long integers each with each, so it gets only short arrays.
+            few = {"allOf": [{"maxItems": _FEW_ITEMS}, {"uniqueItems": node.pop("uniqueItems")}]}
+            node["allOf"].append({"anyOf": [few, {_MANY_UNIQUE_KEYWORD: True}]})
+    return copy
 
 
 def _keyword(holds: Callable[[Any, Any], bool]) -> type:

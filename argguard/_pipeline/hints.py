@@ -1,0 +1,85 @@
+"""Which declared name a model meant by one that is not declared. A hint is right or absent.
+
+Names are compared word by word. Letters alone mislead: `set_weather` is one letter from
+`get_weather`, and a model follows the hint.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+
+Words = tuple[str, ...]
+
+# The words of `getHTTPStatus2` or `get-http_status.2`, in any script.
+_WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
+# Words that a model adds or drops without meaning another thing: `weather` for `get_weather`.
+_FILLERS = frozenset({"get", "tool", "tools", "function", "functions", "api", "the"})
+# `tags` is not what `exclude_tags` or `max_tags` meant.
+_QUALIFIERS = frozenset(
+    {"not", "no", "non", "exclude", "excluded", "without", "skip", "ignore", "min", "max", "old"}
+)
+_LONGEST_NAME = 200
+_SHORTEST_TYPO = 4  # In a shorter word, one letter is another word: "get" and "set".
+_SHORTEST_SUBSTITUTION = 6  # "list" and "last", "write" and "white".
+
+
+def meant_name(name: str, declared: Iterable[str]) -> str | None:
+    """The one declared name that `name` spells in another way, or with one typo."""
+    return _only_match(name, declared, (_is_respelled, _has_one_typo))
+
+
+def meant_required_key(key: str, missing: Iterable[str]) -> str | None:
+    """As `meant_name`. Since these keys must be sent, `city_name` or `desc` is close enough."""
+    return _only_match(key, missing, (_is_respelled, _has_one_typo, _is_longer_or_shorter))
+
+
+def _only_match(
+    name: str, declared: Iterable[str], rules: Iterable[Callable[[Words, Words], bool]]
+) -> str | None:
+    if len(name) > _LONGEST_NAME or not (sent := _words(name)):
+        return None
+    candidates = {other: _words(other) for other in declared}
+    for rule in rules:
+        if matches := [other for other, words in candidates.items() if words and rule(sent, words)]:
+            return matches[0] if len(matches) == 1 else None
+    return None
+
+
+def _words(name: str) -> Words:
+    return tuple(word.casefold() for word in _WORD.findall(name))
+
+
+def _is_respelled(sent: Words, declared: Words) -> bool:
+    """`dryRun` for `dry_run`, `weather` for `get_weather`, `file_read` for `read_file`."""
+    ours, theirs = ([w for w in words if w not in _FILLERS] or words for words in (sent, declared))
+    # In a longer name the order may be the meaning: `usd_to_eur`.
+    is_swapped = len(ours) == 2 and sorted(ours) == sorted(theirs)
+    return is_swapped or "".join(sent) == "".join(declared) or "".join(ours) == "".join(theirs)
+
+
+def _has_one_typo(sent: Words, declared: Words) -> bool:
+    if len(sent) != len(declared):
+        return False
+    different = [pair for pair in zip(sent, declared, strict=True) if pair[0] != pair[1]]
+    return len(different) == 1 and _is_typo(*different[0])
+
+
+def _is_typo(one: str, other: str) -> bool:
+    """A plural, or one letter added, dropped, swapped or replaced, but never the first."""
+    short, long = sorted((one, other), key=len)
+    if long in (f"{short}s", f"{short[:-1]}ies"):
+        return True
+    if len(long) < _SHORTEST_TYPO or short[0] != long[0] or long.isdigit():
+        return False
+    at = next((i for i, letter in enumerate(short) if letter != long[i]), len(short))
+    if len(long) > len(short):
+        return short[at:] == long[at + 1 :]
+    is_swap = short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
+    return is_swap or (len(long) >= _SHORTEST_SUBSTITUTION and short[at + 1 :] == long[at + 1 :])
+
+
+def _is_longer_or_shorter(sent: Words, declared: Words) -> bool:
+    if len(sent) == len(declared) == 1:
+        short, long = sorted((*sent, *declared), key=len)
+        return len(short) >= 3 and long.startswith(short)
+    fewer, more = sorted((set(sent), set(declared)), key=len)
+    return fewer < more and _QUALIFIERS.isdisjoint(more - fewer)
