@@ -25,6 +25,8 @@ class SetupError(click.ClickException):
 
 def open_input(path: str) -> BinaryIO:
     """The file at `path`, or standard input for `-`."""
+    if path == "-" and sys.stdin is None:
+        raise SetupError("cannot read standard input: it is closed")
     try:
         return sys.stdin.buffer if path == "-" else open(path, "rb")
     except OSError as error:

@@ -1,6 +1,10 @@
 """The `argguard` command."""
 
+import os
+import sys
+from contextlib import suppress
 from importlib import import_module
+from typing import Any, NoReturn
 
 import click
 
@@ -11,6 +15,18 @@ _COMMANDS = ("parse", "repair", "tools", "run", "mcp", "fuzz", "probe", "audit")
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        """A full disk or a closed stream is one line and exit code 2, not a traceback."""
+        if sys.stdout is None:
+            _stop("standard output is closed")
+        try:
+            return super().main(*arguments, **settings)
+        except OSError as error:
+            with suppress(OSError, ValueError):
+                # Python would try once more to write what is left, and complain as it exits.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _stop(f"cannot read or write {error.filename or 'a stream'}: {error.strerror or error}")
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -19,6 +35,12 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"argguard._cli.{cmd_name}").command
         return command
+
+
+def _stop(reason: str) -> NoReturn:
+    with suppress(OSError):
+        click.echo(f"Error: {reason}", err=True)
+    sys.exit(2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

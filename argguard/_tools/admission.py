@@ -10,7 +10,7 @@ from argguard._calls.declarations import Declarations, InContext
 from argguard._calls.verdict import SentCall, verdict
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.wording import pointer
-from argguard._tools.outcome import Outcome, failure
+from argguard._tools.outcome import Outcome, ToolError, failure, message_of
 from argguard._tools.results import copied
 from argguard._tools.runtime import Runtime
 from argguard._tools.tool import Tool, keywords_of
@@ -25,6 +25,7 @@ class Job:
     call: Call
     tool: Tool
     keywords: dict[str, Any]
+    repeats: int = 0  # How many earlier calls of the turn have its id, tool and arguments.
 
     def shown(self) -> Call:
         """The call for a user's function to look at, and change to no effect."""
@@ -74,6 +75,9 @@ async def denial(
         try:
             if await runtime.call(hook, job.shown(), context) is True:
                 return None
+        except ToolError as error:
+            reason = f"{message} {message_of(error)}"
+            return failure(job.call, "denied", reason, retryable=error.retryable, exception=error)
         except Exception as error:
             return failure(job.call, "denied", message, retryable=False, exception=error)
         return failure(job.call, "denied", message, retryable=False)

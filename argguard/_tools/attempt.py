@@ -5,6 +5,7 @@ started. It stays open even if a timed-out run finishes later, since the model w
 its retry under a new id would then run.
 """
 
+import errno
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,10 +16,10 @@ from time import monotonic
 from argguard._tools.admission import Job
 from argguard._tools.gate import Ticket
 from argguard._tools.ledger import Ledger, Record
-from argguard._tools.outcome import Outcome, ToolError, failure
+from argguard._tools.outcome import Outcome, ToolError, failure, message_of
 from argguard._tools.results import ResultTooLarge
 from argguard._tools.runs import Ending, Run
-from argguard._tools.runtime import Runtime
+from argguard._tools.runtime import NoThread, Runtime
 
 _GRACE_SECONDS = 1.0  # For a stopped run to end.
 _JAM_CHECK_SECONDS = 0.25
@@ -68,9 +69,21 @@ class Attempt:
                 await self._runtime.call(record.finish, ledger, outcome.result, outcome.note)
             elif not self.in_doubt:
                 await self._runtime.call(record.release, ledger)
-        except Exception as error:  # The outcome is still true, and the claim stays open.
+        except Exception as error:  # The outcome is still true, and is recorded later.
             return replace(outcome, exception=error)
         return outcome
+
+    def broken_by(self, error: Exception) -> Outcome:
+        """The outcome where the system failed around the tool, and not the tool itself."""
+        return self._outcome(Ending("lost" if self._started else "not_started", exception=error))
+
+    def _not_started(self, error: BaseException | None) -> Outcome:
+        is_passing = isinstance(error, NoThread | BlockingIOError | MemoryError) or (
+            isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+        )
+        message = "The tool could not be started." + " The system is busy; call again." * is_passing
+        call = self._job.call
+        return failure(call, "tool_failed", message, retryable=is_passing, exception=error)
 
     def _replay(self, earlier: Record) -> Outcome:
         call, fields = self._job.call, earlier.fields
@@ -140,9 +153,9 @@ class Attempt:
         if kind == "unsendable":
             return self._without_result(error)
         if kind == "not_started":
-            return fail("tool_failed", "The tool could not be started.", retryable=False)
+            return self._not_started(error)
         if isinstance(error, ToolError):
-            return fail("tool_failed", str(error), retryable=error.retryable)
+            return fail("tool_failed", message_of(error), retryable=error.retryable)
         what = f"timed out after {tool.timeout:g} s" if kind == "timeout" else "failed"
         if tool.side_effect:
             self.in_doubt = True

@@ -6,6 +6,9 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
+from weakref import WeakSet
+
+from argguard._tools.forks import in_each_child
 
 
 @dataclass(slots=True, eq=False)
@@ -21,10 +24,14 @@ class Gate:
     def __init__(self, slots: int | None, rate: tuple[int, float] | None) -> None:
         self._slots = slots or math.inf
         self._rate = rate
+        self._starts: deque[float] = deque(maxlen=rate[0] if rate else 0)
+        self.empty()
+        _gates.add(self)
+
+    def empty(self) -> None:
         self._lock = threading.Lock()
         self._holders: set[Ticket] = set()
         self._queue: dict[Ticket, None] = {}
-        self._starts: deque[float] = deque(maxlen=rate[0] if rate else 0)
 
     def join(self, ticket: Ticket) -> None:
         with self._lock:
@@ -64,3 +71,12 @@ class Gate:
     def _admit(self, ticket: Ticket) -> None:
         self._holders.add(ticket)
         ticket.admitted = True
+
+
+def _empty_every_gate() -> None:
+    for gate in _gates:
+        gate.empty()
+
+
+_gates: WeakSet[Gate] = WeakSet()
+in_each_child(_empty_every_gate)  # The runs that hold slots are the parent's.

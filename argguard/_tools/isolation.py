@@ -2,10 +2,13 @@
 
 import asyncio
 import inspect
+import io
+import logging
 import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Callable
@@ -14,6 +17,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from argguard._tools.forks import in_each_child
 from argguard._tools.runs import Ending, Run, returned
 from argguard._tools.runtime import awaited, start_thread
 
@@ -21,6 +25,7 @@ _START_UP_SECONDS = 30.0
 _EXIT_SECONDS = 1.0
 # A child forked meanwhile would inherit its sibling's end of the pipe, and hide that one's death.
 _starting = threading.Lock()
+_inherited: list[Any] = []  # Collecting a replaced stream would take its lock, and close its file.
 
 
 class ProcessRun(Run):
@@ -61,7 +66,7 @@ class ProcessRun(Run):
             with sender:
                 arguments = (sender, self._call, self._max_bytes)
                 process = multiprocessing.Process(target=_child, args=arguments, daemon=True)
-                process.start()
+                _start_even_from_a_daemon(process)
         return process, answers
 
     def _listen(self, process: BaseProcess, answers: Connection) -> Ending:
@@ -80,9 +85,50 @@ class ProcessRun(Run):
         return ending
 
 
+def _start_even_from_a_daemon(process: BaseProcess) -> None:
+    """A pool's worker may have no children, lest they outlive it. Ours die with their parent."""
+    current = multiprocessing.current_process()
+    was_daemon, current.daemon = current.daemon, False
+    try:
+        process.start()
+    finally:
+        current.daemon = was_daemon
+
+
+def _new_starting_lock() -> None:
+    global _starting
+    _starting = threading.Lock()
+
+
+in_each_child(_new_starting_lock)
+
+
+def _reopen_streams() -> None:
+    """A stream that another thread was writing to at the fork stays locked in the child."""
+    fresh: dict[int, Any] = {}
+
+    def reopened(stream: Any) -> Any:
+        if id(stream) not in fresh and isinstance(stream, io.TextIOWrapper):
+            with suppress(OSError, ValueError):  # It is closed, or has no file.
+                file = io.FileIO(stream.fileno(), "w", closefd=False)
+                fresh[id(stream)] = io.TextIOWrapper(
+                    io.BufferedWriter(file), stream.encoding, stream.errors, line_buffering=True
+                )
+                _inherited.append(stream)
+        return fresh.get(id(stream), stream)
+
+    sys.stdout, sys.stderr = reopened(sys.stdout), reopened(sys.stderr)
+    for logger in (logging.root, *logging.root.manager.loggerDict.values()):
+        for handler in getattr(logger, "handlers", ()):
+            if isinstance(vars(handler).get("stream"), io.TextIOWrapper):
+                handler.stream = reopened(handler.stream)
+
+
 def _child(sender: Connection, call: Callable[[], Any], max_bytes: int) -> None:
     if hasattr(os, "setpgid"):
         os.setpgid(0, 0)  # So that what the tool starts is killed with it.
+    multiprocessing.current_process().daemon = False  # So that the tool may start a pool.
+    _reopen_streams()
     start_thread(_die_with_parent)
     sender.send(True)
     try:

@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import threading
+from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Protocol, runtime_checkable
@@ -11,9 +13,12 @@ from typing import Any, Protocol, runtime_checkable
 from argguard._calls.call import Call
 from argguard._calls.declarations import Declaration
 from argguard._calls.sameness import canonical
+from argguard._tools.forks import no_fork
 
 # Covers the tables, the records and the way that keys are derived: a changed key pays again.
 FORMAT = 1
+
+_MOST_OWED = 10_000  # Past this, the oldest stays open until an operator resolves it.
 
 
 @runtime_checkable
@@ -43,14 +48,14 @@ class MemoryLedger:
         self._open: dict[str, str] = {}
 
     def claim(self, key: str, fingerprint: str, record: str) -> str | None:
-        with self._lock:
+        with no_fork, self._lock:
             found = self._records.get(key) or self._open.get(fingerprint)
             if found is None:
                 self._records[key] = self._open[fingerprint] = record
             return found
 
     def settle(self, key: str, fingerprint: str, record: str, final: str | None) -> bool:
-        with self._lock:
+        with no_fork, self._lock:
             if self._open.get(fingerprint) != record:
                 return False
             del self._open[fingerprint], self._records[key]
@@ -59,8 +64,44 @@ class MemoryLedger:
             return True
 
     def open_records(self) -> list[str]:
-        with self._lock:
+        with no_fork, self._lock:
             return list(self._open.values())
+
+
+class CatchingUp:
+    """A ledger that is told later what it could not be told at the time.
+
+    A claim that raised may have been stored all the same, though its tool never ran. A result that
+    could not be stored is still known. Either would stay `outcome_unknown` for no reason.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._owed: deque[tuple[str, str, str, str | None]] = deque(maxlen=_MOST_OWED)
+
+    def claim(self, key: str, fingerprint: str, record: str) -> str | None:
+        self._catch_up()
+        try:
+            return self._ledger.claim(key, fingerprint, record)
+        except Exception:
+            self._owed.append((key, fingerprint, record, None))
+            raise
+
+    def settle(self, key: str, fingerprint: str, record: str, final: str | None) -> bool:
+        try:
+            return self._ledger.settle(key, fingerprint, record, final)
+        except Exception:
+            self._owed.append((key, fingerprint, record, final))
+            raise
+
+    def open_records(self) -> list[str]:
+        self._catch_up()
+        return self._ledger.open_records()
+
+    def _catch_up(self) -> None:
+        with suppress(Exception):  # It stays owed, behind the others.
+            while self._owed:
+                self.settle(*self._owed.popleft())
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,9 +122,13 @@ class Record:
         self.fields: dict[str, Any] = json.loads(text)
 
     @classmethod
-    def new(cls, call: Call, declared: Declaration, scope: str, own_key: Any) -> "Record":
+    def new(
+        cls, call: Call, declared: Declaration, scope: str, own_key: Any, repeats: int
+    ) -> "Record":
+        """`repeats` tells apart the equal calls of one turn, where their id does not."""
         arguments = declared.essential(call.arguments)
-        key = [scope, call.id, call.name, arguments] if own_key is None else [call.name, own_key]
+        by_id = [scope, call.id, call.name, arguments, *([repeats] if repeats else [])]
+        key = by_id if own_key is None else [call.name, own_key]
         fields = {
             "key": _digest(key),
             "fingerprint": _digest([scope, call.name, arguments]),

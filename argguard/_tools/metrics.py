@@ -6,6 +6,7 @@ from typing import Any
 
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.result import Repair
+from argguard._tools.forks import no_fork
 
 _UNREGISTERED = "(unregistered)"
 _COUNTERS = {
@@ -44,20 +45,22 @@ def count_turn(input_tokens: int, output_tokens: int) -> None:
 def _add(name: str, amount: int, *labels: str) -> None:
     counter = (_register() if _counters is None else _counters).get(name)
     if counter is not None:
-        (counter.labels(*labels) if labels else counter).inc(amount)
+        with no_fork:  # prometheus-client takes locks.
+            (counter.labels(*labels) if labels else counter).inc(amount)
 
 
 def _register() -> dict[str, Any]:
     global _counters
-    with _lock:
+    with no_fork, _lock:
         if _counters is None:
             try:
                 from prometheus_client import Counter
-            except ImportError:
-                _counters = {}
-            else:
+
                 _counters = {
                     name: Counter(f"function_call_proxy_{name}_total", text, labels)
                     for name, (text, labels) in _COUNTERS.items()
                 }
+            # ValueError: the names are taken. A turn must not lose its outcomes to a counter.
+            except (ImportError, ValueError, OSError):
+                _counters = {}
         return _counters

@@ -8,11 +8,15 @@ from argguard._calls.call import Call
 from argguard._pipeline.errors import GuardError, note_tool
 from argguard._pipeline.feedback import success_text
 
+_MAX_MESSAGE_BYTES = 1600  # As JSON. It leaves room for the rest of an error's 2 kB.
+
 
 class ToolError(Exception):
     """Raised by a tool, with a message that is meant for the model.
 
     From a side effect, it also says that nothing was changed, so the call may be tried again.
+    From `authorize` or `approve`, it denies the call with that reason. Of a long message, the
+    model gets the start and the end.
     """
 
     def __init__(self, message: str, *, retryable: bool = True) -> None:
@@ -58,6 +62,17 @@ class Outcome:
         result = self.result
         text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
         return success_text(self.call.name, text, self.note)
+
+
+def message_of(error: ToolError) -> str:
+    """A long message keeps its end too, where a test run or a traceback has its summary."""
+    whole = text = str(error).encode(errors="backslashreplace").decode()
+    kept = min(len(whole), _MAX_MESSAGE_BYTES)
+    while len(json.dumps(text)) > _MAX_MESSAGE_BYTES:
+        kept = kept * 9 // 10
+        start, end = whole[: kept // 3], whole[len(whole) - (kept - kept // 3) :]
+        text = f"{start}\n[... {len(whole) - kept} characters left out ...]\n{end}"
+    return text
 
 
 def failure(

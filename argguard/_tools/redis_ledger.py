@@ -1,30 +1,37 @@
 """The ledger for several hosts. Each operation is one Lua script, so it is atomic."""
 
+import os
 from typing import Any
 
 from argguard._tools.ledger import FORMAT, wrong_format
 
 _SOCKET_SECONDS = 5
-_KEYS = ["argguard:format", "argguard:calls", "argguard:open"]
+_KEYS = ["argguard:format", "argguard:calls", "argguard:open", "argguard:id"]
+# The id is made once for each store, so a client that knows it notices a store that was emptied.
 _FRAME = """
 local calls, open = KEYS[2], KEYS[3]
-local key, fingerprint, record, final = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
+local known_id, new_id, key, fingerprint, record, last = unpack(ARGV, 2)
+if known_id ~= '' and redis.call('GET', KEYS[4]) ~= known_id then return {ARGV[1], '', false} end
 redis.call('SETNX', KEYS[1], ARGV[1])
 local format = redis.call('GET', KEYS[1])
-if format ~= ARGV[1] then return {format, false} end
+if format ~= ARGV[1] then return {format, '', false} end
+redis.call('SETNX', KEYS[4], new_id)
 local function operate() %s end
-return {format, operate()}
+return {format, redis.call('GET', KEYS[4]), operate()}
 """
+# A stalled server runs a claim after its sender has given up, so a claim has a deadline.
 _CLAIM = """
 local found = redis.call('HGET', calls, key) or redis.call('HGET', open, fingerprint)
 if found then return found end
+local now = redis.call('TIME')
+if now[1] + now[2] / 1e6 > tonumber(last) then return 'late' end
 redis.call('HSET', open, fingerprint, record)
 redis.call('HSET', calls, key, record)
 return false
 """
 _SETTLE = """
 if redis.call('HGET', open, fingerprint) ~= record then return 0 end
-if final then redis.call('HSET', calls, key, final) else redis.call('HDEL', calls, key) end
+if last then redis.call('HSET', calls, key, last) else redis.call('HDEL', calls, key) end
 return redis.call('HDEL', open, fingerprint)
 """
 _OPEN_RECORDS = "return redis.call('HVALS', open)"
@@ -44,9 +51,15 @@ class RedisLedger:
             socket_timeout=_SOCKET_SECONDS,
             socket_connect_timeout=_SOCKET_SECONDS,
         )
+        self._patience = self._client.get_connection_kwargs()["socket_timeout"]  # A URL may set it.
+        self._store_id = ""
 
     def claim(self, key: str, fingerprint: str, record: str) -> str | None:
-        found: str | None = self._run(_CLAIM, key, fingerprint, record)
+        now: Any = self._client.time()  # By the server's clock, which ours may not agree with.
+        deadline = now[0] + now[1] / 1e6 + self._patience
+        found: str | None = self._run(_CLAIM, key, fingerprint, record, str(deadline))
+        if found == "late":
+            raise TimeoutError("the claim reached Redis too late, and was not stored")
         # The client sends a script again if its reply is lost, and then it finds its own claim.
         return None if not found or found == record else found
 
@@ -58,7 +71,14 @@ class RedisLedger:
 
     def _run(self, operation: str, *arguments: str) -> Any:
         script = self._client.register_script(_FRAME % operation)
-        version, reply = script(_KEYS, [FORMAT, *arguments])
+        new_id = os.urandom(8).hex()
+        version, store_id, reply = script(_KEYS, [FORMAT, self._store_id, new_id, *arguments])
         if version != str(FORMAT):
             raise wrong_format(version)
+        if not store_id:
+            raise ValueError(
+                "the ledger in Redis was emptied or replaced, so a finished call could run again: "
+                "restore it, or make a new Toolbox to start afresh"
+            )
+        self._store_id = store_id
         return reply

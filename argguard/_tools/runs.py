@@ -9,7 +9,7 @@ from time import monotonic
 from typing import Any, Literal, NamedTuple
 
 from argguard._tools.results import json_data
-from argguard._tools.runtime import start_task, start_thread
+from argguard._tools.runtime import NoThread, start_task, start_thread
 
 
 class Ending(NamedTuple):
@@ -55,7 +55,7 @@ class Run:
             return
         try:
             start_thread(lambda: self._work(loop))
-        except RuntimeError as error:  # The system has no thread to give.
+        except NoThread as error:
             self._end(Ending("not_started", exception=error))
 
     def stop(self) -> None:

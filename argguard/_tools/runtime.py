@@ -28,6 +28,10 @@ class Stopped(BaseException):
     """The turn was cancelled or interrupted."""
 
 
+class NoThread(RuntimeError):
+    """The system has no thread to give."""
+
+
 class Bell(ABC):
     """Wakes one waiter, from any thread. A ring before the wait is kept."""
 
@@ -94,6 +98,7 @@ class Threads:
         return _ThreadBell()
 
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Raises NoThread."""
         start_thread(lambda: finish(work()))
 
     async def call(self, func: Callable[..., Any], *arguments: Any) -> Any:
@@ -122,7 +127,12 @@ class EventLoop:
         """Call a function that may block or be async."""
         if is_async(func):
             return await func(*arguments)
-        value = await asyncio.wrap_future(_in_thread(func, *arguments))
+        try:
+            future = _in_thread(func, *arguments)
+        except NoThread:  # Holding up the loop is better than leaving a payment unrecorded.
+            value = func(*arguments)
+        else:
+            value = await asyncio.wrap_future(future)
         return await value if inspect.isawaitable(value) else value
 
     async def drain(self) -> None:
@@ -150,7 +160,10 @@ async def awaited(awaitable: Awaitable[T]) -> T:
 def start_thread(work: Callable[[], None]) -> None:
     """A daemon, unlike an executor's worker, cannot hold up the program's exit."""
     run = contextvars.copy_context().run
-    threading.Thread(target=run, args=(work,), name="argguard", daemon=True).start()
+    try:
+        threading.Thread(target=run, args=(work,), name="argguard", daemon=True).start()
+    except (RuntimeError, MemoryError) as error:
+        raise NoThread(str(error)) from error
 
 
 def start_task(coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -4,10 +4,13 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from time import monotonic
 
+from argguard._tools.forks import no_fork
 from argguard._tools.ledger import FORMAT, wrong_format
 
 _BUSY_SECONDS = 30
+_ONE_TRY_SECONDS = 0.25
 _TABLES = (
     "CREATE TABLE argguard_format (version INTEGER NOT NULL)",
     f"INSERT INTO argguard_format VALUES ({FORMAT})",
@@ -59,17 +62,40 @@ class SQLiteLedger:
 
     @contextmanager
     def _transaction(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
-        # A connection for each use is safe across threads and forks. Only the first may create
-        # the file: a ledger that has vanished must not come back empty.
+        # Only the first use may create the file: a ledger that has vanished must not come back
+        # empty.
         uri = self._uri + ("?mode=rwc" if create else "?mode=rw")
-        database = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
-        with closing(database), database:
-            database.execute("PRAGMA synchronous = EXTRA")  # A claim must survive a power cut.
-            database.execute("BEGIN IMMEDIATE")
-            if create and not database.execute("PRAGMA table_info(argguard_format)").fetchall():
-                for statement in _TABLES:
-                    database.execute(statement)
-            (version,) = database.execute("SELECT max(version) FROM argguard_format").fetchone()
-            if version != FORMAT:
-                raise wrong_format(version)
-            yield database
+        give_up = monotonic() + _BUSY_SECONDS
+        while True:
+            # A child that inherits an open connection finds the file locked for good. So each use
+            # has its own, a fork waits for it, and it waits for the lock only briefly at a time.
+            with no_fork, closing(_connect(uri)) as database, database:
+                if _begin(database, is_last_try=monotonic() > give_up):
+                    _check_format(database, create)
+                    yield database
+                    return
+
+
+def _connect(uri: str) -> sqlite3.Connection:
+    return sqlite3.connect(uri, uri=True, timeout=_ONE_TRY_SECONDS, isolation_level=None)
+
+
+def _begin(database: sqlite3.Connection, is_last_try: bool) -> bool:
+    try:
+        database.execute("PRAGMA synchronous = EXTRA")  # A claim must survive a power cut.
+        database.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if is_last_try or not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+            raise
+        return False
+    database.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")  # A commit waits for readers.
+    return True
+
+
+def _check_format(database: sqlite3.Connection, create: bool) -> None:
+    if create and not database.execute("PRAGMA table_info(argguard_format)").fetchall():
+        for statement in _TABLES:
+            database.execute(statement)
+    (version,) = database.execute("SELECT max(version) FROM argguard_format").fetchone()
+    if version != FORMAT:
+        raise wrong_format(version)

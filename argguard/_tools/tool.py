@@ -16,19 +16,24 @@ from argguard._tools.functions import Function, is_async
 from argguard._tools.gate import Gate
 
 
-class ToolArguments(OptionArguments, total=False):
-    """A tool's options as keyword arguments, the pipeline's among them."""
+class ToolDefaults(OptionArguments, total=False):
+    """The options that a Toolbox may set for all its tools, the pipeline's among them."""
 
-    description: str
     read_only: bool
     side_effect: bool
     parallel_safe: bool | None
-    after: Sequence[str]
     max_concurrency: int | None
     rate_limit: tuple[int, float] | None
     timeout: float | None
     isolation: Literal["thread", "process"]
     max_result_bytes: int
+
+
+class ToolArguments(ToolDefaults, total=False):
+    """One tool's options as keyword arguments."""
+
+    description: str
+    after: Sequence[str]
     key: Callable[[Call, Any], Any] | None
 
 
@@ -95,6 +100,12 @@ class Tool:
                 raise TypeError(f"rate_limit must be (calls, seconds), got {self.rate_limit!r}")
             _check_positive("the calls of rate_limit", self.rate_limit[0], int)
             _check_positive("the seconds of rate_limit", self.rate_limit[1], int, float)
+
+
+def check_defaults(defaults: Mapping[str, Any]) -> None:
+    """Raise now what each tool would raise for these options."""
+    absent: Any = None
+    Tool(declaration=absent, function=absent, **defaults)
 
 
 def _check_positive(name: str, value: Any, *types: type) -> None:

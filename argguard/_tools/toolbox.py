@@ -11,23 +11,24 @@ from argguard._calls.declarations import Declaration, InContext, declare
 from argguard._pipeline.options import OptionArguments, Options
 from argguard._tools.admission import Hook
 from argguard._tools.functions import Function
-from argguard._tools.ledger import Ledger, MemoryLedger, Record, Unresolved
+from argguard._tools.given_calls import checked_calls
+from argguard._tools.ledger import CatchingUp, Ledger, MemoryLedger, Record, Unresolved
 from argguard._tools.outcome import Outcome
-from argguard._tools.results import copied, json_data
+from argguard._tools.results import json_data
 from argguard._tools.runtime import EventLoop, Runtime, Threads, finish
-from argguard._tools.tool import Tool, ToolArguments, check_target
+from argguard._tools.tool import Tool, ToolArguments, ToolDefaults, check_defaults, check_target
 from argguard._tools.turn import Rules, Turn
 
 F = TypeVar("F", bound=Callable[..., Any])
-Calls = str | bytes | Call | Iterable[Call]
+Calls = object  # Text, or Calls or an SDK's tool calls: one, a list, or None.
 
 
 class Toolbox:
     """Runs only calls that are allow-listed, valid and authorized. Safe to share among threads.
 
     `authorize` may refuse any call, and `approve` must agree to each side effect; both take
-    `(call, context)`. `ledger` is a SQLite path, a Redis URL or a `Ledger`. Other options are
-    the pipeline's, for every tool.
+    `(call, context)`. `ledger` is a SQLite path, a Redis URL or a `Ledger`. Other options,
+    such as `timeout` or `coerce`, are defaults for every tool.
     """
 
     def __init__(
@@ -36,19 +37,21 @@ class Toolbox:
         approve: Hook | None = None,
         authorize: Hook | None = None,
         ledger: str | os.PathLike[str] | Ledger | None = None,
-        **options: Unpack[OptionArguments],
+        **options: Unpack[ToolDefaults],
     ) -> None:
         for name, hook in (("approve", approve), ("authorize", authorize)):
             if hook is not None and not callable(hook):
                 raise TypeError(f"{name} must be a function of (call, context), got {hook!r}")
-        _check_names(options, OptionArguments.__optional_keys__)
-        Options(**options)
+        _check_names(options, ToolDefaults.__optional_keys__)
+        defaults = dict(options)
+        Options(**_take_pipeline_options(defaults))
+        check_defaults(defaults)
         self._options = options
         self._tools: dict[str, Tool] = {}
         self._declarations: dict[str, Declaration] = {}
         self._missing: dict[str, str] = {}  # Names in `after` not yet registered, and who asks.
         self._has_ledger = ledger is not None
-        self._rules = Rules(self._tools, authorize, approve, _open_ledger(ledger))
+        self._rules = Rules(self._tools, authorize, approve, CatchingUp(_open_ledger(ledger)))
 
     @overload
     def tool(self, func: F, /, *, name: str = ..., **options: Unpack[ToolArguments]) -> F: ...
@@ -78,7 +81,11 @@ class Toolbox:
         return [as_json(declaration) for declaration in self._declarations.values()]
 
     def execute(self, calls: Calls, context: Any = None, scope: str = "") -> list[Outcome]:
-        """Run a model's text, a call or a list of calls, and give an outcome for each, in order."""
+        """Run the calls, and give an outcome for each, in order.
+
+        `calls` is a model's text, or one or a list of `Call`s or of an SDK's own tool calls, as
+        objects or dicts. Raises TypeError for anything else, and never for what a model wrote.
+        """
         return finish(self._turn(context, scope, Threads()).run(self._read(calls, context)))
 
     async def aexecute(self, calls: Calls, context: Any = None, scope: str = "") -> list[Outcome]:
@@ -108,8 +115,11 @@ class Toolbox:
         _check_names(given, ToolArguments.__optional_keys__)
         if name in self._tools:
             raise ValueError(f"tool {name!r} is registered twice")
-        own = {**self._options, **given}
-        options: Any = {key: own.pop(key) for key in OptionArguments.__optional_keys__ & own.keys()}
+        own: dict[str, Any] = dict(self._options)
+        if given.get("read_only") or given.get("side_effect"):  # Either replaces the box's mark.
+            own |= {"read_only": False, "side_effect": False}
+        own |= given
+        options = _take_pipeline_options(own)
         description = own.pop("description", None) or function.description() or _about(target)
         if options.get("extra") == "ignore" and function.reserved:
             options["schema"] = _forbidding(function.reserved, options.get("schema"))
@@ -148,16 +158,16 @@ class Toolbox:
             from argguard._calls.read import read_calls
 
             return read_calls(calls, self if context is None else InContext(self, context))
-        listed = list(calls) if isinstance(calls, Iterable) else [calls]
-        if isinstance(calls, Mapping) or not all(isinstance(call, Call) for call in listed):
-            raise TypeError("calls must be a model's text, a Call or a list of Calls")
-        return listed
+        return checked_calls(calls, InContext(self, context))
 
 
 def as_json(declaration: Declaration) -> dict[str, Any]:
-    parameters = copied(declaration.parameters)
     name, description = declaration.name, declaration.description
-    return {"name": name, "description": description, "parameters": parameters}
+    return {"name": name, "description": description, "parameters": declaration.parameters}
+
+
+def _take_pipeline_options(options: dict[str, Any]) -> Any:
+    return {key: options.pop(key) for key in OptionArguments.__optional_keys__ & options.keys()}
 
 
 def _about(target: Any) -> str:

@@ -17,9 +17,9 @@ from argguard._tools.attempt import Attempt
 from argguard._tools.context import context_arguments
 from argguard._tools.ledger import Ledger, Record
 from argguard._tools.metrics import count_call
-from argguard._tools.outcome import Outcome, ToolError, failure
+from argguard._tools.outcome import Outcome, ToolError, failure, message_of
 from argguard._tools.results import json_data
-from argguard._tools.runtime import Runtime, Stopped
+from argguard._tools.runtime import NoThread, Runtime, Stopped
 from argguard._tools.tool import Tool
 
 _MOST_AT_ONCE = 256  # A model's reply must not decide how many threads there are.
@@ -64,23 +64,28 @@ class Turn:
         return [self._outcomes[position] for position in range(len(calls))]
 
     def _validate(self, calls: Sequence[Call]) -> None:
-        ids = Counter(call.id for call in calls)
-        seen = set()
-        for position, call in enumerate(calls):
-            job = validated(call, self._rules.tools, self._context)
+        checked = [validated(call, self._rules.tools, self._context) for call in calls]
+        ids = Counter(each.call.id for each in checked)
+        shared = {i: _identity(each) for i, each in enumerate(checked) if ids[each.call.id] > 1}
+        # A server that gives one id to different calls says nothing by giving it to equal ones.
+        distinct = set(shared.values())
+        ids_tell = len(distinct) == len({id for id, _, _ in distinct})
+        seen: Counter[tuple[str, str, str]] = Counter()
+        for position, job in enumerate(checked):
             if isinstance(job, Outcome):
                 self._record(position, job)
                 continue
-            if ids[call.id] > 1:
-                identity = (call.id, call.name, job.tool.declaration.essential(job.call.arguments))
-                if identity in seen:
-                    message = "This repeats an earlier call, and was not run again."
-                    repeat = failure(job.call, "duplicate_call", message, retryable=False)
-                    self._record(position, repeat)
-                    continue
-                seen.add(identity)
+            if position in shared:
+                job.repeats = seen[shared[position]]
+                seen[shared[position]] += 1
+            if job.repeats and ids_tell:
+                message = "This repeats an earlier call, and was not run again."
+                self._record(
+                    position, failure(job.call, "duplicate_call", message, retryable=False)
+                )
+                continue
             self._jobs[position] = job
-            self._unfinished[call.name] += 1
+            self._unfinished[job.call.name] += 1
 
     async def _run_group(self, waiting: list[int]) -> None:
         only_one = len(waiting) == 1
@@ -112,14 +117,20 @@ class Turn:
         )
         if isinstance(admitted, Outcome):
             self._finish(position, admitted)
-            return
+            return None
         attempt = Attempt(job, self._runtime, partial(self._held_back, job))
         self._running[position] = attempt
         work = partial(self._attempt, position, attempt, admitted)
         if only_one and self._runtime.loop is None:
             await work()  # Saves a thread.
-        else:
-            self._runtime.spawn(work)
+            return None
+        while True:
+            try:
+                return self._runtime.spawn(work)
+            except NoThread:
+                if len(self._running) == 1:
+                    return await work()
+                await self._collect()  # A call that ends gives its threads back.
 
     def _held_back(self, job: Job) -> Outcome | None:
         for name in job.tool.after:
@@ -145,10 +156,13 @@ class Turn:
                 key = json_data(tool.key(job.shown(), self._context))
                 if key in (None, "", [], {}):
                     raise ValueError(f"the key function of {job.call.name} returned {key!r}")
-            return Record.new(job.call, tool.declaration, self._scope, key)
+            return Record.new(job.call, tool.declaration, self._scope, key, job.repeats)
         except Exception as error:
-            meant = isinstance(error, ToolError)
-            message = str(error) if meant else "The tool could not be started."
+            message = (
+                message_of(error)
+                if isinstance(error, ToolError)
+                else "The tool could not be started."
+            )
             retryable = isinstance(error, ToolError) and error.retryable
             return failure(job.call, "tool_failed", message, retryable=retryable, exception=error)
 
@@ -161,6 +175,8 @@ class Turn:
                 ended = await attempt.run_once(self._rules.ledger, record)
         except Stopped:
             return
+        except Exception as error:  # No memory, no file: the turn's other outcomes still count.
+            ended = attempt.broken_by(error)
         except BaseException as error:  # For `run` to raise, on the caller's side.
             ended = error
         if attempt.in_doubt:
@@ -188,6 +204,13 @@ class Turn:
             self._failed.add(name)
             self._has_unread_call |= name not in self._rules.tools
         count_call(name if name in self._rules.tools else None, outcome.call.repairs, error)
+
+
+def _identity(checked: Job | Outcome) -> tuple[str, str, str]:
+    call = checked.call
+    if isinstance(checked, Outcome):
+        return call.id, call.name, "refused"
+    return call.id, call.name, checked.tool.declaration.essential(call.arguments)
 
 
 def _groups(jobs: Mapping[int, Job]) -> Iterator[list[int]]:

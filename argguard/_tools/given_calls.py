@@ -1,0 +1,73 @@
+"""The calls that a program hands to `execute`, as an SDK or a framework gave them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from argguard._calls.call import Call
+from argguard._calls.declarations import Declarations
+from argguard._calls.verdict import SentCall, verdict
+
+# A call that the program is to run. A provider runs `server_tool_use` and `mcp_call` itself.
+_CALL_TYPES = frozenset(
+    {"function", "custom", "function_call", "custom_tool_call", "tool_use"}
+    | {"tool_call", "invalid_tool_call", "tool-call"}
+)
+# The keys under which Chat Completions, Gemini and Bedrock nest a call.
+_HOLDERS = ("function", "custom", "function_call", "functionCall", "toolUse")
+_IDS = ("call_id", "tool_call_id", "toolUseId", "id")  # In Responses, `id` is the item's.
+_NAMES = ("name", "tool_name")
+_ARGUMENTS = ("arguments", "input", "args")
+# Parts of Gemini and Bedrock that are no call, and have no `type` to say so.
+_OTHER_PARTS = frozenset({"text", "thought", "thought_signature", "reasoningContent"})
+_UNFINISHED = ("partial_args", "partialArgs", "will_continue", "willContinue")
+
+
+def checked_calls(given: Any, declarations: Declarations) -> list[Call]:
+    """A Call for each call in `given`. Text and reasoning blocks beside them are passed over."""
+    if given is None:  # The `tool_calls` of a message without any.
+        return []
+    is_one = isinstance(given, Mapping) or hasattr(given, "model_dump")
+    calls = []
+    for item in [given] if is_one or not isinstance(given, Iterable) else given:
+        if isinstance(item, Call):
+            calls.append(item)
+        elif (sent := _sent_call(item)) is not None:
+            calls.append(verdict(sent, "vouched", declarations))
+    return calls
+
+
+def _sent_call(item: Any) -> SentCall | None:
+    outer = _fields(item)
+    if (kind := outer.get("type", outer.get("part_kind"))) and kind not in _CALL_TYPES:
+        return None
+    inner = _fields(_first(outer, _HOLDERS))
+    call = {**outer, **inner}
+    if not (kind or inner) and outer.keys() & _OTHER_PARTS:
+        return None
+    name = _first(call, _NAMES)
+    is_declaration = not call.keys().isdisjoint(("parameters", "input_schema"))
+    if "role" in outer or is_declaration or not (isinstance(name, str) or kind or inner):
+        raise TypeError(
+            "calls must be a model's text, or Calls or an SDK's tool calls, such as "
+            f"message.tool_calls; got a {type(item).__name__} that is no call"
+        )
+    id = _first(call, _IDS)
+    # A call that a provider's own program made keeps the status "in_progress".
+    is_open = call.get("status") == "in_progress" and "caller" not in call
+    is_unfinished = is_open or call.get("status") == "incomplete" or any(map(call.get, _UNFINISHED))
+    return SentCall(
+        None if id is None else str(id),
+        name if isinstance(name, str) else "",
+        _first(call, _ARGUMENTS),
+        is_unfinished=is_unfinished,
+    )
+
+
+def _fields(item: Any) -> dict[str, Any]:
+    fields = item if isinstance(item, Mapping) else getattr(item, "__dict__", {})
+    extra = getattr(item, "model_extra", None) or {}
+    return {key: value for key, value in {**extra, **fields}.items() if value is not None}
+
+
+def _first(fields: Mapping[str, Any], keys: Iterable[str]) -> Any:
+    return next((fields[key] for key in keys if key in fields), None)
