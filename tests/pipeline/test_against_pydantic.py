@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import pydantic
 import pytest
@@ -81,6 +81,17 @@ class Split(BaseModel):
     @classmethod
     def leaves_the_old_key(cls, data):
         return {**data, "first": data["name"].split()[0]} if "name" in data else data
+
+
+class Stamped(BaseModel):
+    count: int = 0
+    id: str = ""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def with_a_fresh_id(cls, data, handler):
+        data = dict(data)
+        return handler({"count": data.get("n", 0), **data, "id": str(uuid4())})
 
 
 class Wrapped(BaseModel):
@@ -325,6 +336,12 @@ def test_coercion_comes_only_after_a_validator_has_had_the_value_as_sent():
     assert argguard.parse('{"count": "1"}', Renamed, coerce=True).count == 1
     assert argguard.parse('{"n": 1}', Renamed, extra="ignore").count == 1
     assert argguard.parse('{"count": 1, "z": 1}', Renamed, extra="ignore").count == 1
+
+
+def test_a_key_is_unknown_unless_the_validator_used_it():
+    assert argguard.parse('{"n": 2}', Stamped).count == 2
+    problems = argguard.check('{"n": 2, "z": 1}', Stamped).error.problems
+    assert [(p.path, p.code) for p in problems] == [("/z", "unknown_key")]
 
 
 def test_a_secret_behind_a_validator_is_not_echoed():

@@ -35,6 +35,10 @@ def test_a_repeat_is_found_in_an_array_of_any_length(size):
     assert [p.code for p in error.problems] == ["uniqueItems"]
 
 
+def test_unique_items_evaluates_no_item():
+    assert not argguard.check(list(range(100)), {"uniqueItems": True, "unevaluatedItems": False}).ok
+
+
 def test_a_large_set_is_refused_only_for_its_hashes():
     assert len(argguard.parse([SAME_HASH + n for n in range(1000)], set[int])) == 1000
 

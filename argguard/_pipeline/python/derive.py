@@ -282,7 +282,9 @@ class _CheckedSchema(ShownSchema):
     def _hashed(self, members: Any, node: Node, size: str) -> Node:
         if (kind := _innermost(members)["type"]) in ("str", "enum", "literal"):
             return node
-        few = {size: exactness.MOST_WITH_ONE_HASH}
+        few: Node = {size: exactness.MOST_WITH_ONE_HASH}
+        if kind == "int":  # A small integer is its own hash.
+            few = {"anyOf": [few, {"items": _FLOAT_SAFE, "propertyNames": {"maxLength": 18}}]}
         check = self._check(exactness.spread_hashes(kind))
         # Only a large one pays for a call into Python.
         either = {"if": few, "else": check}

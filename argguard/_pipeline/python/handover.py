@@ -7,8 +7,9 @@ become 1 in every field of its model.
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice
+from operator import getitem
 from typing import Any
 
 from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
@@ -16,64 +17,50 @@ from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
 from argguard._pipeline.python.exactness import SPELLINGS
 from argguard._pipeline.schema.nodes import Node
 from argguard._pipeline.schema.validator import Validator
-from argguard._pipeline.values import TYPE_NAMES, Path, canonical, copied, descendants
+from argguard._pipeline.values import TYPE_NAMES, Path, canonical, children, copied, descendants
 
 REFUSAL_TYPE = "argguard"  # The type of our errors among pydantic's.
 
 _MOST_PROBLEMS = 50
+_MOST_TRIALS = 20  # Unknown keys in one value for which a validator is run again.
 _MADE = "\0made by a validator"  # Stands in for what JSON cannot hold, such as a `date`.
 _SPELLED_AS = {"integer": "int", "number": "float", "boolean": "bool"}
 
 
-class _WatchedObject(dict[str, Any]):
-    """Notes the keys that a validator asks for. An old key that it reads is not unknown."""
-
-    asked: set[str]
-
-    def __getitem__(self, key: str) -> Any:
-        self.asked.add(key)
-        return super().__getitem__(key)
-
-    def __contains__(self, key: Any) -> bool:
-        self.asked.add(key)
-        return super().__contains__(key)
-
-    def get(self, key: str, default: Any = None, /) -> Any:
-        self.asked.add(key)
-        return super().get(key, default)
-
-    def copy(self) -> "_WatchedObject":
-        return _watched(self, self.asked)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
-
-
-def _watched(members: dict[str, Any], asked: set[str]) -> _WatchedObject:
-    watched = _WatchedObject(members)
-    watched.asked = asked
-    return watched
-
-
-def _unwatched(value: Any) -> Any:
-    return dict(value) if type(value) is _WatchedObject else value
+class _Handed(BaseException):
+    """Stops a wrap validator at its call of the handler. Its argument is what was handed on."""
 
 
 class _Sent:
-    """A value on its way into a validator, which gets a copy that it may change."""
+    """A value that went into a validator. `again` gives what that hands on for another value."""
 
-    def __init__(self, value: Any, watches_keys: bool) -> None:
+    def __init__(self, value: Any, again: Callable[[Any], Any]) -> None:
         self.value = value
-        self.asked: set[str] = set()
-        self.copy = copied(value)
-        if watches_keys and type(value) is dict:
-            self.copy = _watched(self.copy, self.asked)
+        self._again = again
+        self._trials = 0
 
     def holds(self, part: Any) -> bool:
         return part is not _MADE and canonical(part) in self._parts
 
-    def holds_key(self, key: Any) -> bool:
-        return key in self._keys and key not in self.asked
+    def holds_unused_key(self, path: Path, handed: Any) -> bool:
+        """Whether the model sent this key, and the validator does the same without it.
+
+        One that fills `first` from `name` need not remove `name`, as pydantic would ignore it.
+        """
+        if path[-1] not in self._keys:
+            return False
+        self._trials += 1
+        if self._trials > _MOST_TRIALS:
+            return True
+        try:
+            sent, expected = _without(self.value, path), _without(handed, path)
+        except (LookupError, TypeError):  # The validator has moved it.
+            return True
+        try:
+            unsteady = _differences(handed, self._again(copied(self.value)))  # As a fresh id.
+            return _differences(expected, self._again(sent)) <= unsteady
+        except Exception:  # It cannot do without the key.
+            return False
 
     @cached_property
     def _parts(self) -> set[str]:
@@ -84,6 +71,28 @@ class _Sent:
         return {path[-1] for path, _ in descendants(self.value) if path}
 
 
+def _without(data: Any, path: Path) -> Any:
+    copy = copied(dict(data) if isinstance(data, dict) else data)
+    del reduce(getitem, path[:-1], copy)[path[-1]]
+    return copy
+
+
+def _differences(one: Any, other: Any) -> set[Any]:
+    """The keys or indexes at which two containers differ."""
+    left, right = dict(children(one)), dict(children(other))
+    return {k for k in left.keys() | right.keys() if left.get(k, _MADE) != right.get(k, _MADE)}
+
+
+def _handed_by(wrap_validator: Callable[..., Any], value: Any, info: tuple[Any, ...]) -> Any:
+    def stop(handed: Any, *_location: Any, **_named: Any) -> Any:
+        raise _Handed(handed)
+
+    try:
+        return wrap_validator(value, stop, *info)
+    except _Handed as stopped:
+        return stopped.args[0]
+
+
 class Handover:
     """One validator's place: `shown` describes its input, and `expected` what pydantic wants."""
 
@@ -92,33 +101,32 @@ class Handover:
         self._shown = shown
         self._expected = expected
         self._is_strict = is_strict
-        self._watches_keys = bool(validator.shape.of(expected).keys)
 
     def before(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def checked(value: Any, *info: Any) -> Any:
-            sent = _Sent(value, self._watches_keys)
-            handed = self._call(function, sent, *info)
-            if refusal := self._refusal(sent, handed):
+            handed = self._call(function, value, *info)
+            if refusal := self._refusal(_Sent(value, lambda other: function(other, *info)), handed):
                 raise refusal
             return handed
 
         return checked
 
     def plain(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda value, *info: self._call(function, _Sent(value, False), *info)
+        return lambda value, *info: self._call(function, value, *info)
 
     def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Our refusal is raised after the validator, which might answer it with a fallback."""
 
         def checked(value: Any, handler: Callable[..., Any], *info: Any) -> Any:
-            sent = _Sent(value, self._watches_keys)
+            sent = _Sent(value, lambda other: _handed_by(function, other, info))
             refusals: list[ValidationError] = []
+            failed: list[Any] = []
 
             def checking_handler(handed: Any, *location: Any, **named: Any) -> Any:
-                handed = _unwatched(handed)
                 try:
                     built = handler(handed, *location, **named)
                 except ValidationError as error:
+                    failed.append(handed)
                     if any(entry["type"] == REFUSAL_TYPE for entry in error.errors()):
                         refusals.append(error)
                     raise
@@ -126,33 +134,32 @@ class Handover:
                 return built
 
             try:
-                built = self._call(function, sent, checking_handler, *info)
+                built = self._call(function, value, checking_handler, *info)
             except ValidationError as error:  # Said in our words, where we have them.
-                raise self._refusal(sent, sent.copy) or error from None
+                raise (self._refusal(sent, failed[-1]) if failed else None) or error from None
             if refusals:
                 raise refusals[0]
             return built
 
         return checked
 
-    def _call(self, function: Callable[..., Any], sent: _Sent, *arguments: Any) -> Any:
+    def _call(self, function: Callable[..., Any], value: Any, *arguments: Any) -> Any:
         try:
-            return _unwatched(function(sent.copy, *arguments))
+            return function(copied(value), *arguments)  # It may change what it is given.
         except (TypeError, AttributeError, LookupError):
             # A validator that was written for its type alone: the type's problem says more.
-            if refusal := refusal_unless_fit(self._validator, self._shown, sent.value):
+            if refusal := refusal_unless_fit(self._validator, self._shown, value):
                 raise refusal from None
             raise
 
     def _refusal(self, sent: _Sent, handed: Any) -> ValidationError | None:
         def is_models_doing(keyword: str, path: Path, value: Any, rule: Any) -> bool:
             if keyword == "additionalProperties":
-                return sent.holds_key(path[-1])
+                return sent.holds_unused_key(path, handed)
             if keyword == "type" and self._is_lossless_text(sent, value, rule):
                 return False
             return keyword == "required" or sent.holds(value)
 
-        handed = _unwatched(handed)
         return refusal_unless_fit(self._validator, self._expected, handed, is_models_doing)
 
     def _is_lossless_text(self, sent: _Sent, value: Any, types: str | list[str]) -> bool:

@@ -14,7 +14,10 @@ from argguard._pipeline.values import has_unique_items
 from argguard._pipeline.wording import clip, pointer
 
 _MANY_UNIQUE_KEYWORD = "x-argguard-unique"
-_FEW_ITEMS = 64
+# jsonschema-rs compares long integers each with each, so only such arrays are left to it. The
+# double `not` keeps `items` from counting for `unevaluatedItems`.
+_SMALL_SCALAR = {"type": ["string", "number"], "minimum": -(2**53), "maximum": 2**53}
+_EASY_TO_COMPARE = {"anyOf": [{"maxItems": 64}, {"not": {"not": {"items": _SMALL_SCALAR}}}]}
 
 
 class Fault(NamedTuple):
@@ -113,10 +116,12 @@ def _as_rust_needs_it(schema: Node | bool) -> Node | bool:
     for _, node in list(subschemas(copy)):
         if isinstance(node.get("pattern"), str):
             node["pattern"] = with_brackets_escaped(node["pattern"])
-        if node.get("uniqueItems") is True and isinstance(node.setdefault("allOf", []), list):
-            # jsonschema-rs compares long integers each with each, so it gets only short arrays.
-            few = {"allOf": [{"maxItems": _FEW_ITEMS}, {"uniqueItems": node.pop("uniqueItems")}]}
-            node["allOf"].append({"anyOf": [few, {_MANY_UNIQUE_KEYWORD: True}]})
+        items = None if "prefixItems" in node else node.get("items")
+        holds_text = isinstance(items, dict) and items.get("type") == "string"
+        if node.get("uniqueItems") is True and not holds_text:
+            in_rust = {"allOf": [_EASY_TO_COMPARE, {"uniqueItems": node.pop("uniqueItems")}]}
+            if isinstance(node.setdefault("allOf", []), list):
+                node["allOf"].append({"anyOf": [in_rust, {_MANY_UNIQUE_KEYWORD: True}]})
     return copy
 
 
