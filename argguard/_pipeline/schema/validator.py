@@ -1,11 +1,12 @@
 """The yes-or-no check of data against one schema."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jsonschema_rs
 
+from argguard._pipeline.errors import GuardError
 from argguard._pipeline.schema.formats import format_checks
 from argguard._pipeline.schema.nodes import CHECK_KEYWORD, Node, own_copy, subschemas
 from argguard._pipeline.schema.patterns import backtracks, compile_pattern, with_brackets_escaped
@@ -59,7 +60,7 @@ class Validator:
         self._for_rust = _as_rust_needs_it(schema) if needs_changes else schema
         compiled = self._compile(jsonschema_rs.validator_for)
         self.is_valid: Callable[[Any], bool] = (
-            compiled.is_valid if self._native else partial(self.fits, schema)
+            compiled.is_valid if self._native else self._is_valid_in_python
         )
         self.shape = shape_of(schema)
 
@@ -85,6 +86,12 @@ class Validator:
         from argguard._pipeline.schema.explain import holds
 
         return holds(subschema, value, self)
+
+    def _is_valid_in_python(self, value: Any) -> bool:
+        try:
+            return self.fits(self.schema, value)
+        except GuardError:  # What cannot be judged is refused.
+            return False
 
     def _compile(self, build: Callable[..., Any]) -> Any:
         keywords = {_MANY_UNIQUE_KEYWORD: _keyword(lambda _, value: has_unique_items(value))}
