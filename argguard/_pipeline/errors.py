@@ -104,7 +104,7 @@ class GuardError(ValueError):
 
         They name `tool`, which the error of a Call or an Outcome already knows.
         """
-        return text_of(self, tool or self._tool)
+        return text_of(self, self._tool if tool is None else tool)
 
 
 def text_of(error: GuardError, tool: str | None, received: str = "") -> str:

@@ -7,20 +7,22 @@ from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
 from typing import Any, cast
 
-from argguard._calls.call import Call
+from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declaration, declare
 from argguard._calls.endings import Ending
-from argguard._calls.verdict import Objection, SentCall, verdict
+from argguard._calls.verdict import Objection, SentCall, answer_ending_error, own_ending, verdict
 from argguard._pipeline.cache import pipeline_for
-from argguard._pipeline.errors import GuardError, refusal_of
+from argguard._pipeline.errors import GuardError, about_answer, refusal_of
 from argguard._pipeline.feedback import Feedback, checked_feedback
 from argguard._pipeline.numbers import rounded_decimals
 from argguard._pipeline.options import OptionArguments
+from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.wording import show
 from argguard._tools.metrics import count_call
 from argguard.adapters._schemas import with_local_times
 
 ANY_OBJECT = {"type": "object"}
+_ANY_CONTAINER = {"type": ["object", "array"]}
 Schemas = Mapping[str, Any]  # By tool name: a JSON Schema, or a function that makes one.
 
 log = logging.getLogger("argguard")
@@ -35,11 +37,15 @@ class AdapterOptions(OptionArguments, total=False):
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
-    """A checked call, and its arguments as a JSON object's text, fit to run or to store."""
+    """A checked call or answer, and its JSON text, fit to run or to store."""
 
     call: Call
     text: str
     is_known: bool
+
+    @property
+    def data(self) -> Any:
+        return json.loads(self.text)
 
 
 class _Declared(Mapping[str, Declaration]):
@@ -108,14 +114,61 @@ class Policy:
                 text = json.dumps(call.arguments, ensure_ascii=False)
             else:
                 text = pipeline.to_text(sent.arguments) if call.repairs else sent.arguments
-                if problems := list(rounded_decimals(text.encode(), pipeline.shape)):
-                    return refusal_of(problems, pipeline.options.limits.max_problems)
+                if error := _rounding_error(text, pipeline):
+                    return error
             return objection(call) if objection else None
 
         call = verdict(sent, ending, declared, objection=framework_objection)
         if call.error:
             text = json.dumps(call.arguments, ensure_ascii=False)
         return Ruling(call, text, call.name in schemas)
+
+    def rule_answer(self, sent: SentCall, schema: Any, ending: Ending, model: Any = None) -> Ruling:
+        """The verdict on a typed answer that a framework will decode. Never raises.
+
+        `model` is the class behind the schema, where known. Its own validators may take what the
+        schema does not, such as "1,200" for a number.
+        """
+        id, raw = sent.id or new_call_id(), sent.arguments
+        if error := answer_ending_error(own_ending(sent, ending)):
+            return Ruling(Call(id, sent.name, {}, error=error), "{}", True)
+        raw = "{}" if sent.id and sent.is_blank else raw  # An output tool without arguments.
+        pipeline = self._answer_pipeline(sent.name, schema)
+        data, _, repairs, error = pipeline.read(raw)
+        if error and error.code == "invalid" and hasattr(model, "model_validate"):
+            own = self._answer_pipeline(sent.name, model, fallback=pipeline)
+            if (reading := own.read(raw))[3] is None:
+                pipeline, (data, _, repairs, error) = own, reading
+        if error is None:
+            text = pipeline.to_text(raw) if repairs or not isinstance(raw, str) else raw
+            if (error := _rounding_error(text, pipeline)) is None:
+                arguments = data if isinstance(data, dict) else {}
+                return Ruling(Call(id, sent.name, arguments, repairs), text, True)
+        return Ruling(Call(id, sent.name, {}, error=about_answer(error)), "{}", True)
+
+    def _answer_pipeline(
+        self, name: str, target: Any, fallback: Pipeline | None = None
+    ) -> Pipeline:
+        """It takes "5" for 5 and leaves the schema open, as frameworks do. It completes nothing."""
+        options = {"coerce": True, **self._per_tool.get(name, self._shared), "finished": False}
+        if options.get("repair") == "salvage":
+            options["repair"] = "safe"
+        if options.get("schema") is self._shared.get("schema"):  # That one is for the tools.
+            options.pop("schema", None)
+        if target is None:  # JSON mode names no schema, though the options may.
+            target = options.pop("schema", _ANY_CONTAINER)
+        try:
+            if fallback is None:
+                target = target() if callable(target) else target
+                target = with_local_times(target) if options.get("formats", True) else target
+            return pipeline_for(target, options)
+        except Exception as error:  # Making a schema runs a framework's code.
+            if fallback is None:
+                reason = show(str(error), 300)
+                log.error(
+                    "an answer's schema does not compile, so only its JSON is checked: %s", reason
+                )
+            return fallback or pipeline_for(None, options)
 
     def told(self, error: GuardError, tool: str | None = None) -> str:
         """`error` as the model is sent it."""
@@ -159,6 +212,11 @@ class Policy:
                 show(str(error), 300),
             )
             return None
+
+
+def _rounding_error(text: str, pipeline: Pipeline) -> GuardError | None:
+    problems = list(rounded_decimals(text.encode(), pipeline.shape))
+    return refusal_of(problems, pipeline.options.limits.max_problems) if problems else None
 
 
 def _unusable(name: str) -> GuardError:

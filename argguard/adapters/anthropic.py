@@ -14,9 +14,9 @@ __all__ = ["GuardMiddleware"]
 
 
 class GuardMiddleware(Middleware):
-    """Repairs the tool calls in messages: `Anthropic(middleware=[GuardMiddleware()])`.
+    """Checks tool calls and typed answers: `Anthropic(middleware=[GuardMiddleware()])`.
 
-    A refused call raises GuardError, unless the model mends it within `reask` more requests.
+    A refusal raises GuardError, unless the model mends it within `reask` more requests.
     """
 
     def __init__(self, reask: int = 0, **options: Unpack[AdapterOptions]) -> None:

@@ -34,9 +34,9 @@ class _Transport:
 
 
 class GuardTransport(_Transport, httpx2.BaseTransport):
-    """Repairs the tool calls in responses: `httpx2.Client(transport=GuardTransport())`.
+    """Checks tool calls and typed answers: `httpx2.Client(transport=GuardTransport())`.
 
-    `inner` is the transport that sends. A refused call raises GuardError, unless the model mends
+    `inner` is the transport that sends. A refusal raises GuardError, unless the model mends
     it within `reask` more requests.
     """
 

@@ -1,36 +1,45 @@
-"""argguard in front of the tools of a LangChain agent."""
+"""argguard in front of the tools and typed answers of a LangChain agent."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import Any, Unpack
 
 from pydantic import ValidationError
 
 from argguard._calls.call import Call, new_call_id
+from argguard._calls.endings import Ending
 from argguard._calls.verdict import SentCall
 from argguard._pipeline.errors import GuardError
 from argguard._providers.draft import Json
 from argguard._tools.metrics import count_turn
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, Policy, Ruling
+from argguard.adapters._policy import AdapterOptions, Policy, Ruling, Schemas
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-    from langchain.agents.structured_output import AutoStrategy, ToolStrategy
+    from langchain.agents.structured_output import (
+        MultipleStructuredOutputsError,
+        StructuredOutputError,
+        StructuredOutputValidationError,
+    )
     from langchain.tools.tool_node import ToolCallRequest
-    from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+    from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
     from argguard.adapters import _langchain_calls as calls
+    from argguard.adapters._langchain_answers import Answers
+    from argguard.adapters._langchain_parser import GuardOutputParser
     from argguard.adapters._langchain_tools import declaration, with_aliases
 
-__all__ = ["GuardMiddleware"]
+__all__ = ["GuardMiddleware", "GuardOutputParser"]
 
 _Request = ModelRequest[Any]
 _Response = ModelResponse[Any]
 
 
 class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Checks every tool call: `create_agent(..., middleware=[GuardMiddleware()])`. List it last."""
+    """Checks tool calls and typed answers: `create_agent(..., middleware=[GuardMiddleware()])`.
+
+    List it last. It takes the adapters' options, and raises TypeError or ValueError for a bad one.
+    """
 
     def __init__(self, **options: Unpack[AdapterOptions]) -> None:
         self._policy = Policy(options)
@@ -40,11 +49,11 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> _Response:
         with calls.recording() as recorder:
             try:
-                response = handler(request)
+                response = _attempt(handler, request)
             except ValidationError as error:
-                response = handler(self._asked_again(request, error))
+                response = _attempt(handler, self._asked_again(request, error))
             if uncached := self._past_the_cache(request, response, recorder.texts):
-                response = handler(uncached)
+                response = _attempt(handler, uncached)
         return self._checked(request, response, recorder.texts)
 
     async def awrap_model_call(
@@ -52,11 +61,11 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> _Response:
         with calls.recording() as recorder:
             try:
-                response = await handler(request)
+                response = await _aattempt(handler, request)
             except ValidationError as error:
-                response = await handler(self._asked_again(request, error))
+                response = await _aattempt(handler, self._asked_again(request, error))
             if uncached := self._past_the_cache(request, response, recorder.texts):
-                response = await handler(uncached)
+                response = await _aattempt(handler, uncached)
         return self._checked(request, response, recorder.texts)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
@@ -85,39 +94,106 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         return request.override(model=request.model.model_copy(update={"cache": False}))
 
     def _checked(self, request: _Request, response: _Response, streamed: Json) -> _Response:
-        message, *answers = response.result
+        message = response.result[0]
         if not isinstance(message, AIMessage):
             return response
         if usage := message.usage_metadata:
             count_turn(usage.get("input_tokens", 0), usage.get("output_tokens", 0))
+        answers, ending = Answers(request.response_format), calls.ending_of(message)
         schemas = dict(map(declaration, request.tools))
-        ending = calls.ending_of(message)
         rulings = [
-            (entry, self._policy.rule(sent, schemas, ending))
+            (entry, self._rule(sent, answers.tool_spec(sent.name), schemas, ending))
             for entry, sent in calls.calls_in(message, streamed)
-            if not _is_langchains_own(sent, request, message)
+            if not _is_custom_tool_text(sent, message)
         ]
         for _, ruling in rulings:
             self._policy.record(ruling)
+        was_parsed = isinstance(response, _Unparsed) or response.structured_response is not None
+        if was_parsed and not rulings:
+            return self._with_text_answer(response, message, answers, ending)
         if self._policy.observe or not rulings:
-            return response
-        refusals = [
-            ToolMessage(
-                self._policy.told(error), tool_call_id=call.id, name=call.name, status="error"
-            )
-            for call in (ruling.call for _, ruling in rulings)
-            if (error := call.error)
-        ]
-        return replace(response, result=[_rewritten(message, rulings), *answers, *refusals])
+            return _as_langchain_left_it(response)
+        return self._with_results(
+            _rewritten(message, rulings), [r for _, r in rulings], answers, response
+        )
+
+    def _rule(self, sent: SentCall, spec: Any, schemas: Schemas, ending: Ending) -> Ruling:
+        if spec is None:
+            return self._policy.rule(sent, schemas, ending)
+        return self._policy.rule_answer(sent, spec.json_schema, ending, spec.schema)
+
+    def _with_text_answer(
+        self, response: _Response, message: AIMessage, answers: Answers, ending: Ending
+    ) -> _Response:
+        spec = answers.text_spec
+        ruling = self._rule(SentCall(None, spec.name, str(message.text)), spec, {}, ending)
+        self._policy.record(ruling)
+        if self._policy.observe or not (ruling.call.error or ruling.call.repairs):
+            return _as_langchain_left_it(response)
+        return ModelResponse(response.result, answers.value(spec, ruling, message))
+
+    def _with_results(
+        self, message: AIMessage, rulings: list[Ruling], answers: Answers, response: _Response
+    ) -> _Response:
+        """Each refused call and each answer gets its result. The graph runs the other calls."""
+        results: list[BaseMessage] = []
+        value = response.structured_response
+        if any(answers.tool_spec(ruling.call.name) for ruling in rulings):
+            value = None
+        else:  # Middleware below this one may have added these.
+            results += response.result[1:]
+        has_rivals = sum(answers.tool_spec(r.call.name) is not None for r in rulings) > 1
+        for ruling in rulings:
+            call = ruling.call
+            if spec := answers.tool_spec(call.name):
+                try:
+                    if has_rivals:
+                        names = [r.call.name for r in rulings if answers.tool_spec(r.call.name)]
+                        raise MultipleStructuredOutputsError(names, message)
+                    value = answers.value(spec, ruling, message)
+                    results.append(answers.accepted(value, ruling))
+                except StructuredOutputError as error:
+                    results.append(answers.refused(error, ruling, self._policy))
+            elif call.error:
+                told = self._policy.told(call.error)
+                results.append(
+                    ToolMessage(told, tool_call_id=call.id, name=call.name, status="error")
+                )
+        return ModelResponse([message, *results], value)
 
 
-def _is_langchains_own(sent: SentCall, request: _Request, message: AIMessage) -> bool:
-    """A structured answer, or the free text of an OpenAI custom tool."""
-    strategy = request.response_format
-    if isinstance(strategy, AutoStrategy):
-        strategy = ToolStrategy(strategy.schema)
-    if isinstance(strategy, ToolStrategy) and sent.name in (s.name for s in strategy.schema_specs):
-        return True
+class _Unparsed(ModelResponse[Any]):
+    """A reply whose structured response LangChain raised on. A repair may still save it."""
+
+    def __init__(self, error: StructuredOutputValidationError) -> None:
+        super().__init__([error.ai_message])
+        self.error = error
+
+
+def _attempt(handler: Callable[[_Request], _Response], request: _Request) -> _Response:
+    try:
+        return handler(request)
+    except StructuredOutputValidationError as error:
+        return _Unparsed(error)
+
+
+async def _aattempt(
+    handler: Callable[[_Request], Awaitable[_Response]], request: _Request
+) -> _Response:
+    try:
+        return await handler(request)
+    except StructuredOutputValidationError as error:
+        return _Unparsed(error)
+
+
+def _as_langchain_left_it(response: _Response) -> _Response:
+    if isinstance(response, _Unparsed):
+        raise response.error
+    return response
+
+
+def _is_custom_tool_text(sent: SentCall, message: AIMessage) -> bool:
+    """An OpenAI custom tool takes free text."""
     blocks = (block for block in message.content if isinstance(block, dict))
     return any(b.get("type") == "custom_tool_call" and b.get("call_id") == sent.id for b in blocks)
 

@@ -12,6 +12,7 @@ with needs_extra("openai-agents"):
     from agents import Agent, AgentHooks, Model, ModelResponse, RunContextWrapper, Tool
 
     from argguard.adapters._agents.model import CheckedModel
+    from argguard.adapters._agents.output import checked_output
     from argguard.adapters._agents.turn import Turn
 
 __all__ = ["guard"]
@@ -23,7 +24,11 @@ _present: ContextVar[tuple[type, Turn] | None] = ContextVar("argguard_turn", def
 
 
 def guard(agent: _Agent, **options: Unpack[AdapterOptions]) -> _Agent:
-    """A copy of `agent` whose calls are checked, as are those of the agents in its `handoffs`."""
+    """A copy of `agent` whose calls and typed answers are checked, also in its `handoffs`.
+
+    It takes the adapters' options. Raises TypeError or ValueError for a bad one, and ValueError
+    for an agent that is guarded already.
+    """
     if not isinstance(agent, Agent):
         raise TypeError(f"guard takes an Agent, got {type(agent).__name__}")
     if isinstance(agent.hooks, _Hooks):
@@ -39,6 +44,7 @@ def guard(agent: _Agent, **options: Unpack[AdapterOptions]) -> _Agent:
             copies[id(original)] = original, twin
             twin.__class__ = _guarded_class(type(original), policy, guarded)
             twin.hooks, twin.model = original.hooks, original.model
+            twin.output_type = original.output_type
             twin.handoffs = [guarded(target) for target in original.handoffs]
         return copies[id(original)][1]
 
@@ -61,6 +67,8 @@ def _guarded_class(base: Any, policy: Policy, guarded: Callable[[Any], Any]) -> 
             elif name == "model" and isinstance(value, Model) and not policy.observe:
                 inner = value.inner if isinstance(value, CheckedModel) else value
                 value = CheckedModel(inner, present_turn)
+            elif name == "output_type":
+                value = checked_output(value, present_turn)
             super().__setattr__(name, value)
 
         async def get_all_tools(self, run_context: _Context) -> list[Tool]:

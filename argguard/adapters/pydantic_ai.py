@@ -1,4 +1,4 @@
-"""argguard in front of the tools of a Pydantic AI agent."""
+"""argguard in front of the tools and typed answers of a Pydantic AI agent."""
 
 from copy import copy
 from typing import Any, Self, Unpack
@@ -14,6 +14,7 @@ with needs_extra("pydantic-ai"):
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.exceptions import ToolFailed
     from pydantic_ai.models import ModelRequestContext
+    from pydantic_ai.output import OutputContext
 
 __all__ = ["GuardCapability"]
 
@@ -23,7 +24,10 @@ _NOT_PROVIDERS = (None, "function", "test")  # Models whose replies are made by 
 
 
 class GuardCapability(AbstractCapability[Any]):
-    """Checks every call to a function tool: `Agent(..., capabilities=[GuardCapability()])`."""
+    """Checks tool calls and typed answers: `Agent(..., capabilities=[GuardCapability()])`.
+
+    It takes the adapters' options, and raises TypeError or ValueError for a bad one.
+    """
 
     def __init__(self, **options: Unpack[AdapterOptions]) -> None:
         self._policy = Policy(options)
@@ -80,6 +84,38 @@ class GuardCapability(AbstractCapability[Any]):
         # A retry past the tool's budget would end the run. The run's request limit still holds.
         raise ModelRetry(refusal) if ctx.retry < ctx.max_retries else ToolFailed(refusal)
 
+    async def before_output_validate(
+        self, ctx: RunContext[Any], *, output_context: OutputContext, output: str | dict[str, Any]
+    ) -> str | dict[str, Any]:
+        call, tool, shape = (
+            output_context.tool_call,
+            output_context.tool_def,
+            output_context.object_def,
+        )
+        messages = [*ctx.messages, *self._latest]
+        if ctx.partial_output:  # A preview.
+            return output
+        if call and tool:
+            response, stored = _origin(messages, call)
+            is_followed = response is not None and stored is not response.parts[-1]
+            sent = SentCall(call.tool_call_id, call.tool_name, output, is_followed)
+            schema = tool.parameters_json_schema
+        elif shape:
+            response, stored = _response_saying(messages, output), None
+            sent, schema = SentCall(None, shape.name or "answer", output), shape.json_schema
+        else:
+            return output
+        ending = _ending(response) if response else "unstated"
+        ruling = self._policy.rule_answer(sent, schema, ending, output_context.output_type)
+        self._policy.record(ruling)
+        if self._policy.observe:
+            return output
+        for part in filter(None, (call, stored)):
+            _put_arguments(part, ruling)
+        if error := ruling.call.error:
+            raise ModelRetry(self._policy.told(error, call.tool_name if call else ""))
+        return ruling.text if ruling.call.repairs else output
+
     def _rule(
         self, call: ToolCallPart, raw: Any, schemas: Schemas, response: ModelResponse | None
     ) -> Ruling:
@@ -115,10 +151,20 @@ def _origin(messages: list[Any], call: ToolCallPart) -> tuple[ModelResponse | No
     return (response, same[-1]) if same else (None, call)
 
 
-def _rewrite(call: ToolCallPart, ruling: Ruling, policy: Policy) -> None:
+def _response_saying(messages: list[Any], text: object) -> ModelResponse | None:
+    """The latest response, unless `run_stream` has not stored the one with this text yet."""
+    response = next((m for m in reversed(messages) if isinstance(m, ModelResponse)), None)
+    return response if response and str(text) in (response.text or "") else None
+
+
+def _put_arguments(call: ToolCallPart, ruling: Ruling) -> None:
     # As text: Pydantic AI takes an empty dict for a cut-off call, and raises.
     if (ruling.call.error or ruling.call.repairs) and ruling.text != call.args:
         call.args, call.id = ruling.text, None  # Under its id, Responses replays its own copy.
+
+
+def _rewrite(call: ToolCallPart, ruling: Ruling, policy: Policy) -> None:
+    _put_arguments(call, ruling)
     if ruling.call.name != call.tool_name:
         call.tool_name, call.id = ruling.call.name, None
     if ruling.call.error:

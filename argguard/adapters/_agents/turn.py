@@ -7,15 +7,18 @@ from typing import Any
 
 from agents import (
     Agent,
+    AgentOutputSchemaBase,
     ApplyPatchTool,
     FunctionTool,
     Handoff,
+    ItemHelpers,
+    ModelBehaviorError,
     RunContextWrapper,
     Tool,
     ToolApprovalItem,
 )
 from agents.tool_context import ToolContext
-from openai.types.responses import ResponseFunctionToolCall
+from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage
 
 from argguard._calls.call import Call
 from argguard._calls.endings import Ending, within_limit
@@ -48,9 +51,12 @@ class Turn:
         self._checked: set[str] = set()
         self._repairable: set[str] = set()
         self._repaired: dict[str, str] = {}
+        self._answer: tuple[str | None, Ending] | None = None
 
     def check_early(self, output: Sequence[Any], written: int, ending: Ending) -> None:
-        for item, ruling in self._rulings(output, self._within_limit(ending, written)):
+        ending = self._within_limit(ending, written)
+        self._note_answer(output, ending)
+        for item, ruling in self._rulings(output, ending):
             self._policy.record(ruling)
             if ruling.is_known and ruling.call.name != _qualified_name(item):
                 item.name = self._tools[ruling.call.name].name
@@ -64,6 +70,7 @@ class Turn:
     def check_late(self, output: Sequence[Any], written: int) -> None:
         """A hook is not told the stop reason. The SDK raises on most that are not normal."""
         ending = self._within_limit("normal", written)
+        self._note_answer(output, ending)
         for item, ruling in self._rulings(output, ending, self._late_objection):
             self._policy.record(ruling)
             if self._policy.observe or _qualified_name(item) not in self._tools:
@@ -72,6 +79,30 @@ class Turn:
                 self._reject(item, ruling.call.error)
             elif ruling.call.repairs:
                 self._repaired[item.call_id] = ruling.text
+
+    def checked_answer(self, text: str, output: AgentOutputSchemaBase) -> str:
+        """The text for the SDK to validate. A refusal raises the SDK's error for a bad answer."""
+        if self._answer is None or text != self._answer[0]:  # An error handler made it.
+            return text
+        schema: Any = output.json_schema
+        if output.is_strict_json_schema():
+            schema = partial(with_optional_defaults, schema(), nullable_too=True)
+        sent, model = SentCall(None, output.name(), text), getattr(output, "output_type", None)
+        ruling = self._policy.rule_answer(sent, schema, self._answer[1], model)
+        self._policy.record(ruling)
+        if self._policy.observe:
+            return text
+        if error := ruling.call.error:
+            # The SDK logs and traces this message, so it holds nothing that the model wrote.
+            raise ModelBehaviorError(f"The answer was refused: {error.code}") from error
+        return ruling.text
+
+    def _note_answer(self, output: Sequence[Any], ending: Ending) -> None:
+        """The early check knows the ending better than the late one after it."""
+        messages = [item for item in output if isinstance(item, ResponseOutputMessage)]
+        text = ItemHelpers.extract_text(messages[-1]) if messages else None
+        if self._answer is None or self._answer[0] != text:
+            self._answer = text, ending
 
     def _late_objection(self, call: Call) -> GuardError | None:
         """By now the SDK has looked the name up, and only some tools can be given other text."""

@@ -5,12 +5,20 @@ from functools import partial
 from typing import Any
 
 from argguard._providers import openai
-from argguard._providers.api import Answer
 from argguard._providers.draft import Draft, Json
 from argguard._providers.reader import Reader
 from argguard.adapters._policy import Ruling
 from argguard.adapters._schemas import NO_PARAMETERS, with_optional_defaults
-from argguard.adapters._wire.reply import Rewriter, limit_in, objects, summed
+from argguard.adapters._wire.reply import (
+    AskedFormat,
+    Rewriter,
+    asked_format,
+    limit_in,
+    member,
+    objects,
+    put_text,
+    summed,
+)
 from argguard.adapters._wire.sse import Frame, frame_of
 
 _CALL_KEYS = ("tool_calls", "function_call")
@@ -22,6 +30,9 @@ def function_schema(function: Json) -> Any:
 
 
 class ChatRewriter(Rewriter):
+    api = openai
+    _has_sent_role = False
+
     def begin(self) -> None:
         super().begin()
         self._places: dict[str, int] = {}  # Each choice has a reader of its own.
@@ -52,11 +63,25 @@ class ChatRewriter(Rewriter):
                     if entry.get("function"):
                         entry["function"].update(name=ruling.call.name, arguments=ruling.text)
 
-    def take(self, frame: Frame) -> bytes:
-        event = frame.event
-        if event is None:
-            is_last = b"[DONE]" in frame.raw[:16]
-            return self._hold(frame) if is_last else frame.raw
+    def put_answers(self, payloads: Sequence[Json], texts: Sequence[str | None]) -> None:
+        holders: list[list[Json]] = [[] for _ in texts]
+        for payload in payloads:
+            for place, choice in enumerate(objects(payload.get("choices"))):
+                if self.request.get("stream"):
+                    place = self._places[repr(choice.get("index") or 0)]
+                said = member(choice, "delta" if self.request.get("stream") else "message")
+                holders[place] += [said] if said.get("content") else []
+        for own, text in zip(holders, texts, strict=True):
+            if text:
+                put_text(own, "content", text)
+
+    def _asked_format(self) -> AskedFormat | None:
+        return asked_format(self.request.get("response_format"))
+
+    def _opens_answer(self, event: Json) -> bool:
+        return any(member(c, "delta").get("content") for c in objects(event.get("choices")))
+
+    def _read(self, event: Json) -> None:
         self.usage = event.get("usage") or self.usage
         choices = objects(event.get("choices"))
         for choice in choices:
@@ -66,7 +91,14 @@ class ChatRewriter(Rewriter):
         if not choices:
             for reader in self.readers:
                 reader.feed(event)
+
+    def _pass(self, frame: Frame) -> bytes:
+        event = frame.event
+        if event is None:
+            return self._hold(frame) if b"[DONE]" in frame.raw else frame.raw
+        choices = objects(event.get("choices"))
         if event.get("error") or not (self.is_reask or any(r.drafts for r in self.readers)):
+            self._has_sent_role |= any(member(choice, "delta").get("role") for choice in choices)
             return frame.raw
         self._envelope = self._envelope or {
             key: value for key, value in event.items() if key not in ("choices", "usage")
@@ -78,13 +110,14 @@ class ChatRewriter(Rewriter):
         live: list[Json] = []
         endings: list[Json] = []
         for choice in choices:
-            delta = choice["delta"] if isinstance(choice.get("delta"), dict) else {}
+            delta = member(choice, "delta")
             self._is_legacy |= any(
                 call.get("name") for call in objects([delta.get("function_call")])
             )
             said = {k: v for k, v in delta.items() if k not in _CALL_KEYS and v is not None}
-            if self.is_reask:
+            if self.is_reask and self._has_sent_role:
                 said.pop("role", None)
+            self._has_sent_role |= "role" in said
             if said:
                 live.append(choice | {"delta": said, "finish_reason": None})
             if choice.get("finish_reason"):
@@ -134,7 +167,5 @@ class ChatRewriter(Rewriter):
             )
         return self.readers[self._places[repr(index)]]
 
-    def _with_answers(self, answers: Sequence[Answer]) -> Json:
-        turn = self.readers[0]
-        said = turn.history([answer.call for answer in answers])
-        return {"messages": [*self.request["messages"], *said, *openai.results(answers, turn)]}
+    def _with_turn(self, said: list[Json], told: list[Json]) -> Json:
+        return {"messages": [*self.request["messages"], *said, *told]}

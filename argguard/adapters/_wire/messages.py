@@ -4,15 +4,25 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from argguard._providers import anthropic
-from argguard._providers.api import Answer
 from argguard._providers.draft import Draft, Json
 from argguard.adapters._policy import ANY_OBJECT, Ruling
 from argguard.adapters._spans import members
-from argguard.adapters._wire.reply import Rewriter, limit_in, objects, summed
+from argguard.adapters._wire.reply import (
+    AskedFormat,
+    Rewriter,
+    asked_format,
+    limit_in,
+    member,
+    objects,
+    put_text,
+    summed,
+)
 from argguard.adapters._wire.sse import Frame, frame_of
 
 
 class MessagesRewriter(Rewriter):
+    api = anthropic
+
     def __init__(self, request: Json) -> None:
         self._shown = 0  # Blocks that went on live, from replies that were refused.
         super().__init__(request)
@@ -46,15 +56,33 @@ class MessagesRewriter(Rewriter):
             if ruling.is_known:
                 draft.wire.update(name=ruling.call.name, input=ruling.call.arguments)
 
-    def take(self, frame: Frame) -> bytes:
-        event = frame.event
-        if event is None:
-            return frame.raw
+    def put_answers(self, payloads: Sequence[Json], texts: Sequence[str | None]) -> None:
+        holders = [
+            holder
+            for payload in payloads
+            for holder in objects(payload.get("content"))
+            or [member(payload, "content_block"), member(payload, "delta")]
+            if holder.get("text")
+        ]
+        put_text(holders, "text", texts[0] or "")
+
+    def _asked_format(self) -> AskedFormat | None:
+        in_config = member(self.request, "output_config").get("format")
+        return asked_format(in_config, self.request.get("output_format"))
+
+    def _opens_answer(self, event: Json) -> bool:
+        return member(event, "content_block").get("type") == "text"
+
+    def _read(self, event: Json) -> None:
         self.readers[0].feed(event)
-        kind = event.get("type")
         match event:
             case {"message": {"usage": dict(usage)}} | {"usage": dict(usage)}:
                 self.usage |= {key: count for key, count in usage.items() if count is not None}
+
+    def _pass(self, frame: Frame) -> bytes:
+        if (event := frame.event) is None:
+            return frame.raw
+        kind = event.get("type")
         if kind in ("ping", "error"):
             return frame.raw
         if kind == "message_start" and not self.readers[0].drafts:
@@ -88,11 +116,9 @@ class MessagesRewriter(Rewriter):
             event = event | {"usage": summed(self.usage, self.spent)}
         return frame_of(event)
 
-    def _with_answers(self, answers: Sequence[Answer]) -> Json:
+    def _with_turn(self, said: list[Json], told: list[Json]) -> Json:
         self._shown += self._live
-        turn = self.readers[0]
-        said = turn.history([answer.call for answer in answers])
-        return {"messages": [*self.request["messages"], *said, *anthropic.results(answers, turn)]}
+        return {"messages": [*self.request["messages"], *said, *told]}
 
 
 def _call_events(start: Json, ruling: Ruling) -> Iterator[Json]:

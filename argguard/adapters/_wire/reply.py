@@ -2,20 +2,33 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
-from argguard._providers.api import Answer
+from argguard._providers.api import Answer, Api
 from argguard._providers.draft import Draft, Json
 from argguard._providers.reader import Reader
 from argguard.adapters._policy import Ruling
-from argguard.adapters._wire.sse import Frame
+from argguard.adapters._schemas import with_optional_defaults
+from argguard.adapters._wire.gate import Gate
+from argguard.adapters._wire.sse import Frame, frame_of
+
+
+class AskedFormat(NamedTuple):
+    """The typed answer that a request asks for: a schema, a function that makes it, or None."""
+
+    name: str
+    schema: Any
 
 
 class Rewriter(ABC):
     """Turns the replies to one request, and to its re-asks, into the one that the caller sees."""
 
+    api: Api
+
     def __init__(self, request: Json) -> None:
         self.request = request
+        self.asked = self._asked_format()
         self.spent: Json = {}  # The usage of the replies that were refused.
         self.is_reask = False
         self.begin()
@@ -25,14 +38,36 @@ class Rewriter(ABC):
         self.readers: list[Reader] = []
         self.held: list[Frame] = []
         self.usage: Json = {}
+        self.gate = Gate(may_go_live=self.request.get("n") in (None, 1))
 
-    def ask_again(self, answers: Sequence[Answer]) -> Json:
-        """The fields of the request that change."""
-        changes = self._with_answers(answers)
+    def ask_again(self, results: Sequence[Answer], note: str = "") -> Json:
+        """The fields of the request that change, to send the calls' results or else a note."""
+        turn = self.readers[0]
+        said = turn.history([result.call for result in results])
+        changes = self._with_turn(
+            said, self.api.results(results, turn) if results else [self.api.user(note)]
+        )
         self.request = self.request | changes
         self.spent, self.is_reask = summed(self.usage, self.spent), True
         self.begin()
         return changes
+
+    def take(self, frame: Frame) -> bytes:
+        """Read one event of a stream, and return what may go on at once."""
+        if frame.event is not None:
+            self._read(frame.event)
+        if self.asked is None:
+            return self._pass(frame)
+        opens = frame.event is not None and self._opens_answer(frame.event)
+        return b"".join(map(self._pass, self.gate.admit(frame, self.readers, opens_answer=opens)))
+
+    def release_answers(self, texts: Sequence[str | None]) -> bytes:
+        """The frames that waited for the verdict. `texts` is as for `put_answers`."""
+        frames = self.gate.drain()
+        if any(texts):
+            self.put_answers([frame.event for frame in frames if frame.event], texts)
+            frames = [Frame(frame_of(f.event), f.event) if f.event else f for f in frames]
+        return b"".join(map(self._pass, frames))
 
     def name_of(self, draft: Draft) -> str | None:
         """The name under which a call's schema is listed, or None if it has no JSON to check."""
@@ -50,15 +85,51 @@ class Rewriter(ABC):
         """Put the checked arguments into a whole reply."""
 
     @abstractmethod
-    def take(self, frame: Frame) -> bytes:
-        """Read one event of a stream, and return what of it may go on at once."""
+    def put_answers(self, payloads: Sequence[Json], texts: Sequence[str | None]) -> None:
+        """Put each reader's repaired answer, or None, into a whole reply or its events."""
 
     @abstractmethod
     def release(self, rulings: Sequence[Ruling]) -> Iterator[bytes]:
         """The rest of a stream, with the checked calls."""
 
     @abstractmethod
-    def _with_answers(self, answers: Sequence[Answer]) -> Json: ...
+    def _asked_format(self) -> AskedFormat | None: ...
+
+    @abstractmethod
+    def _read(self, event: Json) -> None: ...
+
+    @abstractmethod
+    def _opens_answer(self, event: Json) -> bool: ...
+
+    @abstractmethod
+    def _pass(self, frame: Frame) -> bytes:
+        """What goes on of a frame that has been read. Calls, and what follows them, are held."""
+
+    @abstractmethod
+    def _with_turn(self, said: list[Json], told: list[Json]) -> Json: ...
+
+
+def asked_format(*formats: Any) -> AskedFormat | None:
+    """From the first of these that is an answer format, in any of the three APIs' spellings."""
+    for format in objects(list(formats)):
+        if format.get("type") in ("json_schema", "json_object"):
+            named = (objects([format.get("json_schema")]) or [format])[0]
+            made = schema = named.get("schema")
+            if schema and named.get("strict"):
+                made = partial(with_optional_defaults, schema)
+            return AskedFormat(str(named.get("name") or "answer"), made)
+    return None
+
+
+def put_text(holders: Sequence[Json], key: str, text: str) -> None:
+    """Replace a text that stands in pieces: the first holder gets all of it."""
+    for holder in holders:
+        holder[key], text = text, ""
+
+
+def member(holder: Json, key: str) -> Json:
+    """The object under `key`, or an empty one."""
+    return value if isinstance(value := holder.get(key), dict) else {}
 
 
 def summed(usage: Any, spent: Any) -> Any:

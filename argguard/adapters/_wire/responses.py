@@ -4,11 +4,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from argguard._providers import responses
-from argguard._providers.api import Answer
 from argguard._providers.draft import Draft, Json
 from argguard.adapters._policy import Ruling
 from argguard.adapters._wire.chat import function_schema
-from argguard.adapters._wire.reply import Rewriter, limit_in, objects, summed
+from argguard.adapters._wire.reply import (
+    AskedFormat,
+    Rewriter,
+    asked_format,
+    limit_in,
+    member,
+    objects,
+    put_text,
+    summed,
+)
 from argguard.adapters._wire.sse import Frame, frame_of
 
 _OPENING = ("response.created", "response.queued", "response.in_progress")
@@ -16,6 +24,8 @@ _FINAL = ("response.completed", "response.incomplete", "response.failed")
 
 
 class ResponsesRewriter(Rewriter):
+    api = responses
+
     def __init__(self, request: Json) -> None:
         self._shown: list[Json] = []  # Items that went on live, from replies that were refused.
         self._number = 0
@@ -33,10 +43,10 @@ class ResponsesRewriter(Rewriter):
         schemas = {}
         for tool in (tool for holder in holders for tool in objects(holder.get("tools"))):
             is_group = tool.get("type") == "namespace"
-            for member in objects(tool.get("tools")) if is_group else [tool]:
-                if member.get("type") == "function":
-                    name = _qualified(tool.get("name") if is_group else None, member.get("name"))
-                    schemas[name] = function_schema(member)
+            for entry in objects(tool.get("tools")) if is_group else [tool]:
+                if entry.get("type") == "function":
+                    name = _qualified(tool.get("name") if is_group else None, entry.get("name"))
+                    schemas[name] = function_schema(entry)
         return schemas
 
     def name_of(self, draft: Draft) -> str:
@@ -52,14 +62,37 @@ class ResponsesRewriter(Rewriter):
         items = (next(calls, None) if _is_call(i) else i for i in objects(body.get("output")))
         body["output"] = [*filter(None, items), *calls]
 
-    def take(self, frame: Frame) -> bytes:
-        event = frame.event
-        if event is None:
-            return self._hold(frame) if self.held else frame.raw
+    def put_answers(self, payloads: Sequence[Json], texts: Sequence[str | None]) -> None:
+        """A stream says the text five times: in deltas, and as each thing around it closes."""
+
+        def of_type(kind: str) -> list[Json]:
+            return [p for p in payloads if p.get("type") == f"response.{kind}"]
+
+        text = texts[0] or ""
+        put_text(of_type("output_text.delta"), "delta", text)
+        put_text(of_type("output_text.done"), "text", text)
+        put_text([member(event, "part") for event in of_type("content_part.done")], "text", text)
+        put_text(_texts_in([member(e, "item") for e in of_type("output_item.done")]), "text", text)
+        for payload in payloads:
+            put_text(
+                _texts_in((member(payload, "response") or payload).get("output")), "text", text
+            )
+
+    def _asked_format(self) -> AskedFormat | None:
+        return asked_format(member(self.request, "text").get("format"))
+
+    def _opens_answer(self, event: Json) -> bool:
+        return _is_answer(member(event, "item")) or event.get("type") in _FINAL
+
+    def _read(self, event: Json) -> None:
         self.readers[0].feed(event)
+        if event.get("type") in _FINAL:
+            self.usage = member(event, "response").get("usage") or {}
+
+    def _pass(self, frame: Frame) -> bytes:
+        if (event := frame.event) is None:
+            return self._hold(frame) if self.held else frame.raw
         kind = event.get("type")
-        if kind in _FINAL and isinstance(event.get("response"), dict):
-            self.usage = event["response"].get("usage") or {}
         if kind in _OPENING:
             if self.is_reask:
                 return b""
@@ -116,20 +149,27 @@ class ResponsesRewriter(Rewriter):
         self.held.append(frame)
         return b""
 
-    def _with_answers(self, answers: Sequence[Answer]) -> Json:
+    def _with_turn(self, said: list[Json], told: list[Json]) -> Json:
         self._shown += self._live
-        turn = self.readers[0]
-        results = responses.results(answers, turn)
         if self.request.get("conversation"):  # The server has stored the rest.
-            return {"input": results}
+            return {"input": told}
         given = self.request.get("input") or []
         asked = [responses.user(given)] if isinstance(given, str) else given
-        return {"input": [*asked, *turn.history([answer.call for answer in answers]), *results]}
+        return {"input": [*asked, *said, *told]}
 
 
 def _qualified(namespace: Any, name: Any) -> str:
     # A tool that is loaded on demand has its own name as its namespace.
     return f"{namespace}.{name}" if namespace and namespace != name else str(name)
+
+
+def _is_answer(item: Json) -> bool:
+    return item.get("type") == "message" and not responses.is_commentary(item)
+
+
+def _texts_in(items: Any) -> list[Json]:
+    parts = (p for item in objects(items) if _is_answer(item) for p in objects(item.get("content")))
+    return [part for part in parts if "text" in part]
 
 
 def _is_call(item: Any) -> bool:

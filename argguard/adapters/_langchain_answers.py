@@ -1,0 +1,68 @@
+"""Checking the structured response of a LangChain agent, which LangChain has already parsed."""
+
+from typing import Any
+
+from langchain.agents.structured_output import (
+    AutoStrategy,
+    OutputToolBinding,
+    ProviderStrategy,
+    StructuredOutputError,
+    StructuredOutputValidationError,
+    ToolStrategy,
+)
+from langchain_core.messages import AIMessage, ToolMessage
+
+from argguard._pipeline.errors import GuardError
+from argguard.adapters._policy import Policy, Ruling
+
+_RANDOM_NAME = "response_format_"  # LangChain's name for an untitled schema starts so.
+
+
+class Answers:
+    """The structured responses that one request allows."""
+
+    def __init__(self, response_format: Any) -> None:
+        self._format = response_format
+        if not isinstance(response_format, ToolStrategy | ProviderStrategy | None):
+            is_auto = isinstance(response_format, AutoStrategy)
+            self._format = ToolStrategy(response_format.schema if is_auto else response_format)
+
+    @property
+    def text_spec(self) -> Any:
+        """What an answer in the text has to fit. Only a single schema can be asked for so."""
+        if isinstance(self._format, ProviderStrategy):
+            return self._format.schema_spec
+        return self._format.schema_specs[0]
+
+    def tool_spec(self, name: str) -> Any:
+        """What a call of this name has to fit, or None if it is no answer."""
+        specs = self._format.schema_specs if isinstance(self._format, ToolStrategy) else []
+        exact = (spec for spec in specs if spec.name == name)
+        untitled = (s for s in specs if s.name.startswith(_RANDOM_NAME) and len(specs) == 1)
+        return next(exact, None) or (next(untitled, None) if _RANDOM_NAME in name else None)
+
+    def value(self, spec: Any, ruling: Ruling, message: AIMessage) -> Any:
+        """The checked answer as LangChain builds it. Raises LangChain's error for a refusal."""
+        try:
+            if ruling.call.error:
+                raise ruling.call.error
+            return OutputToolBinding.from_schema_spec(spec).parse(ruling.data)
+        except ValueError as error:
+            raise StructuredOutputValidationError(ruling.call.name, error, message) from error
+
+    def accepted(self, value: Any, ruling: Ruling) -> ToolMessage:
+        content = self._format.tool_message_content or f"Returning structured response: {value}"
+        return ToolMessage(content, tool_call_id=ruling.call.id, name=ruling.call.name)
+
+    def refused(self, error: StructuredOutputError, ruling: Ruling, policy: Policy) -> ToolMessage:
+        """The result that asks again, or raises `error` where `handle_errors` says so."""
+        handling, source = self._format.handle_errors, getattr(error, "source", None)
+        is_by_type = isinstance(handling, type | tuple)
+        if handling is False or (is_by_type and not isinstance(error, handling)):
+            raise error
+        if handling is not True and not is_by_type:
+            content = handling if isinstance(handling, str) else handling(error)
+        else:
+            content = policy.told(source) if isinstance(source, GuardError) else str(error)
+        call = ruling.call
+        return ToolMessage(content, tool_call_id=call.id, name=call.name, status="error")
