@@ -66,10 +66,10 @@ class Connection:
         if not self._stream or isinstance(reply, str | Mapping):
             yield self._wrapped(reply)
         else:
-            yield from reply
+            yield from map(self._wrapped, reply)
 
     def _wrapped(self, reply: Any) -> Any:
-        """A plain function may answer with a string."""
+        """A plain function may answer with a string, or stream strings."""
         if not (self._wraps_text and isinstance(reply, str)):
             return reply
         key = "delta" if self._stream else "message"

@@ -72,3 +72,15 @@ class Script:
         value = self.play(case)
         grade = "refused" if value is None else "right" if value == MEANT else "wrong"
         return grade, len(self.requests)
+
+
+def tally(script):
+    """Right, refused, wrong, requests, repairable answers that took one, and the wrong cases."""
+    graded = {name: script.grade(case) for name, case in (REPAIRABLE | UNUSABLE).items()}
+    grades = [grade for grade, _ in graded.values()]
+    return [
+        *map(grades.count, ("right", "refused", "wrong")),
+        sum(requests for _, requests in graded.values()),
+        sum(graded[name] == ("right", 1) for name in REPAIRABLE),
+        ", ".join(name for name, (grade, _) in graded.items() if grade == "wrong"),
+    ]

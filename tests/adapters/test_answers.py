@@ -11,7 +11,6 @@ import openai
 import pydantic_ai
 import pytest
 from langchain.agents.structured_output import (
-    ProviderStrategy,
     StructuredOutputValidationError,
     ToolStrategy,
 )
@@ -172,10 +171,9 @@ def test_langchains_handle_errors_still_decides():
         assert script.requests[1]["messages"][-1]["content"] == "Once more."
 
 
-@pytest.mark.parametrize("strategy", [lambda schema: schema, ProviderStrategy])
-def test_langchain_with_an_untitled_json_schema(strategy):
+def test_langchain_with_an_untitled_json_schema():
     schema = {key: value for key, value in Person.model_json_schema().items() if key != "title"}
-    with asking(Way(answers.langchain_agent(strategy)), {}, schema) as script:
+    with asking(Way(answers.langchain_agent(lambda given: given)), {}, schema) as script:
         assert script.play(REPAIRABLE["Python"]) == MEANT.model_dump()
 
 

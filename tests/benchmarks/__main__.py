@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ("accuracy", "speed", "growth", "tools", "loop", "adapters", "fuzz_kit")
+NAMES = ("accuracy", "speed", "growth", "tools", "loop", "adapters", "answers", "fuzz_kit")
 
 
 def main():

@@ -247,6 +247,14 @@ def test_a_plain_function_finds_the_schema_in_its_messages():
     assert argguard.extract(complete, guard, "Jo is 25", model="m").age == 25
 
 
+def test_a_plain_function_may_stream_strings():
+    seen = []
+
+    got = argguard.extract(lambda **_: iter(JO), Person, "Who?", model="m", on_preview=seen.append)
+
+    assert got.age == 25 and {"name": "J"} in seen
+
+
 def test_commentary_is_no_part_of_the_answer():
     def respond(**request):
         parts = {"commentary": 'Maybe {"name": "Al", "age": 1}.', "final_answer": JO}

@@ -11,15 +11,13 @@
 
 import os
 import runpy
-import socket
-import subprocess
-import time
 from pathlib import Path
 
 import openai
 import pytest
 
 import argguard
+from tests.loop.local_server import llama_server
 from tests.shared_data import ROOT
 
 pytestmark = pytest.mark.skipif(
@@ -42,28 +40,9 @@ MESSAGES = [  # A model this small needs one worked example.
 
 @pytest.fixture(scope="module")
 def client():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
     template = Path(__file__).parent / "local_model" / "chatml_tools.jinja"
-    command = ["llama-server", "-m", os.environ["ARGGUARD_GGUF"], "--chat-template-file", template]
-    command += f"--host 127.0.0.1 --port {port} -t 1 -tb 1 -np 1 -c 2048 --jinja --no-webui".split()
-    client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="unused", max_retries=0)
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            wait_until_loaded(client)
-            yield client
-        finally:
-            server.terminate()
-
-
-def wait_until_loaded(client):
-    for _ in range(120):
-        try:
-            return client.models.list()
-        except openai.APIError:
-            time.sleep(0.5)
-    return pytest.fail("llama-server did not start")
+    with llama_server(os.environ["ARGGUARD_GGUF"], "--chat-template-file", template) as url:
+        yield openai.OpenAI(base_url=url, api_key="unused", max_retries=0)
 
 
 def ask(client, **options):

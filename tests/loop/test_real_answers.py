@@ -1,0 +1,71 @@
+"""Typed answers from a real model on a real server. To opt in, get llama.cpp, then:
+
+    pip install huggingface_hub gguf numpy
+    hf download ibm-granite/granite-4.0-350m --include '*.json' --include '*.jinja' \\
+        --include model.safetensors --local-dir granite
+    python tests/loop/local_model/granite_to_gguf.py granite granite.gguf q8
+    ARGGUARD_GRANITE=granite.gguf pytest tests/loop/test_real_answers.py
+
+`llama-server` must be on the PATH.
+"""
+
+import os
+
+import httpx2
+import openai
+import pytest
+from pydantic import BaseModel
+
+import argguard
+from argguard.adapters.http import GuardTransport
+from tests.loop.local_server import llama_server
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("ARGGUARD_GRANITE"), reason="ARGGUARD_GRANITE is unset"
+)
+
+ASK = {"model": "granite", "retries": 0, "request": {"temperature": 0, "max_tokens": 120}}
+
+
+class Person(BaseModel):
+    name: str
+    age: int
+
+
+@pytest.fixture(scope="module")
+def client():
+    with llama_server(os.environ["ARGGUARD_GRANITE"]) as url:
+        yield openai.OpenAI(base_url=url, api_key="unused", max_retries=0)
+
+
+@pytest.mark.parametrize("mode", ["auto", "tool", "prompt"])
+def test_one_request_gives_a_person(client, mode):
+    person = argguard.extract(client, Person, "Jo is 25", mode=mode, **ASK)
+
+    assert person == Person(name="Jo", age=25)
+
+
+def test_a_list_with_previews(client):
+    seen, prompt = [], "List the people as JSON: Jo is 25 and Sam is 31."
+
+    people = argguard.extract(client, list[Person], prompt, on_preview=seen.append, **ASK)
+
+    assert people == [Person(name="Jo", age=25), Person(name="Sam", age=31)]
+    assert len(seen) > 3 and seen[-1] == [person.model_dump() for person in people]
+
+
+def test_an_answer_cut_by_the_server_is_refused(client):
+    with pytest.raises(argguard.GuardError) as raised:
+        argguard.extract(client, Person, "Jo is 25", **ASK | {"request": {"max_tokens": 8}})
+
+    assert raised.value.code == "truncated"
+
+
+def test_the_transport_lets_a_streamed_answer_through(client):
+    guarded = client.copy(http_client=httpx2.Client(transport=GuardTransport()))
+    ask = {"model": "granite", "messages": [{"role": "user", "content": "Jo is 25"}]}
+
+    with guarded.chat.completions.stream(**ask, temperature=0, response_format=Person) as stream:
+        person = stream.get_final_completion().choices[0].message.parsed
+
+    assert person == Person(name="Jo", age=25)
