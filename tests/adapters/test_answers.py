@@ -10,6 +10,7 @@ import httpx2
 import openai
 import pydantic_ai
 import pytest
+from langchain.agents import create_agent
 from langchain.agents.structured_output import (
     StructuredOutputValidationError,
     ToolStrategy,
@@ -21,13 +22,13 @@ from pydantic import BaseModel, BeforeValidator
 from argguard import GuardError
 from argguard.adapters import openai_agents
 from argguard.adapters.http import GuardTransport
-from argguard.adapters.langchain import GuardOutputParser
+from argguard.adapters.langchain import GuardMiddleware, GuardOutputParser
 from argguard.adapters.pydantic_ai import GuardCapability
 from argguard.testing import Reply, ScriptedModel
 from tests.adapters import answers
 from tests.adapters.answer_cases import MEANT, REPAIRABLE, UNUSABLE, WHOLE, Case, Person
 from tests.adapters.answers import ASK, WAYS, Way, asking
-from tests.adapters.rigs import agents, agents_model, pydantic_model
+from tests.adapters.rigs import agents, agents_model, langchain_model, pydantic_model
 
 MORE_WAYS = {
     "ToolStrategy on Responses": Way(answers.langchain_agent(ToolStrategy, "responses")),
@@ -218,3 +219,73 @@ def test_the_output_parser_raises_langchains_exception_and_streams_one_value():
     assert raised.value.send_to_llm and raised.value.observation.startswith("Your answer")
     assert list(chain.stream("Who?")) == [MEANT]
     assert '"age"' in parser.get_format_instructions() and chain.OutputType is Person
+
+
+def test_the_nullable_that_smolagents_writes_takes_null():
+    schema = {"type": "object", "properties": {"b": {"type": "integer", "nullable": True}}}
+    tools = [{"type": "function", "function": {"name": "add", "parameters": schema}}]
+    with ScriptedModel([Reply(calls=[("add", '{"b": null}')])]) as server:
+        reply = guarded_client(server).chat.completions.create(model="m", messages=ASK, tools=tools)
+
+    assert reply.choices[0].message.tool_calls[0].function.arguments == '{"b": null}'
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_each_of_several_choices_is_repaired(stream):
+    texts, key = ['{"n": 0,}', '{"n": 1}', "{'n': 2}"], "delta" if stream else "message"
+    choices = [
+        {"index": index, key: {"content": text}, "finish_reason": "stop"}
+        for index, text in enumerate(texts)
+    ]
+    events = "".join(f"data: {json.dumps({'choices': [choice]})}\n\n" for choice in choices[::-1])
+    body = events if stream else json.dumps({"choices": choices})
+    inner = httpx2.MockTransport(lambda request: httpx2.Response(200, text=body))
+
+    with httpx2.Client(transport=GuardTransport(inner)) as http:
+        ask = {**JSON_MODE, "n": 3, "stream": stream}
+        text = http.post("http://model.test/chat/completions", json=ask).text
+
+    payloads = [json.loads(part.removeprefix("data: ")) for part in text.strip().split("\n\n")]
+    said = {c["index"]: json.loads(c[key]["content"]) for p in payloads for c in p["choices"]}
+    assert said == {index: {"n": index} for index in range(3)}
+
+
+def test_langchain_with_tools_beside_a_union_of_answers():
+    looked = []
+
+    def look(name: str) -> str:
+        """Look someone up."""
+        looked.append(name)
+        return "25"
+
+    script = [
+        Reply(calls=[("look", "{'name': 'Jo'}"), ("Person", WHOLE[:-2])]),
+        Reply(calls=[("Person", WHOLE), ("Price", "{'cents': 1}")]),
+        Reply(calls=[("Person", REPAIRABLE["Python"].text)]),
+    ]
+    with ScriptedModel(script) as server:
+        model, strategy = langchain_model(server, "openai"), ToolStrategy(Person | Price)
+        agent = create_agent(
+            model, [look], response_format=strategy, middleware=[GuardMiddleware()]
+        )
+        state = asyncio.run(agent.ainvoke({"messages": ASK}))
+
+    assert (state["structured_response"], looked, len(server.requests)) == (MEANT, ["Jo"], 3)
+
+
+def test_pydantic_ai_with_a_union_in_the_text():
+    way = Way(answers.pydantic_agent(lambda target: pydantic_ai.NativeOutput([target, Price])))
+    text = '{"result": {"kind": "Person", "data": %s}}'
+    with asking(way, {}) as script:
+        wrong = Case(text % UNUSABLE["true for a number"].text)
+
+        assert script.play(wrong, Case(text % REPAIRABLE["Python"].text)) == MEANT
+
+
+def test_the_agents_sdk_with_a_model_that_the_run_supplies():
+    agent = openai_agents.guard(agents.Agent("clerk", output_type=Person))
+    with ScriptedModel([REPAIRABLE["fenced"].text]) as server:
+        config = agents.RunConfig(model=agents_model(server, "responses"))
+        result = asyncio.run(agents.Runner.run(agent, "Who?", run_config=config))
+
+    assert result.final_output == MEANT

@@ -96,3 +96,12 @@ def test_a_key_goes_to_another_server_only_when_named(monkeypatch):
     with ScriptedModel([]) as model:
         assert _client("openai", model.url, None).api_key == "unused"
         assert _client("openai", model.url, "OPENAI_API_KEY").api_key == "made-up"
+
+
+def test_feedback_as_text():
+    def answer(request):
+        return request["messages"][-1]["content"]
+
+    result = invoke([SCRIPT[0], answer], "--yes", "--feedback", "text")
+
+    assert result.stdout == "The call to send returned:\nsent hi\n"
