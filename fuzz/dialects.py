@@ -1,10 +1,12 @@
-"""`read_calls` against jsonschema, and against what cutting a reply off may not do."""
+"""`read_calls` against jsonschema, and against markup that the input invents."""
 
 import json
+import random
 
 from jsonschema import Draft202012Validator
 
 import argguard
+from tests.calls.invented_markup import check_invented_markup
 from tests.calls.test_read_calls import CASES
 from tests.shared_data import own_cases
 
@@ -17,11 +19,12 @@ for tool in TOOLS:
 
 def seeds():
     own = [text.replace("note", "get_tide").replace("text", "port") for text, _ in CASES.values()]
-    texts = [case["raw"] for case in own_cases("dialects")] + own
+    texts = [case["raw"] for case in own_cases("dialects") + own_cases("more_dialects")] + own
     return [text.encode() for text in texts if len(text) < 600]
 
 
 def check(data):
+    check_invented_markup(random.Random(data))
     text = data.decode(errors="ignore")
     for call in argguard.read_calls(text, BOX):
         assert call.id and isinstance(call.name, str)
@@ -30,8 +33,10 @@ def check(data):
             assert len(call.error.to_json().encode()) < 2000
             continue
         assert PEERS[call.name].is_valid(call.arguments)
-        if "\\" not in text:  # Without escapes, every string stands in the text as it is.
+        if not any(
+            mark in text for mark in ("\\", "&", "CDATA")
+        ):  # Without escapes, strings stand as they are.
             strings = [value for value in call.arguments.values() if isinstance(value, str)]
             assert all(string in text for string in [call.name, *strings])
-    if "</think>" not in text.lower():
+    if "</think" not in text.lower():
         assert not [c for c in argguard.read_calls(f"<think>{text}</think>", BOX) if not c.error]

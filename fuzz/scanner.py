@@ -7,8 +7,7 @@ from jsonschema import Draft202012Validator
 import argguard
 from argguard._pipeline.options import Options
 from argguard._pipeline.schema.shape import ANY
-from argguard._pipeline.syntax import bulk
-from argguard._pipeline.syntax.found import scan_at
+from argguard._pipeline.syntax import fast_path, read_value
 from fuzz.oracles import NOTHING, python_literal, strict_json
 from tests.pipeline import test_refusals, test_repairs
 from tests.pipeline.schemas import NOTE
@@ -18,6 +17,7 @@ LIMITS = argguard.Limits(max_depth=200)
 STRICT, SAFE = argguard.Guard(repair="off", limits=LIMITS), argguard.Guard(limits=LIMITS)
 GUIDED = [argguard.Guard(NOTE), argguard.Guard(NOTE, coerce=True, finished=True, extra="ignore")]
 STRICT_NOTE, PEER = argguard.Guard(NOTE, repair="off"), Draft202012Validator(NOTE)
+SUSPECT = ("suspect_escape", "leaked_markup")
 
 
 def seeds():
@@ -42,18 +42,16 @@ def check(data):
     for guard in GUIDED:
         result = guard.check(data)
         assert PEER.is_valid(result.value) if result.ok else len(result.error.to_json()) < 2000
-    check_shortcut(text)
+    check_fast_path(text)
 
 
 def check_valid_json(text, expected, safe):
-    assert (
-        same(safe.value, expected) if safe.ok else safe.error.problems[0].code == "suspect_escape"
-    )
+    assert same(safe.value, expected) if safe.ok else safe.error.problems[0].code in SUSPECT
     verdict = STRICT_NOTE.check(text)
     if verdict.ok != PEER.is_valid(expected):  # Only a long or rounded whole float may differ.
         assert verdict.error.code == "limit" or "exponent" in verdict.error.problems[0].message
     if isinstance(expected, dict | list):
-        assert same(scan_at(text.strip(), 0, ANY, Options(limits=LIMITS)).data, expected)
+        assert same(read_value(text.strip(), 0, ANY, Options(limits=LIMITS)).data, expected)
         for size in range(len(text.rstrip()))[-40:]:
             assert not SAFE.check(text[:size]).ok
 
@@ -71,8 +69,8 @@ def check_repair(text, safe):
         assert literal is NOTHING or "prose" in kinds or same(literal, safe.value)
 
 
-def check_shortcut(text):
-    if text.startswith(("{", "[")) and (quick := bulk.rewrite(text, 0, len(text))):
-        scanned = scan_at(text, 0, ANY, Options(limits=LIMITS))
+def check_fast_path(text):
+    if text.startswith(("{", "[")) and (quick := fast_path.read(text, 0, len(text))):
+        scanned = read_value(text, 0, ANY, Options(limits=LIMITS))
         assert same(quick[1], scanned.data)
         assert quick[2] == scanned.repairs

@@ -1,74 +1,50 @@
 """Finding the calls in a reply: one pass from left to right, so no value is searched for calls."""
 
 import re
-from functools import lru_cache
-from typing import NamedTuple, Unpack
+from dataclasses import replace
+from typing import Unpack
 
-from argguard._calls import envelopes, headed, pythonic, tagged
+from argguard._calls import dialects, json_calls, openers, python_calls
 from argguard._calls.call import Call, new_call_id
-from argguard._calls.declarations import Tools, declarations_of
+from argguard._calls.declarations import Declarations, Tools, declarations_of
+from argguard._calls.dialects import DIALECTS, Headed, Nested, Tagged
+from argguard._calls.marked_calls import NAME_THEN_BRACKET, is_named, read_marked
 from argguard._calls.selection import Group, Standing, select
-from argguard._calls.source import Read, Source
+from argguard._calls.source import Source, Stretch
+from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError
-from argguard._pipeline.options import Limits, OptionArguments
-from argguard._pipeline.schema.shape import ANY
+from argguard._pipeline.options import Limits, OptionArguments, Options
+from argguard._pipeline.recovery import as_text
+from argguard._pipeline.reply import brackets, markers
+from argguard._pipeline.reply.layout import Layout
+from argguard._pipeline.reply.markers import Role, marker_at, marker_of
 from argguard._pipeline.strict import too_large
-from argguard._pipeline.syntax import reasoning
-from argguard._pipeline.syntax.candidates import Look, look_at
-from argguard._pipeline.syntax.reader import as_text
-from argguard._pipeline.syntax.refusals import Refusal
-from argguard._pipeline.syntax.scan import skip_blank
+from argguard._pipeline.syntax import Refusal, skip_blank
 
-_DIALECTS: list[headed.Headed | tagged.Tagged] = [
-    *headed.DIALECTS.values(),
-    *tagged.DIALECTS.values(),
-]
-# Markers after which JSON or Python names the tool, each with the closer that it has.
-_ANNOUNCERS = {
-    "<tool_call>": "</tool_call>",
-    "<tool_calls>": "</tool_calls>",
-    "<function_call>": "</function_call>",
-    "<functioncall>": "</functioncall>",
-    "<|python_tag|>": r"<\|eo[mt]_id\|>",
-    "<|python_start|>": r"<\|python_end\|>",
-    "[TOOL_CALLS]": None,
-}
-# What opens a group of calls, where the text stops before the first of them has begun.
-_EMPTY_SECTION = (
-    r"(?:<\|tool_calls(?:_section_begin)?\|>|<｜tool▁calls▁begin｜>|<｜DSML｜ ?\w*calls>"
-    r"|<function_calls>|<minimax:tool_call>)(?=\s*+(?:<[^<>]{0,40})?\Z)"
-)
-_MARKERS = "|".join(
-    dict.fromkeys([*(d.marker for d in _DIALECTS), *map(re.escape, _ANNOUNCERS), _EMPTY_SECTION])
-)
-_VALUE_CLOSERS = "|".join(dict.fromkeys(d.parameter_closer for d in tagged.DIALECTS.values()))
-_CALL_LIST = rf"\[(?:\s*+#[^\n]{{0,200}}+\n){{0,9}}+\s*+{pythonic.NAME}\("
-_KEYWORD_OR_END = re.compile(rf"\s*+(?:(?P<keyword>{pythonic.NAME}\s*+=|\{{|\Z)|(?P<empty>\)))?")
-_BARE_CALL = re.compile(rf"{pythonic.NAME}\(")
-_ENDS_OR_CALLS = re.compile(r"[\s,;]*+(?:<|```|\Z|\w++\((?:\)|\w++=))")
-_NAME_AND_JSON = re.compile(rf"({pythonic.NAME})\s*+(?=\{{)")
-_FENCE = re.compile(r"```[a-z]*+")
-# A result that the model made up, or ReAct's answer to the user.
-_NO_MORE_CALLS = (
-    r"(?<!`)(?:<(?:tool_response|tool_result|function_results)>|\[TOOL_RESULTS\]"
-    r"|<(?:\|im_start\||\|start_header_id\||start_of_turn)>(?:user|tool|ipython)"
-    r"|<[|｜](?:[uU]ser|observation|tool▁outputs▁begin)[|｜]>)"
-    r"|(?<![^\n])(?:\*\*)?Final Answer(?:\*\*)?:"
-)
-_OBSERVATION = re.compile(r"\n(?:\*\*)?(?:Observation(?: \d++)?|Final answer)(?:\*\*)?:")
-_OTHER_CALL = rf"(?<![^\n])[ \t]*+{pythonic.NAME}\(\s*+{pythonic.NAME}\s*+="
-_BEFORE_MORE_ARGUMENTS = re.compile(r"[\s,]*+(?:(?:<arguments>|<parameters>|Action Input:)\s*+)?")
 _MAX_STEPS = 50_000  # Calls, markers and brackets in one reply.
 _COST_OF_UNKNOWN_END = 2_000  # Looking for the end may have crossed all the rest of the text.
+# After `name(`: `key=`, a dict or the text's end; or `)`.
+_KEYWORD_OR_END = re.compile(
+    rf"\s*+(?:(?P<keyword>{python_calls.NAME}\s*+=|\{{|\Z)|(?P<empty>\)))?"
+)
+# After a name: JSON on the next line, perhaps in a fence.
+_JSON_ON_NEXT_LINE = re.compile(r"[ \t\r]*+\n\s*+(?=(?:```[a-z]*+\s*+)?\{)")
+# `Observation:`, after which a ReAct model has made up its tool's result.
+_OBSERVATION = re.compile(r"\n(?:\*\*)?(?:Observation(?: \d++)?|Final answer)(?:\*\*)?:")
+# What may stand between a call and an object that would be its real arguments.
+_BEFORE_MORE_ARGUMENTS = re.compile(r"[\s,]*+(?:(?:<arguments>|<parameters>|Action Input:)\s*+)?")
 
 
 def read_calls(text: str | bytes, tools: Tools, **options: Unpack[OptionArguments]) -> list[Call]:
     """The calls that a model wrote in `text`, in any dialect. Never raises on model input.
 
-    `tools` is a Toolbox, which has its own options, or a list of declarations. A call is safe to
-    run only where its `error` is None.
+    `tools` is a Toolbox or a list of declarations. `options` are the pipeline's, and take the
+    place of a Toolbox's own. A call is safe to run only where its `error` is None. Raises
+    TypeError or ValueError for tools or options that cannot be used.
     """
     declarations = declarations_of(tools, **options)
+    if options and hasattr(tools, "_declarations"):
+        declarations = _with_options(declarations, options)
     if not isinstance(text, str | bytes):
         raise TypeError(f"text must be str or bytes, got {type(text).__name__}")
     limits = [declared.pipeline.options.limits for declared in declarations.values()] or [Limits()]
@@ -76,183 +52,290 @@ def read_calls(text: str | bytes, tools: Tools, **options: Unpack[OptionArgument
     try:
         if len(text) > max_bytes:
             raise too_large(max_bytes)
-        source = Source(as_text(text), declarations)
-        return select(source, _Walk(source).groups())
+        return _Walk(Source(as_text(text), declarations)).calls()
     except GuardError as error:
         return [Call(new_call_id(), "", {}, (), error)]
 
 
-@lru_cache(maxsize=128)
-def _landmarks(names: tuple[str, ...]) -> re.Pattern[str]:
-    spellings = [re.escape(name).replace("_", r"\\?_") for name in sorted(names, key=len)[::-1]]
-    declared = rf"(?<![\w-])(?P<name>{'|'.join(spellings) or '(?!)'})"
-    return re.compile(
-        rf"(?P<reasoning>{reasoning.OPENER})|(?P<lone_closer>{reasoning.CLOSER})"
-        rf"|(?P<marker>{_MARKERS})|(?P<value_closer>{_VALUE_CLOSERS})|(?P<fence>```)"
-        rf"|(?P<no_more_calls>{_NO_MORE_CALLS})"
-        rf"|(?P<call_list>{_CALL_LIST})|(?P<json>\{{|\[(?!\d))"
-        rf"|(?P<call>{declared}(?:\(|(?P<line>[ \t\r]*+\n\s*+(?=(?:```[a-z]*+\s*+)?\{{))))"
-        rf"|(?P<other_call>(?![ \t]*+(?:{'|'.join(spellings) or '(?!)'})\(){_OTHER_CALL})"
-    )
-
-
-class _Step(NamedTuple):
-    read: Read
-    standing: Standing = Standing.MARKED
+def _with_options(declarations: Declarations, options: OptionArguments) -> Declarations:
+    Options(**options)  # A wrong option is an error even where there is no tool.
+    changed = {}
+    for name, declared in declarations.items():
+        own = {key: getattr(declared.pipeline.options, key) for key in Options.__slots__}
+        merged = own | options | {"extra": options.get("extra") or own["extra"]}
+        changed[name] = replace(declared, pipeline=pipeline_for(declared.pipeline.target, merged))
+    return changed
 
 
 class _Walk:
+    """Moves the layout's cursor through a reply, and collects what each landmark starts."""
+
     def __init__(self, source: Source) -> None:
         self._source = source
         self._text = source.text
-        self._groups: list[Group] = []
-        self._landmarks = _landmarks(tuple(source.declarations))
+        self._signs = openers.signs(tuple(source.declarations))
         self._steps = 0
-        self._fence: int | None = None  # Where the body of the open fence starts.
+        self._start_at(0)
+
+    def _start_at(self, offset: int) -> None:
+        """All before `offset` was reasoning."""
+        self._layout = Layout(self._text, offset, self._signs)
+        self._groups: list[Group] = []
+        self._opened: set[str] = set()  # Elements outside any call, whose closers are no orphans.
+        self._last_tagged = 0  # The index of the latest group that had a tag for each argument.
         self._after_action = False
 
-    def groups(self) -> list[Group]:
-        text = self._text
-        offset: int | None = 0
-        while offset is not None and (mark := self._landmarks.search(text, offset)):
-            if self._after_action and _OBSERVATION.search(text, offset, mark.start()):
-                break  # The model made up the result, and whatever it did next.
-            read, standing = self._at(mark)
-            self._spend(1 + len(read.calls) + (read.end is None) * _COST_OF_UNKNOWN_END)
-            if read.end is None:
-                read = self._past_unknown_end(mark, read, standing)
-            if read.calls:
-                end = len(text) if read.end is None else read.end
-                self._groups.append(Group(read.calls, mark.start(), end, standing, self._fence))
-            offset = read.end
-        return self._groups
+    def calls(self) -> list[Call]:
+        while self._step():
+            pass
+        if (reasoning := self._layout.unclosed_reasoning) is not None:
+            self._refuse_call_in_reasoning(reasoning)
+        return select(self._source, self._layout, self._groups)
+
+    def _step(self) -> bool:
+        """Take the next landmark. False if the rest of the text is not to be searched."""
+        layout = self._layout
+        passed = layout.offset
+        kind, mark = layout.next()
+        if mark is None or (
+            self._after_action and _OBSERVATION.search(self._text, passed, mark.start())
+        ):
+            return False
+        self._spend(1)
+        start = mark.start()
+        if kind == "sign":
+            return mark.lastgroup != "no_more_calls" and self._at_sign(mark)
+        if kind == "marker":
+            return self._at_marker(mark)
+        if kind == "opener" and brackets.starts_value(self._text, start):
+            return self._at_json(start)
+        if kind in ("opener", "closer", "maths"):
+            layout.note_prose(start)
+        else:
+            layout.enter(kind, mark)
+        return True
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > _MAX_STEPS:
             raise GuardError("limit", "The reply holds too many calls or brackets. Send fewer.")
 
-    def _past_unknown_end(self, mark: re.Match[str], read: Read, standing: Standing) -> Read:
+    def _take(self, start: int, stretch: Stretch, standing: Standing = Standing.MARKED) -> bool:
+        """Keep the calls that were read at `start`, and go on after them if that is possible."""
+        layout, end = self._layout, stretch.end
+        self._spend(len(stretch.calls) + (end is None) * _COST_OF_UNKNOWN_END)
+        if end is None:
+            if (after := self._end_of_draft(start)) is not None:
+                self._start_at(after)
+                return True
+            stretch = self._past_unknown_end(start, stretch, standing)
+        self._after_action |= stretch.dialect is DIALECTS["react"]
+        if isinstance(stretch.dialect, Tagged | Nested):
+            self._last_tagged = len(self._groups)
+        if stretch.calls:
+            has_words_before = layout.last_words >= 0
+            group_end = len(self._text) if stretch.end is None else stretch.end
+            group = Group(stretch.calls, start, group_end, standing, layout.fence, has_words_before)
+            self._groups.append(group)
+        layout.note_value(start, stretch.end or len(self._text))
+        return stretch.end is not None
+
+    def _end_of_draft(self, start: int) -> int | None:
+        """Where reasoning ends, if a broken call amid prose turns out to have stood in it."""
+        has_prose = "prose" in self._layout.wrappers
+        return markers.closer_after_fault(self._text, start, True) if has_prose else None
+
+    def _past_unknown_end(self, start: int, stretch: Stretch, standing: Standing) -> Stretch:
         """What follows a broken call may be the inside of its strings, so it is not searched."""
-        text, start, refusal = self._text, mark.start(), read.refusal
-        has_prose = bool(text[max(start - 200, 0) : start].strip(" \r\n`"))
-        if has_prose and (after := reasoning.lone_closer(text, start, True)) is not None:
-            self._forget()  # It was a draft.
-            return Read([], after)
+        refusal = stretch.refusal
         if standing is Standing.MENTION:
-            return Read([], mark.end())
-        if read.calls or refusal is None:
-            return read
+            return Stretch([], self._layout.offset)
+        if stretch.calls or refusal is None:
+            return stretch
         if not refusal.is_in_string:  # A bracket of the prose, as in [-1, 1[.
-            return Read([], max(refusal.offset, mark.end()))
-        hides_call = any(name in text[start:] for name in self._source.declarations)
-        return Read([self._source.refused("", refusal)] * hides_call, None)
+            return Stretch([], max(refusal.offset, start + 1))
+        hides_call = any(self._text.find(name, start) >= 0 for name in self._source.declarations)
+        return Stretch([self._source.refused("", refusal)] * hides_call, None)
 
-    def _forget(self) -> None:
-        self._groups.clear()
-        self._fence, self._after_action = None, False
-
-    def _at(self, mark: re.Match[str]) -> _Step:
-        source, start = self._source, mark.start()
-        match mark.lastgroup:
-            case "reasoning":
-                return _Step(Read([], reasoning.end_of_block(self._text, mark)))
-            case "marker":
-                return _Step(self._at_marker(mark))
+    def _at_sign(self, sign: re.Match[str]) -> bool:
+        start, source = sign.start(), self._source
+        match sign.lastgroup:
+            case "name":
+                return self._at_name(sign)
             case "call_list":
-                return self._at_call_list(mark)
-            case "call":
-                return self._at_name(mark)
-            case "json" if look_at(self._text, start, ANY, True)[0] is Look.VALUE:
-                return _Step(self._at_json(start), Standing.DATA)
-            case "other_call":  # No tool of ours, but its strings are text.
-                end = source.balanced_end(start + mark[0].index("("))
-                return _Step(Read([], end, Refusal("open_string", start)))
-            case "no_more_calls":
-                return _Step(Read([], None))
-            case "lone_closer":
-                self._forget()
-            case "fence":
-                self._fence = mark.end() if self._fence is None else None
-            case "value_closer" if self._groups:  # A value held its own closing tag.
-                last = self._groups[-1].calls
-                last[-1] = source.refused(last[-1].name, Refusal("unclear_tag", start))
-                return _Step(Read([], len(self._text)))
-        return _Step(Read([], mark.end()))
+                return self._at_call_list(sign)
+            case "other_call":
+                end = source.balanced_end(start + sign[0].index("("))
+                self._layout.note_words(start)
+                return self._take(start, Stretch([], end, Refusal("open_string", start)))
+            case "unfinished" if self._is_in_sentence(start):
+                return True
+        return self._take(start, read_marked(source, start, ""))
 
-    def _at_json(self, start: int) -> Read:
-        source, text = self._source, self._text
-        closer = None if self._fence is None else r"```(?!\w)"
-        read = envelopes.read_json(source, start, False, closer)
-        if read.calls or not self._groups or text[start] != "{":
-            return read
-        group = self._groups[-1]
-        last = group.calls[-1]
-        is_open = group.standing in (Standing.MARKED, Standing.NAMED) or not last.arguments
-        follows = _BEFORE_MORE_ARGUMENTS.fullmatch(text, group.end, start)
-        if is_open and follows and not text.endswith(">", 0, group.end) and not last.error:
-            # It is no call, so it may be the last one's real arguments.
-            group.calls[-1] = source.refused(last.name, Refusal("competing_values", start), last.id)
-        return read
+    def _at_marker(self, mark: re.Match[str]) -> bool:
+        start, marker = mark.start(), marker_of(mark[0])
+        if marker.role is not Role.REASONING and not markers.is_spoken_of(mark):
+            if marker.closes and self._is_orphan(mark):
+                return self._at_orphan(mark)
+            if stretch := self._opened_by(mark):
+                return self._take(start, stretch, self._standing_after(mark, stretch))
+            if marker.element:
+                self._opened.add(marker.element)
+        if not self._layout.enter("marker", mark):
+            self._start_at(self._layout.offset)
+        return True
 
-    def _at_marker(self, mark: re.Match[str]) -> Read:
+    def _standing_after(self, mark: re.Match[str], stretch: Stretch) -> Standing:
+        """A call whose element is opened again before it closes may have been started over."""
+        is_element = marker_of(mark[0]).element and not stretch.dialect and stretch.end
+        after = skip_blank(self._text, stretch.end or 0)
+        return (
+            Standing.NAMED
+            if is_element and self._text.startswith(mark[0], after)
+            else Standing.MARKED
+        )
+
+    def _opened_by(self, mark: re.Match[str]) -> Stretch | None:
+        """The call that this marker opens, read or refused; None if it opens none."""
+        text, start, marker = self._text, mark.start(), marker_of(mark[0])
+        if dialects.header_at(text, start):
+            return read_marked(self._source, start, "")
+        if marker.closes or openers.styles_text(mark[0]):
+            return None
+        name = openers.name_in(self._source, start, mark.end())
+        beside = self._signs.match(text, skip_blank(text, mark.end()))
+        if beside and beside["written"] and marker.role is not Role.ANSWER:
+            # `<x>name(…)` and `<x>name⏎{…}` are read as they would be without a frame.
+            is_readable = NAME_THEN_BRACKET.match(text, beside.start("written"))
+            name = name or ("" if is_readable else beside["written"])
+        if not name and not openers.announces_calls(mark[0]):
+            return None
+        stretch = read_marked(self._source, start, name)
+        is_unread = stretch.refusal is not None and stretch.refusal.offset == start
+        is_repeated = skip_blank(text, mark.end()) == len(text) and bool(self._groups)
+        if is_unread and not name and (is_repeated or self._is_in_sentence(start)):
+            return None
+        return stretch
+
+    def _is_in_sentence(self, start: int) -> bool:
+        return self._text.endswith((" ", "`"), 0, start) and self._layout.prose_on_line
+
+    def _is_orphan(self, mark: re.Match[str]) -> bool:
+        """A call's closing tag with no opener. Right after a call, it is merely one too many."""
+        start, end = mark.span()
+        if marker_of(mark[0]).element in self._opened:
+            return False
+        if openers.closes_argument(mark[0]):
+            return bool(self._groups) or not self._is_in_sentence(start)
+        follows_call = self._groups and self._layout.last_words < self._groups[-1].end
+        is_spoken_of = self._is_in_sentence(start) and not self._text.startswith(("\n", "<"), end)
+        if follows_call or is_spoken_of or not openers.closes_call(mark[0]):
+            return False
+        element = marker_of(mark[0]).element
+        if element and self._text.find(f"<{element}", 0, start) >= 0:
+            self._opened.add(element)
+        return element not in self._opened
+
+    def _at_orphan(self, mark: re.Match[str]) -> bool:
+        """A value held its own closing tag, or a call lost its start. Either may hold calls."""
+        source, refusal = self._source, Refusal("unclear_tag", mark.start())
+        for group in self._groups[self._last_tagged :]:
+            group.calls[:] = [source.refused(call.name, refusal) for call in group.calls]
+        if self._groups:
+            return False
+        name = openers.name_in(self._source, -1, mark.start())
+        return self._take(mark.start(), source.lost(name, refusal))
+
+    def _at_json(self, start: int) -> bool:
         source, text = self._source, self._text
-        for dialect in _DIALECTS:
-            if (read := dialect.read(source, mark.start())) is not None:
-                self._after_action |= dialect is headed.DIALECTS["react"]
-                return read
-        start = skip_blank(text, mark.end())
-        if mark[0] in _ANNOUNCERS and (read := self._announced(start, _ANNOUNCERS[mark[0]])):
-            return read
-        is_repeated = start == len(text) and bool(self._groups) and mark[0] == "<tool_call>"
-        is_mention = text[mark.start() - 1 : mark.start()] in ("`", " ") and mark[0] in _ANNOUNCERS
+        if text[start] == "[" and text[start + 1 : start + 2].isdigit():
+            return True  # A citation or an interval, which holds no call.
+        stretch = json_calls.read_envelope(source, start, False, self._layout.ending())
+        if not stretch.calls and self._groups and text[start] == "{":
+            group = self._groups[-1]
+            last = group.calls[-1]
+            is_open = group.standing in (Standing.MARKED, Standing.NAMED) or not last.arguments
+            follows = _BEFORE_MORE_ARGUMENTS.fullmatch(text, group.end, start)
+            if is_open and follows and not text.endswith(">", 0, group.end) and not last.error:
+                # It is no call, so it may be the last one's real arguments.
+                refusal = Refusal("competing_values", start)
+                group.calls[-1] = source.refused(last.name, refusal, last.id)
+        return self._take(start, stretch, Standing.DATA)
+
+    def _at_call_list(self, sign: re.Match[str]) -> bool:
+        name = sign[0][1:-1].split()[-1].replace("\\_", "_")
+        inside = _KEYWORD_OR_END.match(self._text, sign.end())
+        if not self._source.declared(name) and not (inside and inside.lastgroup):
+            self._layout.offset = sign.start() + 1  # Mathematics, as in [f(x), g(x)].
+            return True
+        stretch = python_calls.read_list(self._source, sign.start())
+        return self._take(sign.start(), stretch, Standing.LIST)
+
+    def _at_name(self, sign: re.Match[str]) -> bool:
+        source, text = self._source, self._text
+        start, end = sign.span()
+        name = sign["written"].replace("\\_", "_")
+        if text.startswith(("(", ".call("), end):
+            return self._at_python_call(sign, text.index("(", end))
+        line = _JSON_ON_NEXT_LINE.match(text, end)
+        brace = line.end() if line else openers.brace_after(text, end)
+        in_markup = openers.stands_in_markup(text, start)
+        if brace is not None and text[brace] == "{":  # The name may only introduce a whole call.
+            stretch = json_calls.read_envelope(source, brace, False, None)
+            if not stretch.refusal and is_named(source, stretch, name):
+                self._layout.note_words(start)
+                return self._take(brace, stretch, Standing.DATA)
+        if line and not in_markup:
+            stretch = json_calls.read_arguments(source, name, line.end(), Headed(""))
+            return self._take(start, stretch, Standing.NAMED)
         if (
-            is_repeated
-            or is_mention
-            or (mark[0] in _ANNOUNCERS and re.match(_MARKERS, text[start : start + 40]))
+            brace is not None
+            or in_markup
+            or self._precedes_markup(start, end)
+            or openers.own_key_follows(text, end, source.shape(name))
         ):
-            return Read([], mark.end())
-        is_cut_off = len(text) - start < 250 and not re.search(r"\n|</", text[start:].strip())
-        refusal = Refusal("cut_off" if is_cut_off else "not_a_call", mark.start())
-        return Read([source.refused("", refusal)], None, refusal)
+            return self._take(start, read_marked(source, start, name))
+        self._layout.note_words(start)
+        return True
 
-    def _announced(self, start: int, closer: str | None) -> Read | None:
-        source, text = self._source, self._text
-        if fence := _FENCE.match(text, start):
-            self._fence = fence.end()
-            start, closer = skip_blank(text, fence.end()), r"```(?!\w)"
-        if re.compile(_CALL_LIST).match(text, start):
-            return pythonic.read_list(source, start)
-        if text.startswith(("{", "["), start):
-            return envelopes.read_json(source, start, True, closer)
-        if call := _BARE_CALL.match(text, start):
-            read = pythonic.read_call(source, start, call.end() - 1)
-            if read.end is None or _ENDS_OR_CALLS.match(text, read.end):
-                return read
-            return Read(
-                [source.refused(read.calls[0].name, Refusal("call_in_passing", start))], None
-            )
-        if named := _NAME_AND_JSON.match(text, start):
-            return headed.read_arguments(source, named[1], named.end(), closer)
-        if closer and (closed := re.compile(closer).match(text, start)):
-            return Read([], closed.end())
-        return None
+    def _precedes_markup(self, start: int, end: int) -> bool:
+        text = self._text
+        if text.startswith(("[ARGS]", "[CALL_ID]"), end):
+            return True
+        offset = openers.marker_after(text, start, end)
+        if offset is None or dialects.header_at(text, offset):
+            return False
+        mark = marker_at(text, offset)
+        is_harmless = mark and marker_of(mark[0]).role in (Role.REASONING, Role.ANSWER)
+        return not is_harmless and not (mark and openers.styles_text(mark[0]))
 
-    def _at_call_list(self, mark: re.Match[str]) -> _Step:
-        name = mark[0][1:-1].split()[-1].replace("\\_", "_")
-        inside = _KEYWORD_OR_END.match(self._text, mark.end())
-        if name not in self._source.declarations and not (inside and inside.lastgroup):
-            return _Step(Read([], mark.start() + 1))  # Mathematics, as in [f(x), g(x)].
-        return _Step(pythonic.read_list(self._source, mark.start()), Standing.LIST)
-
-    def _at_name(self, mark: re.Match[str]) -> _Step:
-        if mark["line"]:
-            name = mark["name"].replace("\\_", "_")
-            read = envelopes.read_json(self._source, mark.end(), False, None)
-            if not read.calls or read.refusal:
-                read = headed.read_arguments(self._source, name, mark.end())
-            return _Step(read, Standing.NAMED)
-        read = pythonic.read_call(self._source, mark.start(), mark.end() - 1)
-        inside = _KEYWORD_OR_END.match(self._text, mark.end())
+    def _at_python_call(self, sign: re.Match[str], parenthesis: int) -> bool:
+        text = self._text
+        stretch = python_calls.read_call(self._source, sign.start("written"), parenthesis)
+        if sign["print"] and stretch.end is not None:  # Gemini's `print(default_api.name(…))`.
+            closer = skip_blank(text, stretch.end)
+            stretch = stretch._replace(end=closer + 1 if text.startswith(")", closer) else closer)
+        inside = _KEYWORD_OR_END.match(text, parenthesis + 1)
         has_keywords = bool(inside and inside["keyword"] is not None)
-        return _Step(read, Standing.BARE if has_keywords else Standing.MENTION)
+        return self._take(
+            sign.start(), stretch, Standing.BARE if has_keywords else Standing.MENTION
+        )
+
+    def _refuse_call_in_reasoning(self, start: int) -> None:
+        """Servers let a call end reasoning that never closed, so the model may have meant it."""
+        for mark in markers.markers_in(self._text, start + 1):
+            self._spend(1)
+            found = dialects.header_at(self._text, mark.start())
+            if found or (openers.announces_calls(mark[0]) and not markers.is_spoken_of(mark)):
+                name = (
+                    found[1]["name"]
+                    if found
+                    else openers.name_in(self._source, mark.start(), mark.end() + 300)
+                )
+                if name or (not found and len(self._text) - mark.end() < 300):
+                    call = self._source.refused(name, Refusal("call_in_reasoning", mark.start()))
+                    end = len(self._text)
+                    self._groups.append(
+                        Group([call], mark.start(), end, Standing.MARKED, None, False)
+                    )
+                    return

@@ -8,26 +8,41 @@ from typing import NamedTuple
 
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.source import Source
-from argguard._pipeline.syntax.refusals import Refusal
+from argguard._pipeline.reply import cues
+from argguard._pipeline.reply.layout import Fence, Layout
+from argguard._pipeline.syntax import Refusal
 
-_ALTERNATIVE = re.compile(
-    r"(?:^|[\n.`])[\s,*`#]*+(?:or|alternatively|otherwise|option [2b])\b|\binstead", re.I
-)
-_RETRACTION = re.compile(
-    r"\b(?:I meant|correction:|oops\b|that should be|(?:wait|sorry),[^.\n]{0,30}\bwrong\b)", re.I
-)
+# What stands before a call. Each is searched in the last hundred characters.
+# `> ` or `# `: a block quotation or a comment.
 _QUOTING_LINE = re.compile(r"(?:\A|\n)[ \t]*+(?:>|(?P<comment>#|//))[ \t]*+\Z")
+# "I write `"
 _INLINE_CODE = re.compile(r"\w[ ]`\Z")
-_SENTENCE_GOES_ON = re.compile(r"[^`\n]{0,20}+`,?[ ]\w")
-_REPORTED = re.compile(
-    r"\bI(?: have|'ve)? (?:just |already )?(?:ran|called|executed)\b[^.\n]{0,40}+\s*+"
-    r"(?:```[a-z]*+\s*+)?\Z"
-)
-_HAS_WORD = re.compile(r"(?<![<|/`\w])[^\W\d]{2,}+(?![|>])")
+# The start of a line or of a list item, a colon, or a tag.
 _STARTS_LINE = re.compile(r"(?:\A|\n|[:>])[ \t]*+(?:[-*]|\d+[.)])?[ \t`]*+\Z")
+# `if late:⏎    ` or `steps = [⏎    `: a line of code that the call's line belongs to.
+_BLOCK_OPENS = re.compile(
+    r"(?:(?:\A|\n)[ \t]*+(?:if|elif|else|for|while|with|try|except|def|async)\b[^\n]*[:{]"
+    r"|=[ ]*+[\[({])[ \t\r]*+\n[ \t]++\Z"
+)
+# `steps = `
+_ASSIGNED = re.compile(r"(?:\A|\n)[ \t]*+[\w.]++ \+?= \Z")
+# A line of indented code above, and the same indentation or more.
+_INDENTED_CODE_ABOVE = re.compile(r"\n(?: {4}|\t)[ \t]*+[a-z_][^\n]*+\n(?: {4}|\t)[ \t]*+\Z")
+
+# What stands after a call.
+# "`, but": the rest of inline code, and more of the sentence.
+_SENTENCE_GOES_ON = re.compile(r"[^`\n]{0,20}+`,?[ ]\w")
+# `⏎and then read the result`: the next line goes on in lower case, and is no call or choice.
+_NEXT_LINE_GOES_ON = re.compile(r"[ \t\r]*+\n[a-z]++,? [^\n(=]{3,200}+(?<![:(=])(?:\n|\Z)")
+# `.json()`, `[0]`, ` + 1`, ` if x`: the call is part of an expression.
+_EXPRESSION_GOES_ON = re.compile(r"\.\w|\[|\(|[ ]*+(?:[-+*/] |if |for |->|:[ \t]*+\n[ \t])")
+
+# A word that is no part of a tag.
+_HAS_WORD = re.compile(r"(?<![<|/`\w])[^\W\d]{2,}+(?![|>])")
+# `, ` or ` and ` between two calls.
 _SEPARATOR = re.compile(r"[\s,;]*+(?:and\s++)?")
-_NOT_CODE = re.compile(r"[a-z_]*+(?:[\s,;\[\]]++|(?:#|//)[^\n]*+)*+(?:```|\Z)")
-_GOES_ON = re.compile(r"\.\w|\[|\(|[ ]*+(?:[-+*/] |if |for |->|:[ \t]*+\n[ \t])")
+# What a fence may hold besides calls without being a program: punctuation and comments.
+_NOT_CODE = re.compile(r"(?:[\s,;\[\]]++|(?:#|//)[^\n]*+)*+")
 
 
 class Standing(Enum):
@@ -37,83 +52,142 @@ class Standing(Enum):
     NAMED = auto()  # A declared name, and JSON on the next line.
     BARE = auto()  # name(key=...)
     MENTION = auto()  # name() or name(word), which is also how prose speaks of a tool.
-    IN_PASSING = auto()  # Any unmarked call, once found to be part of something else.
+
+
+class _Place(Enum):
+    ALONE = auto()  # It may run.
+    DOUBTFUL = auto()  # The model may have meant it, so it is refused.
+    SHOWN = auto()  # It is an example or a program, and gets no answer.
 
 
 class Group(NamedTuple):
-    """The calls that were read at one place. `fence` is where the body of its fence starts."""
+    """The calls that were read at one place."""
 
     calls: list[Call]
     start: int
     end: int
     standing: Standing
-    fence: int | None
+    fence: Fence | None
+    follows_words: bool
 
 
-def select(source: Source, groups: list[Group]) -> list[Call]:
-    groups = _without_restatements(source, _judged_by_place(source, groups))
+def select(source: Source, layout: Layout, groups: list[Group]) -> list[Call]:
+    groups = _without_restatements(source, _judged_by_place(source, layout, groups))
     for first, second in pairwise(groups):
         is_loose = Standing.MARKED not in (first.standing, second.standing)
         between = source.text[first.end : second.start]
-        if _RETRACTION.search(between) or (is_loose and _ALTERNATIVE.search(between)):
+        if cues.corrects(between) or (is_loose and cues.offers_alternative(between)):
             groups = [_refused(source, group, "alternative_calls") for group in groups]
             break
     return _with_unique_ids(source, [call for group in groups for call in group.calls])
 
 
-def _judged_by_place(source: Source, groups: list[Group]) -> list[Group]:
-    """A bare Python call must stand by itself: not in a sentence, nor in a program.
+def _judged_by_place(source: Source, layout: Layout, groups: list[Group]) -> list[Group]:
+    places = _places(source.text, layout, groups)
+    drafts = [layout.may_be_draft(group.start) for group in groups]
+    judged = list(zip(groups, places, drafts, strict=True))
+    made = [group for group, place, is_draft in judged if place is _Place.ALONE and not is_draft]
+    if len(made) == len(groups):
+        return groups
+    identities = {source.identity(call) for group in made for call in group.calls}
+    # In "First: ```a``` Then: ```b```" the first only looks like an example, so neither runs.
+    fenced = {
+        place for group, place, _ in judged if group.fence and group.standing is Standing.MARKED
+    }
+    is_series = {_Place.ALONE, _Place.SHOWN} <= fenced
+    kept = []
+    for group, place, is_draft in judged:
+        if is_series and group.fence:
+            kept.append(_refused(source, group, "call_in_passing"))
+        elif place is _Place.ALONE and not is_draft:
+            kept.append(group)
+        elif place is not _Place.SHOWN and not identities.issuperset(
+            map(source.identity, group.calls)
+        ):
+            kept.append(
+                _refused(source, group, "possible_draft" if is_draft else "call_in_passing")
+            )
+    return kept
 
-    So must any unmarked call, in a reply that marks its other calls.
-    """
-    text = source.text
+
+def _places(text: str, layout: Layout, groups: list[Group]) -> list[_Place]:
     programs = _programs(text, groups)
     has_marked = any(group.standing is Standing.MARKED for group in groups)
-    kept: list[Group] = []
-    for group in groups:
-        is_python = group.standing in (Standing.BARE, Standing.MENTION)
-        follows_call = bool(kept and _SEPARATOR.fullmatch(text, kept[-1].end, group.start))
-        starts_line = _STARTS_LINE.search(text[max(group.start - 100, 0) : group.start])
-        in_passing = is_python and (
-            group.fence in programs
-            or not (starts_line or follows_call)
-            or _GOES_ON.match(text, group.end)
-        )
-        if has_marked and group.standing is not Standing.MARKED:
-            in_passing = in_passing or not (starts_line or follows_call)
-        in_passing = in_passing or _is_only_shown(text, group)
-        if group.standing is Standing.MENTION and (in_passing or _line_goes_on(text, group.end)):
-            continue
-        kept.append(group._replace(standing=Standing.IN_PASSING) if in_passing else group)
-    if all(group.standing is not Standing.IN_PASSING for group in kept):
-        return kept
-    made = {
-        source.identity(c) for g in kept if g.standing is not Standing.IN_PASSING for c in g.calls
-    }
-    return [
-        _refused(source, group, "call_in_passing")
-        if group.standing is Standing.IN_PASSING
-        else group
-        for group in kept
-        if group.standing is not Standing.IN_PASSING
-        or not made.issuperset(map(source.identity, group.calls))
-    ]
+    places: list[_Place] = []
+    for index, group in enumerate(groups):
+        before = text[max(group.start - 100, 0) : group.start]
+        follows_call = index > 0 and _SEPARATOR.fullmatch(text, groups[index - 1].end, group.start)
+        is_set_apart = bool(follows_call or _STARTS_LINE.search(before))
+        if group.standing is Standing.MARKED:
+            place = _place_of_marked(text, layout, group, before)
+        elif follows_call and places[-1] is _Place.SHOWN and groups[index - 1].calls[0].arguments:
+            place = _Place.SHOWN
+        elif group.standing in (Standing.BARE, Standing.MENTION, Standing.LIST):
+            in_program = group.fence is not None and group.fence.start in programs
+            place = _place_of_python(text, group, before, is_set_apart, in_program)
+        else:
+            place = _Place.ALONE
+        # In a reply that marks its calls, an unmarked one in a sentence is an example.
+        is_beside_marked = has_marked and group.standing is not Standing.MARKED and not is_set_apart
+        if place is _Place.ALONE and (is_beside_marked or _is_quoted(text, group, before)):
+            place = _Place.DOUBTFUL
+        if group.standing is Standing.MENTION and (
+            place is not _Place.ALONE or _line_goes_on(text, group.end)
+        ):
+            place = _Place.SHOWN
+        places.append(place)
+    return places
 
 
-def _is_only_shown(text: str, group: Group) -> bool:
-    """In a block quotation, a comment, a link, a sentence's code, or a report of what was done."""
-    before = text[max(group.start - 100, 0) : group.start]
+def _place_of_marked(text: str, layout: Layout, group: Group, before: str) -> _Place:
+    fence = group.fence
+    if fence is None or not group.follows_words or fence.language.startswith("tool"):
+        return _Place.ALONE
+    if fence.end is not None:
+        return _Place.SHOWN if layout.last_words >= fence.end else _Place.ALONE
+    # The search stopped in this fence, at what may be a mere sketch of a call.
+    rest = text[group.start :].partition("\n" + fence.marks)[2]
+    is_sketch = (
+        group.end == len(text) and _HAS_WORD.search(rest) and not any(c in rest for c in "<({[")
+    )
+    return _Place.SHOWN if is_sketch else _Place.ALONE
+
+
+def _place_of_python(
+    text: str, group: Group, before: str, is_set_apart: bool, in_program: bool
+) -> _Place:
+    """A Python call must stand by itself: not in a sentence, nor in a program."""
+    if _BLOCK_OPENS.search(before):
+        return _Place.SHOWN
+    if (
+        group.fence is None
+        and _INDENTED_CODE_ABOVE.search(before)
+        and not before.rstrip().endswith((")", ","))
+    ):
+        return _Place.SHOWN
+    if group.follows_words and group.fence is None and _NEXT_LINE_GOES_ON.match(text, group.end):
+        return _Place.SHOWN
+    if group.standing is Standing.LIST:
+        names_no_tool = all(c.error and c.error.code == "unknown_tool" for c in group.calls)
+        if _ASSIGNED.search(before) or (in_program and names_no_tool):
+            return _Place.SHOWN
+        return _Place.DOUBTFUL if text.startswith("(", group.end) else _Place.ALONE  # A link.
+    if in_program or not is_set_apart or _EXPRESSION_GOES_ON.match(text, group.end):
+        return _Place.DOUBTFUL
+    return _Place.ALONE
+
+
+def _is_quoted(text: str, group: Group, before: str) -> bool:
+    """In a block quotation, a comment, a sentence's code, or a report of what was done."""
     if quoting := _QUOTING_LINE.search(before):
         return not quoting["comment"] or group.fence is not None
     in_sentence = _INLINE_CODE.search(before) and _SENTENCE_GOES_ON.match(text, group.end)
     if group.standing is Standing.MARKED:
         return bool(in_sentence)
-    if group.standing is Standing.LIST and text.startswith("(", group.end):
-        return True
     has_no_arguments = not any(call.arguments for call in group.calls)
     if has_no_arguments and group.standing is Standing.MENTION and before.endswith(("- ", "* ")):
         return True
-    return bool((in_sentence and has_no_arguments) or _REPORTED.search(before))
+    return bool(in_sentence and has_no_arguments) or cues.reports_past_call(before)
 
 
 def _line_goes_on(text: str, offset: int) -> bool:
@@ -122,20 +196,23 @@ def _line_goes_on(text: str, offset: int) -> bool:
 
 
 def _programs(text: str, groups: list[Group]) -> set[int]:
-    """The fences that hold other code than calls."""
+    """The starts of the fences that hold other code than calls."""
     programs = set()
-    ends: dict[int, int] = {}
+    ends: dict[int, tuple[int, int]] = {}
     for group in groups:
-        if group.fence is not None:
-            if not _NOT_CODE.fullmatch(text, ends.get(group.fence, group.fence), group.start):
-                programs.add(group.fence)
-            ends[group.fence] = group.end
-    return programs | {fence for fence, end in ends.items() if not _NOT_CODE.match(text, end)}
+        if (fence := group.fence) is not None:
+            start = ends[fence.start][0] if fence.start in ends else fence.body
+            if not _NOT_CODE.fullmatch(text, start, group.start):
+                programs.add(fence.start)
+            ends[fence.start] = (group.end, fence.close or len(text))
+    return programs | {
+        fence for fence, rest in ends.items() if not _NOT_CODE.fullmatch(text, *rest)
+    }
 
 
 def _without_restatements(source: Source, groups: list[Group]) -> list[Group]:
     """Prose often shows a call again to explain it. Only marked or adjacent repeats are meant."""
-    if len(groups) < 2:
+    if len(groups) < 2 or all(group.standing is Standing.MARKED for group in groups):
         return groups
     text, identity = source.text, source.identity
     marked = {identity(c) for g in groups if g.standing is Standing.MARKED for c in g.calls}
@@ -158,8 +235,9 @@ def _without_restatements(source: Source, groups: list[Group]) -> list[Group]:
 
 
 def _refused(source: Source, group: Group, rule: str) -> Group:
-    error = source.refused("", Refusal(rule, group.start)).error
-    return group._replace(calls=[c if c.error else replace(c, error=error) for c in group.calls])
+    refusal = Refusal(rule, group.start)
+    calls = [c if c.error else replace(c, error=source.error(refusal)) for c in group.calls]
+    return group._replace(calls=calls)
 
 
 def _with_unique_ids(source: Source, calls: list[Call]) -> list[Call]:

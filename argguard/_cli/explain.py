@@ -4,7 +4,7 @@ import unicodedata
 
 from argguard._pipeline.errors import Problem
 from argguard._pipeline.pipeline import Pipeline, Reading
-from argguard._pipeline.syntax.reader import locate
+from argguard._pipeline.recovery import locate
 from argguard._pipeline.values import Path, children
 from argguard._pipeline.wording import printable
 

@@ -25,6 +25,13 @@ _PIPELINE_FLAGS = (
         show_default=True,
         help="off: strict JSON only. salvage: guess where safe refuses the syntax.",
     ),
+    click.option(
+        "--suspect",
+        type=click.Choice(["refuse", "restore", "allow"]),
+        default="refuse",
+        show_default=True,
+        help=r"For valid JSON that is almost never meant, such as \frac with one backslash.",
+    ),
     click.option("--coerce", is_flag=True, help='Allow lossless conversions, such as "5" to 5.'),
     click.option(
         "--extra", type=click.Choice(["closed", "ignore"]), help="Refuse or drop unknown keys."
@@ -50,7 +57,8 @@ def pipeline_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_options(**flags: Any) -> None:
-        options = {n: flags.pop(n) for n in ("repair", "coerce", "extra", "finished", "formats")}
+        names = ("repair", "suspect", "coerce", "extra", "finished", "formats")
+        options = {name: flags.pop(name) for name in names}
         try:
             options["limits"] = Limits(**{name: flags.pop(name) for name in _DEFAULT_LIMITS})
         except ValueError as error:

@@ -33,6 +33,7 @@ class OptionArguments(TypedDict, total=False):
     """The options as keyword arguments: `**options: Unpack[OptionArguments]`."""
 
     repair: Literal["safe", "off", "salvage"]
+    suspect: Literal["refuse", "restore", "allow"]
     coerce: bool
     extra: Literal["closed", "ignore"] | None
     finished: bool
@@ -44,6 +45,7 @@ class OptionArguments(TypedDict, total=False):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Options:
     repair: Literal["safe", "off", "salvage"] = "safe"
+    suspect: Literal["refuse", "restore", "allow"] = "refuse"
     coerce: bool = False
     extra: Literal["closed", "ignore"] | None = None
     finished: bool = False
@@ -54,6 +56,10 @@ class Options:
     def __post_init__(self) -> None:
         if self.repair not in ("safe", "off", "salvage"):
             raise ValueError(f"repair must be 'safe', 'off' or 'salvage', got {self.repair!r}")
+        if self.suspect not in ("refuse", "restore", "allow"):
+            raise ValueError(
+                f"suspect must be 'refuse', 'restore' or 'allow', got {self.suspect!r}"
+            )
         if self.extra not in (None, "closed", "ignore"):
             raise ValueError(f"extra must be None, 'closed' or 'ignore', got {self.extra!r}")
         for name in ("coerce", "finished", "formats"):

@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from itertools import chain
+from types import ModuleType, NoneType
 from typing import TYPE_CHECKING, Any
 
-from argguard._pipeline import intent, numbers, strict
+from argguard._pipeline import strict, unknown_keys
 from argguard._pipeline.errors import GuardError, Problem, refusal_of
+from argguard._pipeline.inspection import Inspection
 from argguard._pipeline.options import Options
 from argguard._pipeline.result import Repair
 from argguard._pipeline.schema import patterns
 from argguard._pipeline.schema.closing import close_objects, has_open_objects
 from argguard._pipeline.schema.nodes import Node, own_copy
-from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.schema.spelling import standard_copy
 from argguard._pipeline.schema.validator import Validator
 from argguard._pipeline.strict import parse_strictly, survey
-from argguard._pipeline.syntax import reader
-from argguard._pipeline.values import Path
+from argguard._pipeline.suspect_escapes import spell
+from argguard._pipeline.values import TYPE_NAMES, Path
 
 if TYPE_CHECKING:
     from argguard._pipeline.python.target import PythonTarget
@@ -26,10 +28,19 @@ Repairs = tuple[Repair, ...]
 # The JSON data, the typed value, the repairs and the error. A plain tuple is the cheapest to make.
 Reading = tuple[Any, Any, Repairs, GuardError | None]
 
-_NEVER_JSON = (b"`", b"{'")  # The parser takes longer to fail on these than to read a short reply.
-_BACKSLASH = ord("\\")
-_AT_KEY = ("dropped_key", "unwrapped")
+# The parser takes longer to fail than to read a short reply, so it gets only what may be JSON.
+_JSON_STARTS = frozenset('{["-0123456789tfn \t\r\n')
+_MAY_START_JSON = _JSON_STARTS | {ord(char) for char in _JSON_STARTS}
+_AT_KEY = ("dropped_key", "dropped_null", "renamed_key", "unwrapped")
 _LOSSY = ("dropped_key",)
+
+
+@cache
+def _recovery() -> ModuleType:
+    """Imported at the first input that needs it: its patterns take longer than the first parse."""
+    from argguard._pipeline import recovery
+
+    return recovery
 
 
 class Pipeline:
@@ -67,10 +78,17 @@ class Pipeline:
         self._max_bytes = options.limits.max_bytes
         self._max_depth = options.limits.max_depth
         self._repairs = options.repair != "off"
+        self._inspection = Inspection(options, self.has_decimals)
+        self._suspects = self._inspection.checks_strings
+        self._may_stand_for_container = [
+            kind
+            for kind in (str, NoneType)
+            if self._repairs and TYPE_NAMES[kind] not in self.shape.types
+        ]
         # A Python type's own schema closes it, except before a validator that takes old keys.
         self._closed = options.extra is not None and self._python is None
         self._is_timed = any(validator.backtracks for validator in self._validators)
-        self._walks_keys = (self._closed or self._repairs) and has_open_objects(main.schema)
+        self._walks_keys = (self._closed or self._suspects) and has_open_objects(main.schema)
         self._reshapes = options.coerce or options.extra == "ignore"
         self._has_input_validators = bool(self._python and self._python.has_input_validators)
 
@@ -85,15 +103,22 @@ class Pipeline:
         if self._is_timed:
             patterns.start_clock(self.options.limits.pattern_timeout)
         try:
-            _, data, repairs = self._parse(raw)
+            encoded, data, repairs = self._parse(raw)
         except GuardError as error:
             return None, None, (), error.with_traceback(None)
-        if self._reshapes and self._has_input_validators:
+        if self._reshapes:
+            return self._validate_reshaped(encoded, data, repairs, raw, context)
+        return self._validate(data, repairs, context)
+
+    def _validate_reshaped(
+        self, encoded: bytes, data: Any, repairs: Repairs, raw: Any, context: Any
+    ) -> Reading:
+        if self._has_input_validators:
             # A before or wrap validator gets the value as it was sent, unless that is refused.
-            as_sent = self._validate(data, repairs, None, context)
+            as_sent = self._validate(data, repairs, context)
             if as_sent[3] is None:
                 return as_sent
-        return self._validate(data, repairs, raw, context)
+        return self._validate(*self._reshape(encoded, data, repairs, raw), context)
 
     def revalidate(self, data: Any, context: Any = None) -> Reading:
         """Check again data that has been through `read`, and may have been changed since."""
@@ -101,21 +126,26 @@ class Pipeline:
         try:
             encoded = strict.encode_decoded(data, self._max_depth).encode()
             data = parse_strictly(encoded)
-            data = self._examined(data, encoded, survey(data, self._max_depth, False), self.shape)
+            floats = survey(data, self._max_depth)
+            data = self._inspection.of_numbers(encoded, data, self.shape, floats)
         except GuardError as error:
             return None, None, (), error
         except ValueError:  # NaN or a lone surrogate, which `read` puts into words.
             return self.read(data, context)
-        return self._validate(data, (), None, context)
+        return self._validate(data, (), context)
 
     def to_text(self, raw: Any) -> str:
         """`raw` as strict JSON text that the target accepts, with its digits as written."""
-        data, _, repairs, error = self.read(raw)
+        patterns.start_clock(self.options.limits.pattern_timeout)
+        encoded, data, repairs = self._parse(raw)
+        if self._reshapes:
+            data, _, all_repairs, error = self._validate_reshaped(encoded, data, repairs, raw, None)
+        else:
+            data, _, all_repairs, error = self._validate(data, repairs, None)
         if error is not None:
             raise error
-        encoded, _, syntax_repairs = self._parse(raw)
-        if repairs != syntax_repairs:
-            return reader.spell(data)
+        if all_repairs != repairs:
+            return spell(data)
         return (encoded.strip() if repairs else encoded).decode()
 
     def dump(self, value: Any) -> str:
@@ -129,25 +159,27 @@ class Pipeline:
             raw = self._as_text(raw)
         if len(raw) > self._max_bytes:
             raise strict.too_large(self._max_bytes)
-        try:
-            encoded = raw.encode() if type(raw) is str else raw
-            is_strict = len(encoded) <= self._max_bytes and not encoded.startswith(_NEVER_JSON)
-            data = parse_strictly(encoded) if is_strict else None
-        except ValueError:
-            encoded, is_strict = b"", False
-        if not is_strict:
-            if len(encoded) > self._max_bytes:
+        encoded = b""
+        if raw and raw[0] in _MAY_START_JSON and not (raw[0] == "{" and raw[1:2] == "'"):
+            try:
+                encoded = raw.encode() if type(raw) is str else raw
+                if len(encoded) <= self._max_bytes:
+                    data = parse_strictly(encoded)
+                else:
+                    encoded = b""
+            except ValueError:
+                encoded = b""
+        if not encoded:
+            if len(raw) > self._max_bytes // 4 and strict.size_of(raw) > self._max_bytes:
                 raise strict.too_large(self._max_bytes)
-            del encoded  # Repair makes a copy of its own.
-            encoded, data, repairs = reader.repaired(raw, self.shape, self.options)
-        if type(data) is str and self._repairs and "string" not in self.shape.types:
-            encoded, data, repairs = reader.decoded_again(
-                (encoded, data, repairs), self.shape, self.options
-            )
-        found = survey(data, self._max_depth, self._repairs and _BACKSLASH in encoded)
-        if found or self.has_decimals:
-            data = self._examined(data, encoded, found, self.shape)
-        return encoded, data, repairs
+            encoded, data, repairs = _recovery().repaired(raw, self.shape, self.options)
+        if type(data) in self._may_stand_for_container:
+            parsed = (encoded, data, repairs)
+            encoded, data, repairs = _recovery().as_container(parsed, self.shape, self.options)
+        inspected, data = self._inspection.of(encoded, data, self.shape)
+        if inspected is not encoded:
+            repairs += (Repair("restored_latex", strict.first_backslash(raw)),)
+        return inspected, data, repairs
 
     def _as_text(self, raw: Any) -> str | bytes:
         if isinstance(raw, str):
@@ -156,27 +188,8 @@ class Pipeline:
             return bytes(raw)
         return strict.encode_decoded(raw, self._max_depth)
 
-    def _examined(self, data: Any, encoded: bytes, found: int, shape: Shape) -> Any:
-        """Look closer at what `survey` found."""
-        most = self.options.limits.max_problems
-        if found & strict.SUSPECT_ESCAPE:
-            error = refusal_of(intent.suspect_escapes(encoded), most, "ambiguous")
-            if error.problems:
-                raise error
-        floats = found & (strict.WHOLE_FLOAT | strict.EXTREME_FLOAT)
-        for_integer = floats and numbers.has_float_for_integer([data], shape)
-        doubtful = for_integer or found & strict.EXTREME_FLOAT or self.has_decimals
-        if doubtful and numbers.may_have_rounded(encoded):
-            problems: list[Problem] = []
-            data = numbers.exact_numbers(data, encoded, shape, problems)
-            if problems:
-                raise refusal_of(problems, most)
-        return numbers.whole_floats_as_integers(data, shape) if for_integer else data
-
-    def _validate(self, data: Any, repairs: Repairs, raw: Any, context: Any) -> Reading:
+    def _validate(self, data: Any, repairs: Repairs, context: Any) -> Reading:
         try:
-            if self._reshapes and raw is not None:
-                data, repairs = self._reshape(data, repairs, raw)
             valid = self._is_valid(data)
             if self._walks_keys and valid:
                 valid = next(self._key_problems(data), None) is None
@@ -200,14 +213,14 @@ class Pipeline:
             return data, None, repairs, self._python.refusal(cause, data, most)
 
     def _key_problems(self, data: Any) -> Iterator[Problem]:
-        return intent.key_problems(data, self.shape, self._closed, self._repairs)
+        return unknown_keys.key_problems(data, self.shape, self._closed, self._suspects)
 
     def _problems(self, data: Any) -> Iterator[Problem]:
         from argguard._pipeline.schema.problems import problems_in
 
         refusing = (validator for validator in self._validators if not validator.is_valid(data))
         problems = chain.from_iterable(problems_in(data, v, self._closed) for v in refusing)
-        if self._repairs and intent.wrapper_key(data, self.shape) is not None:
+        if self._suspects and unknown_keys.wrapper_key(data, self.shape) is not None:
             problems = chain(self._key_problems(data), problems)
         elif self._walks_keys:
             problems = chain(problems, self._key_problems(data))
@@ -217,43 +230,35 @@ class Pipeline:
                 seen.add((problem.path, problem.code))
                 yield problem
 
-    def _reshape(self, data: Any, repairs: Repairs, raw: Any) -> tuple[Any, Repairs]:
+    def _reshape(
+        self, encoded: bytes, data: Any, repairs: Repairs, raw: Any
+    ) -> tuple[Any, Repairs]:
         """Coerce, and drop unknown keys, as far as the options ask."""
         changes: dict[str, Path] = {}
         if self.options.coerce and (
             self._has_input_validators
             or not self._is_valid(data)
-            or intent.wrapper_key(data, self.shape) is not None
+            or (self._walks_keys and next(self._key_problems(data), None))
         ):
             from argguard._pipeline.coerce import Coercion
 
-            coercion = Coercion(self._container_in)
+            coercion = Coercion(encoded, self.options, self._inspection)
             data, changes = coercion.of_arguments(data, self.shape), coercion.changes
-        if self.options.extra == "ignore" and intent.wrapper_key(data, self.shape) is None:
-            for path, holder, shape, key in list(intent.undeclared_keys(data, self.shape)):
+        if self.options.extra == "ignore" and unknown_keys.wrapper_key(data, self.shape) is None:
+            for path, holder, shape, key in list(unknown_keys.undeclared_keys(data, self.shape)):
                 if not path and key in self._validators[-1].shape.keys:
                     continue  # The second schema has something to say about it.
-                if intent.is_unknown(shape) and not intent.misspelled(holder, shape, key):
+                if unknown_keys.is_unknown(shape) and not unknown_keys.misspelled(
+                    holder, shape, key
+                ):
                     changes.setdefault("dropped_key", (*changes.get("unwrapped", ()), *path, key))
                     del holder[key]
         if not changes:
             return data, repairs
-        places = reader.locate(raw, changes.values(), self.shape, self.options)
+        places = _recovery().locate(raw, changes.values(), self.shape, self.options)
         return data, repairs + tuple(
             Repair(
                 kind, places[path].key if kind in _AT_KEY else places[path].value, kind in _LOSSY
             )
             for kind, path in changes.items()
         )
-
-    def _container_in(self, text: str, shape: Shape, depth: int) -> Any:
-        if depth >= self._max_depth or not (
-            inner := reader.container_in(text, shape, self.options)
-        ):
-            return None
-        encoded, data = inner
-        try:
-            found = survey(data, self._max_depth - depth, self._repairs)
-            return self._examined(data, encoded, found, shape)
-        except GuardError:
-            return None

@@ -10,15 +10,17 @@ import pydantic_core
 import repairjson
 
 import argguard
-from tests.benchmarks.corpus import WRITE_FILE, pasted, quoted_lines
+from tests.benchmarks.corpus import WRITE_FILE, installed_files, pasted, quoted_lines
 from tests.benchmarks.measure import print_table
 from tests.shared_data import OUTSIDE, outside_cases, own_cases, same
 
 REFUSED = object()
 
 
-def with_argguard(case):
-    result = argguard.check(case["raw"], case["schema"], coerce=case.get("coerce", False))
+def with_argguard(case, **options):
+    result = argguard.check(
+        case["raw"], case["schema"], coerce=case.get("coerce", False), **options
+    )
     return result.value if result.ok else REFUSED
 
 
@@ -39,6 +41,7 @@ def then_jsonschema(load):
 
 PARSERS = {
     "argguard": with_argguard,
+    'with `suspect="restore"`': lambda case: with_argguard(case, suspect="restore"),
     "json_repair": then_jsonschema(json_repair.loads),
     "repairjson": then_jsonschema(lambda raw: json.loads(repairjson.repair(raw))),
     "fast-json-repair": then_jsonschema(fast_json_repair.loads),
@@ -58,15 +61,27 @@ def verdict(case, parser):
 def case_sets():
     lines = (pasted(line, last=number % 2) for number, line in enumerate(quoted_lines()))
     sets = {
-        "field reports": own_cases("field"),
+        "field reports": own_cases("field") + own_cases("more_field"),
         "pasted source lines": [
             {"raw": raw, "schema": WRITE_FILE, "expect": "recover", "value": value}
             for raw, value in lines
         ],
     }
     if OUTSIDE.exists():
+        sets = {"real replies, at random": outside_cases("real_sample")} | sets
+        sets["hard real replies"] = outside_cases("real_replies")
         sets["real arguments"] = outside_cases("real_arguments")
     return sets
+
+
+def print_false_refusals():
+    """Valid JSON that is meant as it stands, which no check of suspect strings should refuse."""
+    guard, rows = argguard.Guard(WRITE_FILE), []
+    for kind, texts in installed_files().items():
+        raws = (json.dumps({"path": "a", "content": text}) for text in texts)
+        refused = sum(not guard.check(raw).ok for raw in raws)
+        rows.append([kind, len(texts), refused, f"{refused / len(texts):.2%}"])
+    print_table("Real files as valid JSON", ["", "files", "refused", "rate"], rows)
 
 
 def main():
@@ -77,6 +92,7 @@ def main():
         rows.append([name, *(f"{t['right']} / {t['refused']} / {t['wrong']}" for t in tallies)])
     header = ["", *(f"{name} ({len(cases)})" for name, cases in sets.items())]
     print_table("Right / refused though recoverable / wrong", header, rows)
+    print_false_refusals()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Real text to paste into strings: the source of the standard library."""
+"""Real text to paste into strings: the standard library, and the installed packages."""
 
 import re
 import sysconfig
@@ -20,6 +20,22 @@ WRITE_FILE = {
 def sources():
     files = sorted(Path(sysconfig.get_paths()["stdlib"]).glob("*.py"))
     return [file.read_text(encoding="utf-8") for file in files if not file.name.startswith("_sys")]
+
+
+def installed_files():
+    """The text files under 200 kB of the standard library and this environment, by kind."""
+    kinds = {
+        "Python": (".py", ".pyi"),
+        "C, JavaScript, shell": (".c", ".h", ".cpp", ".js", ".ts", ".sh"),
+        "prose, markup, configuration": (".md", ".rst", ".txt", ".html", ".xml", ".yaml", ".toml"),
+    }
+    folders = {sysconfig.get_paths()[name] for name in ("stdlib", "purelib")}
+    files = {file for folder in folders for file in Path(folder).rglob("*.*") if file.is_file()}
+    small = [file for file in sorted(files) if 0 < file.stat().st_size < 200_000]
+    return {
+        kind: [f.read_bytes().decode(errors="replace") for f in small if f.suffix in suffixes]
+        for kind, suffixes in kinds.items()
+    }
 
 
 @cache

@@ -1,11 +1,11 @@
 """The speed of `parse` beside validators and other repairers, and of `import argguard`."""
 
 import json
+import re
 import subprocess
 import sys
 from statistics import geometric_mean
 
-import fast_json_repair
 import json_repair
 import jsonschema
 import repairjson
@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 import argguard
 from tests.benchmarks.corpus import sources
 from tests.benchmarks.measure import best_times, peak_memory, print_table
+from tests.shared_data import OUTSIDE, outside_cases
 
 
 class Record(BaseModel):
@@ -47,27 +48,60 @@ def records(size):
             "in_stock": number % 3 == 0,
             "note": None if number % 2 else "fragile",
         }
-        for number in range(size // 100)
+        for number in range(max(size // 100, 1))
     ]
     return Records, {"records": rows}
 
 
 def text(size):
     source = "".join(source for source in sources()[:40] if "\f" not in source)
-    return Text, {"path": "a.py", "content": source[5000 : 5000 + (size - 30) * 97 // 100]}
+    return Text, {"content": source[5000 : 5000 + (size - 30) * 97 // 100], "path": "my file.py"}
+
+
+SIZES = {"100 B": 100, "1 kB": 1000, "10 kB": 10_000, "50 kB": 50_000}
 
 
 def inputs():
-    sizes = {"100 B": 100, "2 kB": 2000, "100 kB": 100_000}
     return {
         f"{label} {make.__name__}": make(size)
         for make in (records, text)
-        for label, size in sizes.items()
+        for label, size in SIZES.items()
     }
 
 
-def fenced_literal(value):
-    return f"```python\n{value!r:.{len(repr(value)) - 1}},}}\n```"
+def at_the_middle(raw, old, new):
+    """`raw` with one replacement, as near after its middle as `old` stands."""
+    index = max(raw.find(old, len(raw) // 2), 0) or raw.rindex(old)
+    return raw[:index] + new + raw[index + len(old) :]
+
+
+def before_a_key(value, gap):
+    key = '"name"' if "records" in value else '"path"'
+    return at_the_middle(json.dumps(value), f", {key}", gap + key)
+
+
+def with_inner_quotes(value):
+    old, new = ('"Item ', '"An "old" item ') if "records" in value else ('"my ', '"my "old" ')
+    return at_the_middle(json.dumps(value), old, new)
+
+
+def with_bare_keys(value):
+    keys = "|".join([*Record.model_fields, *Records.model_fields, *Text.model_fields])
+    return re.sub(rf'(?<=[{{ ])"({keys})":', r"\1:", json.dumps(value))
+
+
+WRAPPED = {
+    "fence": lambda value: f"```json\n{json.dumps(value)}\n```",
+    "prose": lambda value: f"Sure, here it is:\n{json.dumps(value)}\nTell me if you need more.",
+    "think block": lambda value: f"<think>\nThe user wants it.\n</think>\n\n{json.dumps(value)}",
+}
+BROKEN = {
+    "comment": lambda value: before_a_key(value, ", /* checked */ "),
+    "missing comma": lambda value: before_a_key(value, " "),
+    "inner quotes": with_inner_quotes,
+    "bare keys": with_bare_keys,
+    "Python literal": repr,
+}
 
 
 def clean_times(model, value):
@@ -86,33 +120,73 @@ def clean_times(model, value):
     )
 
 
-def leniently(validate, repaired):
-    """A peer that gets the value wrong is timed all the same."""
+def leniently(function):
+    """A peer that fails is timed all the same."""
     try:
-        return validate(repaired)
+        return function()
     except ValueError:
         return None
 
 
-def repair_times(model, value):
+def damage_times(model, value, damage):
     """Every repairer is followed by pydantic, as argguard's own result is."""
-    raw, guard = fenced_literal(value), argguard.Guard(model)
-    assert guard.parse(raw) == model(**value)
-    repairers = {
-        "json_repair": lambda: leniently(model.model_validate, json_repair.loads(raw)),
-        "repairjson": lambda: leniently(model.model_validate_json, repairjson.repair(raw)),
-        # It cannot see past a fence, so it is given the literal alone.
-        "fast-json-repair": lambda: leniently(
-            model.model_validate, fast_json_repair.loads(raw[10:-4])
-        ),
+    raw, clean, guard = damage(value), json.dumps(value), argguard.Guard(model)
+    meant = value if damage is not with_inner_quotes else json.loads(raw.replace('"old"', "'old'"))
+    assert guard.parse(raw.replace('"old"', "'old'")) == model(**meant) and guard.check(raw).repairs
+    return best_times(
+        {
+            "guard": lambda: guard.parse(raw),
+            "clean": lambda: guard.parse(clean),
+            "json_repair": lambda: leniently(lambda: model.model_validate(json_repair.loads(raw))),
+            "repairjson": lambda: leniently(
+                lambda: model.model_validate_json(repairjson.repair(raw))
+            ),
+        },
+        rounds=5,
+        seconds=0.01,
+    )
+
+
+def print_damage(cases):
+    header = ["", *cases, "geometric mean"]
+    times = {
+        kind: [damage_times(*case, damage) for case in cases.values()]
+        for kind, damage in (WRAPPED | BROKEN).items()
     }
-    return best_times({"guard": lambda: guard.parse(raw), **repairers})
+    for title, slower, faster in (
+        ("Cost, over the clean text", "guard", "clean"),
+        ("Speed-up over json_repair", "json_repair", "guard"),
+        ("Speed-up over repairjson", "repairjson", "guard"),
+    ):
+        rows = [ratio_row(kind, each, slower, faster) for kind, each in times.items()]
+        for label, kinds in (("all wrapped", WRAPPED), ("all broken", BROKEN)):
+            ratios = (one[slower] / one[faster] for kind in kinds for one in times[kind])
+            rows.append([label, *[""] * len(cases), f"{geometric_mean(ratios):.3g}"])
+        print_table(title, header, rows)
+    kinds = ("comment", "missing comma", "inner quotes")
+    one_fault = [damage_times(*records(60_000), BROKEN[kind]) for kind in kinds]
+    row = ratio_row("cost, over the clean text", one_fault, "guard", "clean")
+    print_table("One fault in 600 records", ["", *kinds, "geometric mean"], [row])
+
+
+def print_real_replies():
+    """The natural mix, with refusals. The peers only repair, and argguard validates too."""
+    cases = outside_cases("real_sample")
+    guard, raws = argguard.Guard(cases[0]["schema"]), [case["raw"] for case in cases]
+    readers = {"argguard": guard.check, "json_repair": json_repair.loads}
+    readers["repairjson"] = lambda raw: leniently(lambda: json.loads(repairjson.repair(raw)))
+    times = best_times({n: lambda read=read: [*map(read, raws)] for n, read in readers.items()}, 3)
+    rows = [
+        [name, f"{time / len(raws) * 1e6:.0f}", f"{time / times['argguard']:.2g}"]
+        for name, time in times.items()
+    ]
+    print_table(f"{len(raws)} real replies", ["", "µs a reply", "over argguard"], rows)
 
 
 def memory_ratios(model, value):
     guard, clean = argguard.Guard(model.model_json_schema()), json.dumps(value)
     baseline = peak_memory(lambda: json.loads(clean))
-    texts = (clean, fenced_literal(value), "{/* scanned */" + clean[1:])
+    texts = (clean, repr(value), BROKEN["comment"](value))
     assert all(guard.parse(raw) == value for raw in texts)
     return [f"{peak_memory(lambda raw=raw: guard.parse(raw)) / baseline:.1f}" for raw in texts]
 
@@ -139,13 +213,11 @@ def main():
         ratio_row("speed-up over `json.loads` + jsonschema", clean, "jsonschema", "schema"),
     ]
     print_table("Clean input", header, rows)
-    damaged = [repair_times(*case) for case in cases.values()]
-    rows = [["`Guard(Model).parse`, µs", *(f"{times['guard'] * 1e6:.1f}" for times in damaged), ""]]
-    peers = ("json_repair", "repairjson", "fast-json-repair")
-    rows += [ratio_row(f"speed-up over {peer}", damaged, peer, "guard") for peer in peers]
-    print_table("A fenced Python literal with a trailing comma", header, rows)
+    print_damage(cases)
+    if OUTSIDE.exists():
+        print_real_replies()
     rows = [[f"1 MB {make.__name__}", *memory_ratios(*make(10**6))] for make in (records, text)]
-    print_table("Peak memory over `json.loads`", ["", "clean", "fenced literal", "comment"], rows)
+    print_table("Peak memory over `json.loads`", ["", "clean", "Python literal", "comment"], rows)
     model = "import pydantic\nclass M(pydantic.BaseModel): a: int\n"
     programs = {
         "`import argguard`": "import argguard",

@@ -1,5 +1,6 @@
 import base64
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -9,15 +10,27 @@ from tests.benchmarks.corpus import WRITE_FILE, pasted, quoted_lines
 from tests.shared_data import outside_cases, own_cases
 
 
-@pytest.mark.parametrize("case", own_cases("field"), ids=lambda case: case["id"])
+@pytest.mark.parametrize(
+    "case", own_cases("field") + own_cases("more_field"), ids=lambda case: case["id"]
+)
 def test_field_reports(case):
     assert verdict(case, with_argguard) == "right"
 
 
-def test_real_arguments():
-    cases = outside_cases("real_arguments")
+@pytest.mark.parametrize("name", ["real_arguments", "real_replies"])
+def test_real_output(name):
+    cases = outside_cases(name)
 
     assert [case["id"] for case in cases if verdict(case, with_argguard) != "right"] == []
+
+
+@pytest.mark.parametrize(("suspect", "share"), [("refuse", 0.98), ("restore", 0.99)])
+def test_real_replies_at_random(suspect, share):
+    parser = partial(with_argguard, suspect=suspect)
+    tally = Counter(verdict(case, parser) for case in outside_cases("real_sample"))
+
+    assert tally["wrong"] == 0
+    assert tally["right"] >= share * tally.total()
 
 
 def test_json_test_suite():

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import argguard
-from argguard._pipeline.syntax.refusals import RULES
+from argguard._pipeline.syntax import RULES
 from tests.pipeline.schemas import obj
 from tests.shared_data import ROOT, same
 

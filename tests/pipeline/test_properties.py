@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 import argguard
 from argguard._pipeline.options import Options
 from argguard._pipeline.schema.shape import ANY
-from argguard._pipeline.strict import has_suspect_escape
-from argguard._pipeline.syntax import bulk
-from argguard._pipeline.syntax.found import scan_at
+from argguard._pipeline.suspect_escapes import has_suspect_escape
+from argguard._pipeline.syntax import fast_path, read_value
 from argguard._pipeline.values import descendants
 from argguard.testing import damaged
 from tests.benchmarks.corpus import sources
@@ -117,10 +116,10 @@ def test_check_never_raises_and_repair_is_idempotent(raw, repair, finished):
 
 @many
 @given(containers(dense_text), st.booleans())
-def test_the_shortcut_agrees_with_the_scanner(value, trailing):
+def test_the_fast_path_agrees_with_the_scanner(value, trailing):
     raw = repr(value)
     raw = raw[:-1] + "," + raw[-1] if trailing and value else raw
-    quick, scanned = bulk.rewrite(raw, 0, len(raw)), scan_at(raw, 0, ANY, Options())
+    quick, scanned = fast_path.read(raw, 0, len(raw)), read_value(raw, 0, ANY, Options())
 
     assert same(scanned.data, value)
     if quick:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import argguard
-from argguard._pipeline.syntax.refusals import RULES
+from argguard._pipeline.syntax import RULES
 from tests.pipeline.schemas import NOTE, array
 
 CASES = {

@@ -35,6 +35,7 @@ RULES = {
     "number_suffix": ("ambiguous", "write a plain decimal number with no unit, or a quoted string"),
     "repeated_key": ("ambiguous", "this key appears twice with different values; send it once"),
     "competing_values": ("ambiguous", "a second, different value starts here; send exactly one"),
+    "possible_draft": ("ambiguous", "this may be a draft; send it alone, with no words around it"),
     "unclear_quote": ("ambiguous", r"unclear where this string ends; write inner quotes as \""),
     "unclear_backslash": ("ambiguous", r"unclear which backslashes are literal; write those as \\"),
     "unclear_comment": ("ambiguous", "this comment may hide part of the value; send no comments"),
@@ -47,9 +48,9 @@ RULES = {
     "stray_key": ("ambiguous", "the call has a key outside its arguments; move it in or drop it"),
     "alternative_calls": ("ambiguous", "calls are offered as alternatives; send only those to run"),
     "call_in_passing": ("ambiguous", "this call is part of a sentence or program; send it alone"),
+    "call_in_reasoning": ("ambiguous", "this call is inside reasoning; end that, then send it"),
     "not_finite": ("invalid", "must be a finite number; JSON has no NaN or Infinity"),
     "long_number": ("limit", "a number may have at most 4,300 digits"),
-    "long_call": ("limit", "a call written as Python is too long; send it as JSON"),
     "too_many_values": ("limit", "the text holds too many values or drafts; send exactly one"),
     "deep_nesting": ("limit", "the value is nested too deeply; flatten it"),
 }
@@ -63,6 +64,11 @@ class Refusal(Exception):
         self.rule = rule
         self.offset = offset
         self.path = path
+
+    @property
+    def code(self) -> str:
+        """The code of the error that reports it."""
+        return RULES[self.rule][0]
 
     @property
     def is_in_string(self) -> bool:

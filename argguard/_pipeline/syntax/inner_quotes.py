@@ -7,38 +7,64 @@ be structure, or an expression, is refused.
 """
 
 import re
+from functools import cache
 
-from argguard._pipeline.syntax.scan import BLANK, CLOSERS, INVISIBLE, Frame, Scan
-from argguard._pipeline.syntax.swallowed import swallowed_neighbour
+from argguard._pipeline.syntax.state import BLANK, CLOSERS, INVISIBLE, Frame, Scan
 
 _SPACE = rf"[ \t{INVISIBLE}]*+"
 _KEY = rf"""(?:["'“”‘]([^"'“”‘’\n]{{1,100}})["'“”’]|([^\W\d]\w{{0,99}})){_SPACE}[:：]"""
 _COMMENT = r"(?://|/\*|#)"
 _PLAIN_COMMENT = rf"""(?<=\s){_COMMENT}[^\n"'“”]{{0,200}}+\n\s*+"""
 
+# What may follow a quote. The examples start at that quote.
+# `",` or `"⏎`
 _PUNCTUATION_FOLLOWS = re.compile(rf"{_SPACE}(?:[,，:：;\r\n]|\\[nrt]{BLANK}[\"'}}\],]|\Z)")
+# `", // note`
 _COMMENT_FOLLOWS = re.compile(rf"({_SPACE}[,，]?{_SPACE}){_COMMENT}")
-_REMARK = re.compile(r"/\*(?:[^*\n]++|\*(?!/))*+|[^\n]*+")
+# `", "body":`, also without the comma or the key's quotes
 _KEY_FOLLOWS = re.compile(rf"{BLANK}([,，])?{BLANK}(?:{_PLAIN_COMMENT})?{_KEY}")
+# `"}` or `",]`
 _CLOSER_FOLLOWS = re.compile(rf"{BLANK}(?:[,，]{BLANK})?([}}\])｝］])")
+# `", "next`
 _ITEM_FOLLOWS = re.compile(rf"""{BLANK}[,，]{BLANK}["'“‘]""")
+# `" "next`, an item whose comma is missing
 _TIGHT_ITEM_FOLLOWS = re.compile(r"""[ \t]++["'“‘][\w/]""")
-_STRUCTURE_CONTINUES = re.compile(rf"""{BLANK}(?:[}}\]]|[,，]{BLANK}["'“‘{{\[]|\Z)""")
-_QUOTE_LATER_ON_LINE = re.compile(r"""[^"'“”\n]{0,200}+["“”]|'""")
+# `": `
 _COLON_FOLLOWS = re.compile(r"\s*+[:：]")
+# `" + name` or `".format(`
 _EXPRESSION_FOLLOWS = re.compile(r"\s*+\+|\.\w++\(|\s++(?:if|for)\b|\s++[*%]\s")
+# `"⏎`
 _LINE_ENDS = re.compile(r"[ \t]*+[\r\n]")
+
+# After a closer that may be inside the string: more JSON, as in `"}, {"a"`, shows that it is not.
+_STRUCTURE_CONTINUES = re.compile(rf"""{BLANK}(?:[}}\]]|[,，]{BLANK}["'“‘{{\[]|\Z)""")
+# And the string's real end on the same line, as in `f({"a"}) done"`, shows that it may be.
+_QUOTE_LATER_ON_LINE = re.compile(r"""[^"'“”\n]{0,200}+["“”]|'""")
+# A comment's own words, up to the end of the line or `*/`.
+_REMARK = re.compile(r"/\*(?:[^*\n]++|\*(?!/))*+|[^\n]*+")
+# `, 7, ` or `: `, which is what lies between two strings.
 _ONLY_JSON_TOKENS = re.compile(
     r"(?:[\s,:\[\]{}]++|true|false|null|True|False|None|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?)*+"
 )
+# `x = ` or `return `, after which code has a string literal.
 _CODE_BEFORE = re.compile(
     r"(?:[(\[{=,:+]\s*|\b(?:return|else|or|and|in|is|not|if|yield) |\b[bfruBFRU]{1,2}|^\s+)\Z"
 )
+# The `f` of `f"a"`.
 _STRING_PREFIX = re.compile(r"(?<![^\s(\[{,=:+])(?:[bfruBFRU]|[bfBF][rR]|[rR][bfBF])\Z")
+# The `", "` of `["a = ", ".join(b)"]`, which may be a literal in the code and not two items.
 _QUOTED_COMMA = re.compile(r"""[\s(=\[{,+]["'], ?["']\Z""")
+# The `”, ` of `"Harvest”, "body":`.
 _CURLY_END = re.compile(rf"[”“]{BLANK}[,，]{BLANK}\Z")
+# `„frühe` or `“船来了。`: a curly quotation that is still open.
+_OPEN_CURLY = re.compile(r'(?:„|(?<![A-Za-z0-9.,!?])“)[^\s„“”"][^„“”"]{0,400}+\Z')
+# The quote of `user's`, in a comment.
 _APOSTROPHE = re.compile(r"(?<=[^\W\d])'(?=(?:s|t|d|m|re|ve|ll)\b)")
+# `'90s`
 _DECADE = re.compile(r"['’]\d0s(?![\w'’])")
+# The `5` of `a 5" nail` or the `4` of `2x4"`, but not the `1` of `bed1"`.
+_MEASURE = re.compile(r"(?:(?<!\w)|(?<=\d[x×]))\d++\Z")
+# `\n` or `\\` inside an inner pair of quotes.
 _ESCAPED_SPACE = re.compile(r"\\[nrt\\]")
 
 
@@ -48,7 +74,9 @@ def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> int:
     first = _next_quote(text, start, until_quote)
     if first is None:
         return _curly_before_closer(scan, start)
-    if not scan.frames or _ends_string(scan, start, first):
+    if not scan.frames:
+        return first
+    if _ends_string(scan, start, first) and not _closes_curly_in_sentence(scan, start, first):
         return first
     if (curly := _curly_before_key(scan, start, first)) is not None:
         return curly
@@ -59,7 +87,7 @@ def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> int:
     end = _end_after_inner_quotes(scan, start, first, until_quote)
     if "\\" + text[start - 1] in text[start:end]:  # Some escaped, some not: or is it a backslash?
         raise scan.refuse("unclear_quote", first)
-    if (earlier_end := swallowed_neighbour(scan, start, first, end)) is not None:
+    if (earlier_end := _swallowed_neighbour(scan, start, first, end)) is not None:
         raise scan.refuse("unclear_quote", earlier_end)
     scan.note("inner_quote", first)
     return end
@@ -85,6 +113,24 @@ def _ends_string(scan: Scan, start: int, quote: int) -> bool:
             return key[2] in frame.shape.keys or not could_open or key[2].isidentifier()
         return bool(key and key[3] in frame.shape.keys and not could_open)
     return not could_open and _TIGHT_ITEM_FOLLOWS.match(text, after) is not None
+
+
+def _closes_curly(text: str, start: int, quote: int) -> bool:
+    """Whether this straight quote ends a curly quotation, as in `die „frühe" Sorte`."""
+    if text[start - 1] != '"':
+        return False
+    return _OPEN_CURLY.search(text, max(start, quote - 400), quote) is not None
+
+
+def _closes_curly_in_sentence(scan: Scan, start: int, quote: int) -> bool:
+    """In `„ja", sagte er` the comma is the sentence's: a plain word follows it, and no key."""
+    text = scan.text
+    return (
+        text[quote + 1 : quote + 4].lstrip(",， ")[:1].isalpha()
+        and scan.frames[-1].closer == "}"
+        and _closes_curly(text, start, quote)
+        and not _KEY_FOLLOWS.match(text, quote + 1)
+    )
 
 
 def _comment_follows(scan: Scan, quote: int, comment: re.Match[str], could_open: bool) -> bool:
@@ -187,35 +233,47 @@ def _is_within_word(text: str, quote: int) -> bool:
 
 
 def _opens_pair(scan: Scan, start: int, quote: int, is_first: bool) -> bool:
-    """False for an apostrophe or an inch mark. A quote that is none of the three is refused."""
+    """False for a quote that has no partner. One that is neither kind is refused."""
     text = scan.text
-    before, after = text[quote - 1], text[quote + 1 : quote + 2]
     if _LINE_ENDS.match(text, quote + 1) and not is_first and text[quote] != "“":
         raise scan.refuse("unclear_quote", quote)
     if _DECADE.match(text, quote):
+        return False
+    # In `["dogs" cats", "b"]` a lone quote before a space may be an item's end.
+    may_end_item = scan.frames[-1].closer != "}" and text.startswith(" ", quote + 1)
+    if text[quote - 1] != " " and not may_end_item and _closes_curly(text, start, quote):
         return False
     if _could_open(text, start, quote) or text[quote] in "“‘":
         return True
     if _is_within_word(text, quote):
         return False
-    if before.isdigit() or (before == "s" and text[quote] in "'’"):
+    if text[quote - 1].isdigit() or _is_possessive(text, quote):
+        # 5" nail, the dogs' bowls: these open no quotation. But in ["5" 7, "b"] only JSON
+        # stands before the next quote, so the string may have ended here.
         following = text[quote + 1 : quote + 200].partition(text[quote])[0]
-        if not following or not _ONLY_JSON_TOKENS.fullmatch(following) or "x" in following:
+        is_lone = _is_inch_mark(text, start, quote, following) or not may_end_item
+        if is_lone and not (following and _ONLY_JSON_TOKENS.fullmatch(following)):
             return False
-    elif after.isalnum() or not is_first:
+    elif text[quote + 1 : quote + 2].isalnum() or not is_first:
         return True
     raise scan.refuse("unclear_quote", quote)
+
+
+def _is_possessive(text: str, quote: int) -> bool:
+    return text[quote - 1] == "s" and text[quote] in "'’"
+
+
+def _is_inch_mark(text: str, start: int, quote: int, following: str) -> bool:
+    """`5" nail` has one, but `room 1" room 2` is as likely two items that both end in a number."""
+    is_measure = _MEASURE.search(text, max(start, quote - 12), quote) is not None
+    return is_measure and (not following[-1:].isdigit() or following.startswith((" x ", " × ")))
 
 
 def _check_pair(scan: Scan, start: int, opened: int, closed: int, is_first: bool) -> None:
     """Refuse an inner pair that reads as well as a key, or as what lies between two strings."""
     text = scan.text
     inside = text[opened + 1 : closed]
-    is_key = _COLON_FOLLOWS.match(text, closed + 1) and any(
-        inside in frame.shape.keys or inside in frame.members or inside == frame.step
-        for frame in scan.frames
-    )
-    if is_key:
+    if _COLON_FOLLOWS.match(text, closed + 1) and any(f.may_have(inside) for f in scan.frames):
         raise scan.refuse("unclear_quote", opened)
     if _ESCAPED_SPACE.search(inside):  # The \n of pasted code is a backslash and a letter.
         raise scan.refuse("unclear_backslash", opened)
@@ -256,3 +314,39 @@ def _curly_before_closer(scan: Scan, start: int) -> int:
         scan.note("curly_quotes", curly)
         return curly
     raise scan.refuse("open_string", start - 1)
+
+
+# The last check: a string that ran on past its real end holds that quote, a gap of punctuation,
+# and then the next item or key. Where the text has that form, it has two readings.
+
+_ANY_SPACE = rf"[\s{INVISIBLE}]|\\[nrt]"
+_WHOLE_COMMENT = r"(?://|#)[^\n]{0,200}+\n|/\*(?:[^*]|\*(?!/)){0,200}+\*/"
+_PUNCTUATION = rf"{_ANY_SPACE}|[,，{{}}\[\]]"
+_SCALAR = r"(?:true|false|null|True|False|None|[-+.\d][\d_.eE+-]{0,40}+)(?![\w\"'])"
+_TOKENS = rf"(?:{_PUNCTUATION}|{_SCALAR})*+"
+# A comment may hold quotes, each the start of another search, so only a few are crossed.
+_BETWEEN_STRINGS = (
+    rf"(?={_PUNCTUATION}|{_WHOLE_COMMENT}){_TOKENS}(?:(?:{_WHOLE_COMMENT}){_TOKENS}){{0,3}}+"
+)
+_QUOTED_KEY = r"""(?:"(?:[^"\\\n]|\\.){0,100}+"|'(?:[^'\\\n]|\\.){0,100}+'|“[^”\n]{0,100}+”)"""
+_BARE_KEY = r"[^\W\d]\w{0,99}+"
+# `}, {"a":`, the start of the next record in a list.
+_NEXT_OBJECT = re.compile(rf"\}}\s*+,\s*+\{{\s*+{_QUOTED_KEY}\s*+:")
+
+
+def _swallowed_neighbour(scan: Scan, start: int, first: int, end: int) -> int | None:
+    """Where the string from `start` to `end`, with its `first` inner quote, may have ended."""
+    in_object = scan.frames[-1].closer == "}"
+    # Only spellings that the object has used count: href="a" id="b" is markup, not two members.
+    spellings = ("bare_key" in scan.repairs, "equals_sign" in scan.repairs)
+    found = _end_and_neighbour(scan.text[end], in_object, *spellings).search(scan.text, first, end)
+    if found is None and len(scan.frames) > 1 and scan.frames[-2].closer == "]":
+        found = _NEXT_OBJECT.search(scan.text, start, end)
+    return found.start() if found else None
+
+
+@cache
+def _end_and_neighbour(quote: str, in_object: bool, bare: bool, equals: bool) -> re.Pattern[str]:
+    key = f"(?:{_QUOTED_KEY}|{_BARE_KEY})" if bare else _QUOTED_KEY
+    member = f"{key}(?:{_ANY_SPACE})*+{'[:：=]' if equals else '[:：]'}"
+    return re.compile(quote + _BETWEEN_STRINGS + (member if in_object else "[\"'“‘]"))

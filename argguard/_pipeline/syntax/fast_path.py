@@ -1,8 +1,8 @@
-"""A shortcut for the commonest damage: single quotes, Python's constants and trailing commas.
+"""The fast path: a value whose end is known is read in compiled code, without the scanner.
 
-It splits the text into strings and the skeleton around them, and edits only the skeleton, so the
-work is done in C. It answers only where the result is strict JSON; the scanner, which would read
-such text the same way, gets everything else.
+Strict JSON goes to the parser as it is. A value that is spelled throughout as Python or JavaScript
+is first split into its strings and the skeleton around them, and only the skeleton is edited. The
+fast path answers only where the result is strict JSON, and then as the scanner would.
 """
 
 import re
@@ -11,18 +11,42 @@ from typing import Any
 from argguard._pipeline.strict import parse_strictly
 
 # Stand-ins, as long as what they replace so that offsets hold. Text that has one is declined.
-_BACKSLASH, _APOSTROPHE, _QUOTE, _STRING = "\0\0", "\1\1", "\2\2", "\3"
+_BACKSLASH, _APOSTROPHE, _QUOTE, _STRING, _KEY_QUOTE = "\0\0", "\1\1", "\2\2", "\3", "\4"
 _CONSTANTS = (("True", "true"), ("False", "false"), ("None", "null"))
+# The first sign of another spelling, if it comes early: `{'`, `{key:`, `True`, `,]`.
+_OTHER_SPELLING = re.compile(
+    r"""(?:[^"'A-Za-z_,/#]*+(?:"[^"]*+"|,(?!\s*+[\]}])|true|false|null))*+[^"'A-Za-z_,/#]*+"""
+    r"(?:[',]|True|False|None|\w++:)"
+)
+_EARLY = 250
+# In the skeleton: the comma of `[1,]` but not of `[,]`, and the `key` of `{key: 1}`.
 _TRAILING_COMMA = re.compile(r",(?<=[\3\d\]}el],)(?=[ \t\r\n]*+[\]}])")
+_BARE_KEY = re.compile(r"(?<=[{,\s])([A-Za-z_]\w*+)(?=:)")
 _ANY_STRING = re.compile(r"""('[^']*+'|"[^"]*+")""")
 _WINDOW = 1 << 15  # Splitting makes many small strings, so a long text is taken in parts.
 
-Rewritten = tuple[bytes, Any, dict[str, int]]
 
-
-def rewrite(text: str, start: int, end: int) -> Rewritten | None:
-    """`text[start:end]` as JSON, its data, and its repairs; None if it needs the scanner."""
+def read(text: str, start: int, limit: int) -> tuple[bytes, Any, dict[str, int], int, int] | None:
+    """The value from `start` to the last closer before `limit`; None if it needs the scanner."""
+    end = text.rfind("}" if text[start] == "{" else "]", start, limit) + 1
+    # The parser has refused the whole text already, and takes long to fail on `{'`.
+    if (start or end < len(text)) and text[start + 1 : start + 2] != "'":
+        try:
+            encoded = text[start:end].encode()
+            return encoded, parse_strictly(encoded), {}, start, end
+        except ValueError:
+            encoded = b""
+    if not _OTHER_SPELLING.match(text, start, start + _EARLY):
+        return None
     repairs: dict[str, int] = {}
+    try:
+        encoded = _rewrite(text, start, end, repairs) or b""
+        return encoded, parse_strictly(encoded), repairs, start, end
+    except ValueError:
+        return None
+
+
+def _rewrite(text: str, start: int, end: int, repairs: dict[str, int]) -> bytes | None:
     parts = []
     size = _WINDOW
     while start < end:
@@ -35,24 +59,19 @@ def rewrite(text: str, start: int, end: int) -> Rewritten | None:
             return None
         else:
             size *= 4  # The cut fell inside a string.
-    encoded = b"".join(parts)
-    del parts, part
-    try:
-        return encoded, parse_strictly(encoded), repairs
-    except ValueError:
-        return None
+    return b"".join(parts)
 
 
 def _cut(text: str, earliest: int, end: int) -> int:
-    """Just after an opening bracket or a colon, where no edit spans the cut."""
+    """Just after an opening square bracket or a colon, where no edit spans the cut."""
     if earliest >= end:
         return end
-    cuts = [text.find(mark, earliest, min(earliest + _WINDOW, end)) for mark in "{[:"]
+    cuts = [text.find(mark, earliest, min(earliest + _WINDOW, end)) for mark in "[:"]
     return min((cut + 1 for cut in cuts if cut >= 0), default=end)
 
 
 def _rewrite_part(body: str, base: int, repairs: dict[str, int]) -> bytes | None:
-    if "\0" in body or "\1" in body or "\2" in body or _STRING in body:
+    if "\0" in body or "\1" in body or "\2" in body or _STRING in body or _KEY_QUOTE in body:
         return None
     escaped = "\\" in body
     if escaped:
@@ -69,7 +88,7 @@ def _rewrite_part(body: str, base: int, repairs: dict[str, int]) -> bytes | None
         pieces[::2] = edited.split(_STRING)
     body = _STRING.join(pieces)
     del pieces
-    body = body.replace('"', '\\"').replace(_STRING, '"')
+    body = body.replace('"', '\\"').replace(_STRING, '"').replace(_KEY_QUOTE, '"')
     if escaped:
         body = body.replace(_APOSTROPHE, "'").replace(_QUOTE, '\\"').replace(_BACKSLASH, "\\\\")
     return body.encode()
@@ -104,6 +123,7 @@ def _split(body: str, escaped: bool) -> tuple[list[str], str, int] | None:
 
 
 def _edit(skeleton: str, pieces: list[str], base: int, repairs: dict[str, int]) -> str:
+    """The skeleton as JSON would have it; the very same string if it needs no edit."""
     edited = skeleton
     first = len(skeleton)
     for python, constant in _CONSTANTS:
@@ -117,6 +137,11 @@ def _edit(skeleton: str, pieces: list[str], base: int, repairs: dict[str, int]) 
         if "trailing_comma" not in repairs:
             repairs["trailing_comma"] = base + _offset(skeleton, pieces, index)
         edited = edited[:index] + _TRAILING_COMMA.sub("", edited[index + 1 :])
+    # A key such as `isNone` has just been changed, so constants and bare keys do not mix.
+    if first == len(skeleton) and (key := _BARE_KEY.search(skeleton)):
+        if "bare_key" not in repairs:
+            repairs["bare_key"] = base + _offset(skeleton, pieces, key.start(1))
+        edited = _KEY_QUOTE.join(_BARE_KEY.split(edited))
     return edited
 
 

@@ -1,32 +1,15 @@
-"""Valid JSON that is almost never meant, and keys that the target does not declare."""
+"""Keys that the target does not declare: unknown, misspelled, or wrapping the arguments."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from jiter import from_json
-
 from argguard._pipeline.errors import Problem
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.strict import has_suspect_escape, parse_strictly
-from argguard._pipeline.values import Path, children, descendants
+from argguard._pipeline.strict import parse_strictly
+from argguard._pipeline.values import Path, children
 from argguard._pipeline.wording import folded, pointer, show, unknown_key
 
-_SPELLED_OUT = re.compile(rb"\\u000[89aAcCdD]")
-_SUSPECT = (
-    r"has a single backslash that JSON reads as a control character, as in \frac or C:\temp. "
-    r"Write \\ for a backslash, or \u0008, \u0009, \u000a, \u000c or \u000d for the character"
-)
-
 Undeclared = tuple[Path, dict[str, Any], Shape, str]  # An object, where it is, and one such key.
-
-
-def suspect_escapes(encoded: bytes) -> Iterator[Problem]:
-    r"""Parse again without the characters spelled as `\u000c`: those were meant."""
-    unmeant = _SPELLED_OUT.sub(b" ", encoded.replace(b"\\\\", b"\\u005c"))
-    for path, value in descendants(from_json(unmeant)):
-        if isinstance(value, str) and has_suspect_escape(value):
-            yield Problem(pointer(path), "suspect_escape", _SUSPECT)
 
 
 def undeclared_keys(value: Any, shape: Shape, path: Path = ()) -> Iterator[Undeclared]:

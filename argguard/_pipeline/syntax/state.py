@@ -1,4 +1,4 @@
-"""What the readers of one value share: the text, the open containers and the repairs so far."""
+"""What the scanner's parts share: the text, the open containers and the repairs so far."""
 
 import re
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from argguard._pipeline.syntax.refusals import Refusal
 from argguard._pipeline.values import Path
 
 INVISIBLE = "\x85\xa0\u1680\u180e\u2000-\u200f\u2028-\u202f\u205f\u2060\u3000\ufeff\v\f"
+# White space of any kind, and a `\n` that was written out between tokens.
 BLANK = rf"(?:[ \t\r\n{INVISIBLE}]++|\\[nrt])*+"
 COMMAS = ",，"
 COLONS = ":："
@@ -24,34 +25,44 @@ class Place(NamedTuple):
 
 
 class Frame:
-    """An open container. `members` maps an object's keys so far to their JSON text."""
+    """An open container."""
 
-    __slots__ = ("closer", "members", "shape", "step")
+    __slots__ = ("closer", "members", "parts", "shape", "step")
 
     def __init__(self, closer: str, shape: Shape) -> None:
         self.closer = closer
         self.shape = shape
-        self.members: dict[str, str] = {}
-        self.step: str | int | None = None
+        self.parts: list[str] = []  # What it holds so far, as JSON text.
+        self.members: dict[
+            str, str
+        ] = {}  # The same by key, apart from sound ones that were skipped.
+        self.step: str | int | None = None  # The key or index that is being read.
+
+    def may_have(self, key: str) -> bool:
+        """Whether `key` is declared here, or has been written."""
+        if key in self.shape.keys or key in self.members or key == self.step:
+            return True
+        return self.closer == "}" and any(f'"{key}":' in part for part in self.parts[-3:])
 
 
 class Scan:
+    """One reading of one value."""
+
+    skips_sound_parts = True
+    as_python = False
+    places: dict[Path, Place] | None = None  # Filled in for the paths that it holds.
+    adoptable_key: int | None = None  # The offset of a key that an outer object lacks.
+    odd_key: int | None = None  # The offset of an undeclared key such as ", ".
+    doubtful_path: int | None = None  # The offset of a string such as "out\new.txt".
+    has_unescaped_path = False
+
     def __init__(
-        self,
-        text: str,
-        max_depth: int,
-        finished: bool = False,
-        ending: re.Pattern[str] | None = None,
+        self, text: str, max_depth: int, finished: bool, ending: re.Pattern[str] | None
     ) -> None:
         self.text = text
         self.max_depth = max_depth
         self.frames: list[Frame] = []
         self.repairs: dict[str, int] = {}
-        self.places: dict[Path, Place] | None = None  # Filled in for the paths that it holds.
-        self.adoptable_key: int | None = None  # The offset of a key that an outer object lacks.
-        self.odd_key: int | None = None  # The offset of an undeclared key such as ", ".
-        self.has_unescaped_path = False
-        self.doubtful_path: int | None = None  # The offset of a string such as "out\new.txt".
         self._finished = finished
         self._ending = ending  # The fence or tag that would close what the value stands in.
 
@@ -61,9 +72,10 @@ class Scan:
 
     @property
     def is_python(self) -> bool:
-        return "single_quotes" in self.repairs or "python_literal" in self.repairs
+        return self.as_python or "single_quotes" in self.repairs or "python_literal" in self.repairs
 
     def note(self, kind: str, offset: int) -> None:
+        """Report a repair. Each kind keeps its first offset."""
         if offset < self.repairs.setdefault(kind, offset):
             self.repairs[kind] = offset
 
@@ -84,6 +96,8 @@ class Scan:
 
     def ends_at(self, offset: int) -> bool:
         """Whether there is evidence that the model finished here, rather than was cut off."""
+        if self._ending is None and not self._finished:
+            return False
         offset = skip_blank(self.text, offset)
         if offset == len(self.text):
             return self._finished

@@ -1,0 +1,183 @@
+r"""LaTeX that a model wrote into a JSON string without doubling its backslashes.
+
+`\frac`, `\times` and `\neq` start with one of JSON's own escapes, so a parser reads them as a
+control character and the rest of a word. One table of commands serves both the repair of a
+string that is not valid JSON and the check of one that is.
+"""
+
+import re
+from bisect import bisect_right
+
+# These leave no word behind once their first letter is read as an escape: "imes", "abla".
+_UNMISTAKABLE = """
+    backslash bar because begin beta bf big bigcap bigcup bigg bigl bigoplus bigr binom
+    blacksquare bmod boldsymbol bot boxed breve bullet fbox flat footnote forall frac frak frown
+    nabla newcommand newline newpage nexists ngeq ngtr nleftarrow nleq noindent nolimits nonumber
+    normalsize notin nrightarrow nsubseteq nsupseteq
+    rangle rbrace rbrack rceil ref renewcommand rfloor rho right rightarrow rightharpoonup
+    rightleftharpoons rm root rtimes rule rvert rVert
+    tbinom textbf textcolor textit textnormal textrm textsf textstyle textsuperscript texttt
+    tfrac therefore theta thickapprox thinspace tilde times triangle triangledown triangleleft
+    triangleq triangleright twoheadrightarrow
+"""
+# What these leave can start a line of code or a cell of a table: "mid", "ext", "op".
+_MISTAKABLE = """
+    natural ncong nearrow nequiv neq nless nmid norm not notag nparallel nsim nsubset nwarrow
+    tag tan tanh text tiny to top tt
+"""
+# A line break and a variable, as in "\nu = 3", is as likely as the command.
+_SHORT = "ne neg ni nu"
+# JSON has no escape for these, so they matter only as a sign that a string is LaTeX.
+_OTHERS = """
+    alpha gamma delta epsilon varepsilon zeta eta vartheta iota kappa lambda mu xi pi sigma tau
+    upsilon phi varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega
+    sin cos cot sec csc arcsin arccos arctan sinh cosh log ln lg exp lim max min sup inf det deg
+    dim gcd lcm arg mod pmod sum prod int iint oint partial sqrt cbrt dfrac cfrac dbinom choose
+    cdot cdots ldots dots dotsb dotsc dotsm vdots ddots div pm mp ast star circ oplus otimes
+    le leq leqslant ge geq geqslant ll gg lt gt approx equiv sim simeq cong propto mid parallel
+    perp in subset subseteq supset supseteq cup cap setminus emptyset varnothing infty exists
+    land lor lnot wedge vee implies iff mapsto gets leftarrow Leftarrow Rightarrow leftrightarrow
+    Leftrightarrow longrightarrow Longrightarrow uparrow downarrow left Big Bigg langle lceil
+    lfloor lvert vert angle measuredangle square degree prime ell hbar Re Im quad qquad hspace
+    vspace phantom hphantom end hline item section subsection label cite emph usepackage
+    documentclass mathbb mathbf mathcal mathrm mathit mathfrak mathsf cal operatorname mbox
+    displaystyle limits overline underline overbrace underbrace overrightarrow overset underset
+    stackrel vec hat widehat widetilde dot ddot cancel color
+"""
+_SURE, _LIKELY, _DOUBTFUL = (
+    frozenset(part.split()) for part in (_UNMISTAKABLE, _MISTAKABLE, _SHORT)
+)
+COMMANDS = _SURE | _LIKELY | _DOUBTFUL | frozenset(_OTHERS.split())
+
+_LETTERS = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
+
+
+def _decoded(controls: str) -> str:
+    rests = ("|".join(sorted(n[1:] for n in COMMANDS if n[0] == _LETTERS[c])) for c in controls)
+    return "|".join(f"{control}(?:{rest})" for control, rest in zip(controls, rests, strict=True))
+
+
+DECODED_AFTER_SPACE = _decoded("\n\r\t")
+# A control character and what is left of a command: a tab and "imes".
+_DECODED_COMMAND = re.compile(f"(?:{_decoded(''.join(_LETTERS))})(?![A-Za-z])")
+# `x \neq 0`, `A \to B`, `\tan(x)`, `\text{cm}`: used as only the command is, so no maths need be
+# marked around it.
+_USED_AS_COMMAND = re.compile(
+    r"(?:\neq|(?<=\S )(?:\ne|\nmid|\to)) *+(?:-?\d|[A-Za-z]\b(?! *+=)|\\)|\tanh?\(|\not\\"
+    r"|(?<![\n\t])\t[a-z]{2,}+\{|\tau[_^]|(?<=\^)\top|(?<=\^\{)\top"
+)
+# `$x$`, `$$x$$`, `\(x\)` or `\[x\]`. The dollars of `$5 or $6` and of `$a=$b` are no pair.
+_MATHS = re.compile(
+    r"\$\$[^$]{1,400}+\$\$|(?<![\w$])\$(?![ {(])[^$]{1,400}+(?<! )\$(?![\w{(])"
+    r"|\\\((?:[^\\]|\\[^()]){1,400}+\\\)|\\\[(?:[^\\]|\\[^\[\]]){1,400}+\\\]"
+)
+# A backslash with the word or the character after it: `\frac`, `\\`, `\(`.
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[A-Za-z]++|.)", re.S)
+# A word that stands as a command would, and not as a folder does in `src\log\new.txt`.
+_FREE_WORD = re.compile(r"\\(?<![A-Za-z]{2}\\)(?<![.:%\\]\\)([A-Za-z]{2,}+)(?!\\[a-z]|\.[a-z])")
+# `Let \(x\) be`, `costs \$5`: marks of LaTeX where a word could start, unlike sed's `s/\(x\)/`.
+_MARK_IN_PROSE = re.compile(
+    r"(?:\A|(?<=[\s(*\x80-\uffff])|(?<=\\n))"
+    r"(?:\\\((?=.{1,400}?\\\))|\\\[(?=.{1,400}?\\\])"
+    r"|\$[^$\\]{0,200}+\\[^nrt\"][^$]{0,200}+\$)",
+    re.S,
+)
+# `\d`, `\w+`, `\.`: an escape of regular expressions, which LaTeX in a reply does not have.
+_REGEX_ESCAPE = re.compile(r"[dDwWsS.*+?^/']|x[0-9a-fA-F]{2}")
+# What a doubled backslash may stand before and still be one: `\\(`, `\\%`, but not `\\[2pt]`.
+_AFTER_ESCAPED_BACKSLASH = re.compile(r"[(){}\]%$,;!]|\[(?![\d.]++[a-z]{2}\])|([A-Za-z]++)")
+# `\begin{pmatrix}` with one backslash: its rows end in `\\`, which is then two backslashes.
+_UNESCAPED_ENVIRONMENT = re.compile(r"(?<!\\)\\(?:begin|end)\{")
+# `\n` before anything but a command that starts with n.
+_LINE_BREAK = re.compile(r"\\n(?![a-z])|\n")
+
+
+def has_decoded_command(text: str) -> bool:
+    r"""Whether `text`, a decoded string, holds what a parser makes of `\times` or `\neq`."""
+    maths = None
+    for found in _DECODED_COMMAND.finditer(text):
+        name = _LETTERS[found[0][0]] + found[0][1:]
+        if name in _SURE or _USED_AS_COMMAND.match(text, found.start()):
+            return True
+        maths = maths or _Maths(text)
+        if maths.holds_on_one_line(found.start()):
+            return True
+    return False
+
+
+def is_latex(body: str) -> bool:
+    """Whether the text between two quotes shows itself to be LaTeX."""
+    if any(_REGEX_ESCAPE.fullmatch(escape) for escape in set(_ESCAPE.findall(body))):
+        return False
+    if any(word in COMMANDS and word not in _DOUBTFUL for word in _FREE_WORD.findall(body)):
+        return True
+    return (" " in body or not body.isascii()) and _MARK_IN_PROSE.search(body) is not None
+
+
+def escaped(body: str) -> str | None:
+    """`body` with LaTeX's backslashes doubled, or None if one of them has two readings."""
+    pieces = _ESCAPE.split(body)
+    has_rows = "\\\\" in body and _UNESCAPED_ENVIRONMENT.search(body) is not None
+    maths = _Maths(body)
+    offset = 0
+    for index in range(1, len(pieces), 2):
+        offset += len(pieces[index - 1])
+        word = pieces[index]
+        if word == "\\":
+            is_latex_own = None if has_rows or not _escapes_a_backslash(body, offset) else False
+        else:
+            is_latex_own = _is_command(word, body, offset, maths)
+        if is_latex_own is None:
+            return None
+        pieces[index] = ("\\\\" if is_latex_own else "\\") + word
+        offset += len(word) + 1
+    return "".join(pieces)
+
+
+def _escapes_a_backslash(body: str, offset: int) -> bool:
+    r"""Whether the `\\` here is JSON for one backslash, rather than LaTeX's end of a line."""
+    if body.startswith("\\\\", offset + 2) or body.endswith("\\\\", 0, offset):
+        return True
+    after = _AFTER_ESCAPED_BACKSLASH.match(body, offset + 2)
+    return after is not None and (after[1] is None or after[1] in COMMANDS)
+
+
+def _is_command(word: str, body: str, offset: int, maths: "_Maths") -> bool | None:
+    """True for LaTeX's own backslash, False for an escape of JSON, and None if it is unclear."""
+    if word in _DOUBTFUL:
+        return maths.holds_on_one_line(offset) or None
+    if word in _LIKELY and body.startswith(" =", offset + len(word) + 1):
+        return None  # `\nmid = 3` may be a line of code.
+    if word in COMMANDS:
+        return True
+    if word[0] == "u":
+        is_character = len(word) == 5 and not word[1:].strip("0123456789abcdefABCDEF")
+        return False if is_character else len(word) > 2 or None
+    if word[0] not in 'nrt"':
+        return True
+    if not word[1:2].islower():
+        return False
+    # A command that the table lacks, or a line that starts in lower case.
+    takes_argument = len(word) > 2 and body.startswith("{", offset + len(word) + 1)
+    is_line_break = word[0] == "n" and not takes_argument and not maths.holds_on_one_line(offset)
+    return False if is_line_break else None
+
+
+class _Maths:
+    """The stretches of maths in one string, found once and only if asked for."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._edges: list[int] | None = None
+
+    def holds_on_one_line(self, offset: int) -> bool:
+        """Whether maths surrounds the escape at `offset`, and has no line break besides it."""
+        text = self._text
+        if self._edges is None:
+            self._edges = [edge for maths in _MATHS.finditer(text) for edge in maths.span()]
+        index = bisect_right(self._edges, offset)
+        if not index % 2:
+            return False
+        start, end = self._edges[index - 1 : index + 1]
+        breaks = (found.start() for found in _LINE_BREAK.finditer(text, start, end))
+        return all(at == offset or _DECODED_COMMAND.match(text, at) for at in breaks)

@@ -1,0 +1,1 @@
+"""What stands where in a reply: its layout, its word cues, and which value is the answer."""

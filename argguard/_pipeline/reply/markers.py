@@ -1,0 +1,194 @@
+"""Tags and control tokens: what each one is, judged by its name, and where reasoning ends."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+_BAR = "|｜‖"
+# The word after a token that names a role or a channel, and so is no prose: `<|start|>assistant`.
+_LABEL = (
+    r"[ ]{0,2}+(?:analysis\s*+<\|message\|>|(?:assistant(?: to=(?:self|user))?|commentary|analysis"
+    r"|final|json|response|message|tools|think\w*+|thought|reasoning)(?=\s*+<[|｜]| to=|\r?\n|\Z))"
+)
+_FAMILY = "think|thought|reasoning|scratchpad"
+FAMILY_OF_REASONING = re.compile(_FAMILY, re.I)
+_WORD = r"[A-Za-z][\w:.-]{1,60}+"
+# Each alternative starts with a literal, which lets the engine skip all other text in C.
+MARKER = (
+    rf"<[{_BAR}][^<>\n]{{1,100}}>(?:{_LABEL})?",  # <|end|>, <|channel|>final
+    rf"</?[A-Za-z{_BAR}][\w:.{_BAR}-]{{0,60}}+(?:[ =/][^<>{{}}\[\]\n]{{0,200}})?>",  # <a b="c">
+    r"\[(?!TRUE|FALSE|NULL)[A-Z][A-Z_ ]{2,40}+\]",  # [INST]
+    rf"\[/{_WORD}\]",  # [/plan]
+    *(rf"{pair[0]}/?{_WORD}{pair[1]}" for pair in ("◁▷", "⟦⟧", "⟨⟩", "〈〉", "【】", "«»", "‹›")),
+    # Prose has these brackets too, so they need the name of reasoning: `(think)`, `{{/think}}`.
+    *(
+        rf"\{opener}\{opener}?/?(?=[\w:.-]{{0,30}}?(?i:{_FAMILY}))"
+        rf"{_WORD}\{closer}\{closer}?"
+        for opener, closer in ("[]", "()", "{}")
+    ),
+)
+_ANY_MARKER = re.compile("|".join(MARKER))
+
+# Reasoning is known by its family. Those after the first line are the ones that show none.
+_REASONING = re.compile(
+    rf"{_FAMILY}|reflection"
+    r"|analysis\s*+<\|message|to=self|inner_(?:prefix|suffix)"
+    r"|\A(?:ctrl[12]|channel\||begin final response)\Z"
+)
+# `/think`, `end_think`, `inner_suffix`, `channel|`
+_CLOSING = re.compile(
+    r"\A[|｜‖]*+/|\A[^|]++\|\Z|(?<![a-z])(?:end|close|stop|suffix|eo[mst]\b)"
+    r"|\A(?:ctrl2|begin final response)\Z"
+)
+# A tag that has no closing tag, because another of its kind follows: `<end_of_turn>`, `<ctrl7>`.
+_UNPAIRED = re.compile(r"(?<![a-z])(?:begin|start|end)(?![a-z])|\A[a-z]{3,}+_?\d++\Z|\|\Z")
+# Markup around calls: `<tool_calls>`, `<|START_ACTION|>`, `[ARGS]`, but not `<tool_response>`.
+_AROUND_CALLS = re.compile(
+    r"(?!.*(?:res[pu]|output)).*(?:tool|call|function|invoke|action|python|args)"
+)
+# Markup that holds the answer, or ends the turn: `<final_answer>`, `<|im_end|>`.
+_AROUND_ANSWER = re.compile(
+    r"/?\|?(?:(?:begin|start|end)_(?:of_)?|content_)?(?:final[_ ]?)?"
+    r"(?:answer|response|output|solution|json|code|pre|text|content|turn|box|inst|s"
+    r"|im_end|eot(?:_id)?|endoftext|return)\|?"
+)
+_TAG_NAME = re.compile(r"/?([^ =/>]++)")
+
+# What ends a message, and with it reasoning that a control token opened.
+_END_OF_MESSAGE = re.compile(r"<\|(?:end|eom|end_message|im_end)\|>")
+# The change to the user's channel, which ends reasoning whose opener was in the prompt.
+_TO_THE_USER = re.compile(
+    r"<\|end\|><\|start\|> ?assistant<\|channel\|> ?final"
+    r"|<\|end\|><\|begin\|>assistant<\|content\|>"
+    r"|<\|end_message\|><\|message_model\|><\|content_text\|>|<\|eom\|><\|start\|>assistant to=user"
+)
+# Reasoning that words open at the very start of a reply, each with what closes it.
+_IN_WORDS = {
+    r"analysis(?=[A-Z])": "assistant(?:final|commentary)",  # gpt-oss, once its tokens are dropped
+    r"Thinking\.\.\.(?=(?s:.*?)\n\.\.\.done thinking\.)": r"\n\.\.\.done thinking\.",  # Ollama
+    r"Here is my thought process:": "Here is my response:",  # Granite 3.2
+    r"Here are my reasoning steps:": r"\[BEGIN FINAL RESPONSE\]",  # Apriel
+    r"to=self<\|message\|>": r"<\|eom\|>|(?=<\|start\|>)",  # Muse
+}
+OPENING_WORDS = re.compile(r"\s*+(?:" + "|".join(f"({opener})" for opener in _IN_WORDS) + ")")
+# The end of text that may still be inside a string: `, "title": "a`.
+_OPEN_STRING = re.compile(r"""[:,\[{]\s*+(?:'[^']*+|"[^"]*+|“[^”]*+)\Z""")
+
+
+class Role(Enum):
+    REASONING = auto()
+    CALLS = auto()  # It stands around calls.
+    ANSWER = auto()  # It stands around the answer, or after it.
+    UNKNOWN = auto()
+
+
+class Marker(NamedTuple):
+    role: Role
+    closes: bool
+    element: str | None  # The name of a tag that has a closing tag. A control token has none.
+
+
+@lru_cache(maxsize=1024)
+def marker_of(written: str) -> Marker:
+    """What a text that matches `MARKER` is."""
+    inside = written.lstrip("<[({◁⟦⟨〈【«‹").rstrip(">])}▷⟧⟩〉】»›")
+    element = None
+    if written[0] == "<" and inside[0] not in _BAR and (tag := _TAG_NAME.match(inside)):
+        inside = tag[0]
+        element = None if _UNPAIRED.search(tag[1].lower()) else tag[1]
+    name = inside.lower()
+    if written.endswith("/>"):
+        role = Role.ANSWER  # An empty element holds no draft.
+    elif _REASONING.search(name):
+        role = Role.REASONING
+    elif _AROUND_CALLS.match(name):
+        role = Role.CALLS
+    else:
+        role = Role.ANSWER if _AROUND_ANSWER.fullmatch(name) else Role.UNKNOWN
+    closes = name[0] == "/" if element else _CLOSING.search(name) is not None
+    return Marker(role, closes, element)
+
+
+def marker_at(text: str, offset: int) -> re.Match[str] | None:
+    return _ANY_MARKER.match(text, offset)
+
+
+def markers_in(text: str, start: int) -> Iterator[re.Match[str]]:
+    return _ANY_MARKER.finditer(text, start)
+
+
+def is_spoken_of(marker: re.Match[str]) -> bool:
+    """A marker in backticks is not in force. Nor is `(reasoning)` in the middle of a line."""
+    text, start = marker.string, marker.start()
+    before = text[start - 1 : start]
+    if before == "`":
+        return text.startswith("`", marker.end()) and not text.endswith("```", 0, start)
+    is_ordinary = text[start] in "([{" and not marker[0].isupper() and "/" not in marker[0]
+    return is_ordinary and before not in ("", "\n") and not marker_of(marker[0]).closes
+
+
+def end_of_reasoning(text: str, opener: Marker, start: int) -> int | None:
+    """The offset after the block whose body begins at `start`; None if it never closes."""
+    if opener.element:
+        closer = _closing_tag(opener.element).search(text, start)
+        return closer.end() if closer else None
+    for found in _ANY_MARKER.finditer(text, start):
+        role, closes, _ = marker_of(found[0])
+        if (role is Role.REASONING and closes) or _END_OF_MESSAGE.match(found[0]):
+            return found.end()
+        if found[0].startswith("<|start|>"):  # The next message.
+            return found.start()
+    return None
+
+
+@lru_cache(maxsize=64)
+def _closing_tag(name: str) -> re.Pattern[str]:
+    return re.compile(rf"</(?i:{re.escape(name)}) ?>")
+
+
+def end_of_opening_words(opener: re.Match[str]) -> int | None:
+    """The same for a match of `OPENING_WORDS`."""
+    closer = list(_IN_WORDS.values())[(opener.lastindex or 1) - 1]
+    found = re.compile(closer).search(opener.string, opener.end())
+    return found.end() if found else None
+
+
+def ends_reasoning_from_prompt(marker: re.Match[str]) -> bool:
+    """Whether this is a closer whose opener was in the prompt: all before it was reasoning."""
+    role, closes, _ = marker_of(marker[0])
+    if role is Role.REASONING:
+        return closes
+    text, start = marker.string, marker.start()
+    return bool(closes and _TO_THE_USER.match(text, start) and text.find("<|") == start)
+
+
+def closer_after_fault(text: str, fault: int, inside_string: bool) -> int | None:
+    """The offset after such a closer, if one shows that a broken value was only a draft.
+
+    After a string that went wrong the marker may be part of that string, so there it counts
+    only at the edge of a line. Nor does it count inside a later string of the broken value.
+    """
+    for marker in _ANY_MARKER.finditer(text, fault):
+        if is_spoken_of(marker):
+            continue
+        if ends_reasoning_from_prompt(marker):
+            start, end = marker.span()
+            if inside_string:
+                at_line_edge = text[start - 1 : start] == "\n" or text.startswith(("\n", "\r"), end)
+                return end if at_line_edge else None
+            in_later_string = text.count('"', fault, start) % 2 or _OPEN_STRING.search(
+                text, max(fault, start - 200), start
+            )
+            return None if in_later_string else end
+        if marker_of(marker[0]).role is Role.REASONING:
+            return None
+    return None
+
+
+def without_reasoning(text: str, before: int) -> str:
+    """`text` from the end of the last reasoning that closes before the offset `before`."""
+    markers = _ANY_MARKER.finditer(text, 0, before)
+    ends = [marker.end() for marker in markers if ends_reasoning_from_prompt(marker)]
+    return text[ends[-1] :] if ends else text

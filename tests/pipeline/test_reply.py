@@ -1,0 +1,114 @@
+"""Which value of a reply is its answer: reasoning, possible drafts, and brackets of the prose."""
+
+import pytest
+
+import argguard
+from tests.pipeline.schemas import NOTE, array
+
+DRAFT, ANSWER = '{"count": 2}', '{"count": 1}'
+HARMONY_FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"
+# Those of the inference servers, and then spellings that only the family can know.
+MARKERS = [
+    ("<think>", "</think>"),
+    ("<seed:think>", "</seed:think>"),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<|channel>thought\n", "<channel|>"),
+    ("<|channel|>analysis<|message|>", HARMONY_FINAL),
+    ("<|channel|> analysis<|message|> ", "<|end|><|start|> assistant<|channel|> final<|message|>"),
+    ("<|think|>", "<|end|><|begin|>assistant<|content|>"),
+    ("<think>\n", "\n</think>\n<answer>\n"),
+    ("<mm:think>", "</mm:think>"),
+    ("<ifm|think_fast>", "</ifm|think_fast>"),
+    ("<think:3fa90b1c>", "</think:3fa90b1c>"),
+    ("<|open|>think<|sep|>", "<|close|>think<|sep|><|open|>response<|sep|>"),
+    ("<|inner_prefix|>", "<|inner_suffix|>"),
+    ("<|plamo:begin_think:plamo|>", "<|plamo:end_think:plamo|>"),
+    ("<|message_model|><|content_thinking|>", "<|end_message|><|message_model|><|content_text|>"),
+    (" to=self<|message|>", "<|eom|><|start|>assistant to=user<|message|>"),
+    ("Here are my reasoning steps:\n", "\n[BEGIN FINAL RESPONSE]\n"),
+    ("<ctrl1>", "<ctrl2>"),
+    ("<my_Scratchpad>", "</my_scratchpad>"),
+    ("⟦deep-thought⟧", "⟦/deep-thought⟧"),
+    ("(think)", "(/think)"),
+    ("{{reasoning}}", "{{/reasoning}}"),
+]
+ONLY_WITH_OPENER = [
+    ("Here is my thought process:", "Here is my response:"),
+    ("```think\n", "\n```"),
+]
+
+
+@pytest.mark.parametrize(("opener", "closer"), MARKERS + ONLY_WITH_OPENER)
+def test_a_draft_in_reasoning_is_never_the_answer(opener, closer):
+    assert argguard.parse(f"{opener}Try {DRAFT}.{closer}{ANSWER}", NOTE) == {"count": 1}
+    for raw in (f"{opener}{DRAFT}{closer}Which?", f"{opener}Try {DRAFT}"):
+        assert argguard.check(raw, NOTE).error.code == "no_json"
+
+
+@pytest.mark.parametrize(("opener", "closer"), MARKERS)
+def test_the_opener_may_be_in_the_prompt(opener, closer):
+    assert argguard.parse(f"Try {DRAFT}.{closer}{ANSWER}", NOTE) == {"count": 1}
+
+
+REFUSED = {
+    "unknown element": (f"<plan>Try {DRAFT}</plan> Which?", "possible_draft"),
+    "unknown tokens": (f"<|a1|>Try {DRAFT}<|b2|>Which?", "possible_draft"),
+    "unpaired tags": (f"<ctrl7>Try {DRAFT}<ctrl8>Which?", "possible_draft"),
+    "opener in the prompt": (f"Try {DRAFT}\n</plan>\nWhich?", "possible_draft"),
+    "Granite's heading alone": (f"Try {DRAFT}. Here is my response: none.", "possible_draft"),
+    "quoted result": (f"<tool_response>Got {DRAFT}</tool_response> Hm.", "possible_draft"),
+    "draft and answer": (f"<plan>Try {DRAFT}</plan>{ANSWER}", "competing_values"),
+    "key restated": (f'{ANSWER}\nAlso gilt "count": 6.', "competing_values"),
+    "key restated before": (f"So `count`: 6.\n{ANSWER}", "competing_values"),
+    "list restated": ('{"tags": ["a"]}\nOder tags = ["b"], ja.', "competing_values"),
+    "template": ('Answer like this: {"title": "___", "body": "___"}', "placeholder"),
+    "subscript": (r"The sum $\sum_{count=1}^n$ is 55.", "no_json"),
+    "argument of a command": (r"So \boxed{count: 5} it is.", "no_json"),
+    "JSON without its opener": ('"a": 1, {"count": 1}', "broken_outer"),
+    "in a broken list": ('["a" b, {"count": 1}]', "unclear_quote"),
+    "broken list alone": ("[1 2 x]", "digit_groups"),
+}
+
+
+@pytest.mark.parametrize(("raw", "rule"), REFUSED.values(), ids=list(REFUSED))
+def test_refused(raw, rule):
+    assert argguard.check(raw, NOTE).error.problems[0].code == rule
+
+
+AROUND = {
+    "frame of any name": "Here: <zork>§</zork> Done.",
+    "known frame with words": "<final_answer>It is §</final_answer> Done.",
+    "lone tags": "A List<T> in a <div> is § and </p1> closes it.",
+    "nothing after the element": "<zork>It is §</zork>",
+    "end of turn": "It is §<|im_end|>\nMore.",
+    "in a call's markup": "<tool_call>Sending §</tool_call> Done.",
+    "one label": "It is §\n[NOTE] More.",
+    "reasoning in passing": "My answer (reasoning) is §",
+    "display maths": "\\[\n2x + 1 = 5\n\\]\n§",
+    "interval": "For x in $[0, 2\\pi)$:\n§",
+    "interval afterwards": "§\nSo x is in (0, 1].",
+    "sum": "With\n[3*4, 2 +\n1] we get §",
+    "fraction after a cue": "§\nThe final answer is \\(\\frac{1 + \\sqrt{5}}{2}\\).",
+    "list after a cue": "§\nThe answer is [1, 2].",
+    "numbers on their own line": "§\n[1, 2]",
+    "brace left open": "Here it is {as asked:\n```\n§\n```",
+    "broken dict in a sentence": "Given `f({1: 'a', 1: 'b'})`, send §",
+    "dicts in a sentence": "We call `f({'a': 9}, {'b': 5})`, and get `{'a': 9}`.\n```\n§\n```",
+    "braces in a sentence": 'The input is "{{{{}}}}", so §',
+    "same value restated": '§\nI set "count": "1" there.',
+    "working before": "First count = 2, then one less.\n§",
+    "key inside a word": "§\nThe discount = 5 stays.",
+    "template restated": 'Fill in "count": "___".\n§',
+    "fence in a fence": "````md\nSend:\n```json\n§\n```\n````",
+}
+
+
+@pytest.mark.parametrize("raw", AROUND.values(), ids=list(AROUND))
+def test_recovered(raw):
+    assert argguard.parse(raw.replace("§", ANSWER), NOTE) == {"count": 1}
+
+
+def test_an_enum_word_in_brackets_is_no_marker():
+    assert argguard.parse("[IN_PROGRESS]", array({"enum": ["IN_PROGRESS"]})) == ["IN_PROGRESS"]
