@@ -42,7 +42,11 @@ def _whole_numbers(data: Any) -> Any:
 
 
 def has_unique_items(value: Any) -> bool:
-    return not isinstance(value, list) or len(set(map(canonical, value))) == len(value)
+    """Items are compared as text, since integers can be chosen to share one hash."""
+    if not isinstance(value, list):
+        return True
+    spell = str if set(map(type, value)) == {int} else canonical
+    return len(set(map(spell, value))) == len(value)
 
 
 def copied(data: Any) -> Any:

@@ -126,7 +126,12 @@ def spread_hashes(core_type: str) -> Check:
     def check(value: Any) -> Fault | None:
         if not isinstance(value, dict | list) or len(value) <= MOST_WITH_ONE_HASH:
             return None
-        return fault if max(Counter(map(hash_of, value)).values()) > MOST_WITH_ONE_HASH else None
+        counts: Counter[int] = Counter()
+        for hashed in map(hash_of, value):
+            counts[hashed] += 1
+            if counts[hashed] > MOST_WITH_ONE_HASH:
+                return fault
+        return None
 
     return check
 

@@ -22,7 +22,7 @@ from argguard._pipeline.values import children
 CLOSED_GATE = "closed_gate"  # The type of the error that a closed gate gives.
 
 _CODE = re.compile(r"\+|0\d")  # "007" and "+4712" are more than numbers.
-_LEAST_COST = 100  # Building a tiny object costs as much as reading this many bytes.
+_LEAST_COST = 200  # Building a tiny object costs as much as reading this many bytes.
 # How many more bytes may go through the gates of recursive unions, for the present input.
 _allowance: ContextVar[list[int]] = ContextVar("allowance")
 
