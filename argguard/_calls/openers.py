@@ -5,10 +5,12 @@ refused, and what follows it is not searched, because it may be the inside of it
 """
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Any
 
 from argguard._calls import dialects, python_calls
 from argguard._calls.source import Source
+from argguard._pipeline.reply import markers
 from argguard._pipeline.schema.shape import Shape
 
 # A marker that announces calls, by its family: `<tool_call>`, `[TOOL_CALLS]`, `<|START_ACTION|>`.
@@ -50,20 +52,83 @@ _BRACE_AFTER = re.compile(r"""[ >:=|"'\]]{0,4}+(?=\{)""")
 _MARKER_AFTER = re.compile(r"[ \t]{0,4}+\n?(?=<<?[^\s<>]|\[[A-Z_]{3}|\[\w++[:_]|[⟦⟨〈【◁])")
 _LINE_START = re.compile(r"(?:\A|[\n>:.=\]])[ \t]{0,8}+\Z")
 
+# Markup that is no tag or token: what a dialect puts before every tag, and Phi's `functools[`.
+_PREFIXES = [row.prefix for row in dialects.DIALECTS.values() if isinstance(row, dialects.Nested)]
+_PREFIXES.append(r"(?<![^\s>])functools(?=\[)")
+# Markup that may stand around a call.
+_WRAPPER = (
+    rf"(?P<marker>{'|'.join(markers.MARKER)})|(?P<fence>(?:```++|~~~++)[\w+-]{{0,30}}+)"
+    rf"|(?P<prefix>{'|'.join(_PREFIXES)})"
+)
+WRAPPER = re.compile(_WRAPPER)
+_NAMESPACE = r"(?:(?:functions|default_api)\.)?"
+
+
+def _any_of(names: tuple[str, ...]) -> str:
+    spellings = [re.escape(name).replace("_", r"\\?_") for name in sorted(names, key=len)[::-1]]
+    return f"{_NAMESPACE}(?:{'|'.join(spellings) or '(?!)'})"
+
 
 @lru_cache(maxsize=128)
 def signs(names: tuple[str, ...]) -> re.Pattern[str]:
     """The landmarks that only calls have, for the layout's cursor."""
-    spellings = [re.escape(name).replace("_", r"\\?_") for name in sorted(names, key=len)[::-1]]
-    declared = f"(?:{'|'.join(spellings) or '(?!)'})"
-    namespace = r"(?:(?:functions|default_api)\.)?"
+    declared = _any_of(names)
     return re.compile(
         rf"(?P<no_more_calls>{_NO_MORE_CALLS})|(?P<header>{dialects.OTHER_STARTS})"
         rf"|(?P<unfinished>{_UNFINISHED_TAG})|(?P<call_list>{CALL_LIST})"
-        rf"|(?P<other_call>{_OTHER_CALL.replace('§', namespace + declared)})"
+        rf"|(?P<other_call>{_OTHER_CALL.replace('§', declared)})"
         rf"|(?P<name>(?<![\w-])(?P<print>print\((?=default_api\.))?"
-        rf"(?P<written>{namespace}{declared})(?![\w-]|\\_|\.(?!call\()\w))"
+        rf"(?P<written>{declared})(?![\w-]|\\_|\.(?!call\()\w))"
     )
+
+
+class Starts:
+    """Where a call may start, in a text that may still grow.
+
+    `markup` finds wrappers and the signs of marked calls. `bare` matches what a reply starts with
+    if it is nothing but calls: JSON, a list of calls, or a tool's name that opens no sentence.
+    """
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self._names = names
+        name = rf"{_any_of(names)}(?![\w-])"
+        in_markup = _MARKUP_BEFORE.pattern.removesuffix(r"\Z")
+        self.markup = re.compile(
+            rf"{_UNFINISHED_TAG}|{dialects.OTHER_STARTS}|{in_markup}{name}|{_WRAPPER}"
+            rf"|(?<![\w-]){name}(?:{_BRACE_AFTER.pattern}|{_MARKER_AFTER.pattern}(?!</))"
+        )
+        self.bare = re.compile(
+            rf"(?:\[\s*+)?\{{|{CALL_LIST}|(?:print\()?{name}(?![,:]? [^\W\d]++[ ,.])"
+        )
+
+    def opens_call(self, found: re.Match[str]) -> bool:
+        """Whether a match of `markup` is more than a wrapper."""
+        written = found[0]
+        if not found["marker"]:
+            return announces_calls(written) if found["fence"] else not found["prefix"]
+        if markers.marker_of(written).role is markers.Role.REASONING:
+            return False
+        is_named = not styles_text(written) and any(name in written for name in self._names)
+        is_of_call = announces_calls(written) or closes_call(written) or closes_argument(written)
+        return (is_named or is_of_call) and not markers.is_spoken_of(found)
+
+    def first_unfinished(self, text: str, offset: int) -> int:
+        """The first place from `offset` on where more text could change what `markup` finds."""
+        found = self._unfinished[0].search(text, offset, partial=True)
+        return found.start() if found else len(text)
+
+    def may_become_bare(self, text: str, offset: int) -> bool:
+        return self._unfinished[1].match(text, offset, partial=True) is not None
+
+    @cached_property
+    def _unfinished(self) -> list[Any]:
+        """Patterns that never match whole, so a partial match shows that the text ran out."""
+        import regex  # Only here: a whole reply does not need it, and it is slow to import.
+
+        return [regex.compile(rf"(?:{p.pattern})[\s\S](?!)") for p in (self.markup, self.bare)]
+
+
+starts = lru_cache(maxsize=128)(Starts)
 
 
 def name_in(source: Source, start: int, end: int) -> str:

@@ -47,14 +47,19 @@ def read_calls(text: str | bytes, tools: Tools, **options: Unpack[OptionArgument
         declarations = _with_options(declarations, options)
     if not isinstance(text, str | bytes):
         raise TypeError(f"text must be str or bytes, got {type(text).__name__}")
-    limits = [declared.pipeline.options.limits for declared in declarations.values()] or [Limits()]
-    max_bytes = max(limit.max_bytes for limit in limits)
     try:
-        if len(text) > max_bytes:
-            raise too_large(max_bytes)
-        return _Walk(Source(as_text(text), declarations)).calls()
+        return [call for group in groups_in(text, declarations) for call in group.calls]
     except GuardError as error:
         return [Call(new_call_id(), "", {}, (), error)]
+
+
+def groups_in(text: str | bytes, declarations: Declarations) -> list[Group]:
+    """The calls in `text`, with where they stand. Raises GuardError past a limit."""
+    limits = [declared.pipeline.options.limits for declared in declarations.values()] or [Limits()]
+    max_bytes = max(limit.max_bytes for limit in limits)
+    if len(text) > max_bytes:
+        raise too_large(max_bytes)
+    return _Walk(Source(as_text(text), declarations)).groups()
 
 
 def _with_options(declarations: Declarations, options: OptionArguments) -> Declarations:
@@ -85,7 +90,7 @@ class _Walk:
         self._last_tagged = 0  # The index of the latest group that had a tag for each argument.
         self._after_action = False
 
-    def calls(self) -> list[Call]:
+    def groups(self) -> list[Group]:
         while self._step():
             pass
         if (reasoning := self._layout.unclosed_reasoning) is not None:

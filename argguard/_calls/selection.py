@@ -71,7 +71,7 @@ class Group(NamedTuple):
     follows_words: bool
 
 
-def select(source: Source, layout: Layout, groups: list[Group]) -> list[Call]:
+def select(source: Source, layout: Layout, groups: list[Group]) -> list[Group]:
     groups = _without_restatements(source, _judged_by_place(source, layout, groups))
     for first, second in pairwise(groups):
         is_loose = Standing.MARKED not in (first.standing, second.standing)
@@ -79,7 +79,8 @@ def select(source: Source, layout: Layout, groups: list[Group]) -> list[Call]:
         if cues.corrects(between) or (is_loose and cues.offers_alternative(between)):
             groups = [_refused(source, group, "alternative_calls") for group in groups]
             break
-    return _with_unique_ids(source, [call for group in groups for call in group.calls])
+    calls = iter(_with_unique_ids(source, [call for group in groups for call in group.calls]))
+    return [group._replace(calls=[next(calls) for _ in group.calls]) for group in groups]
 
 
 def _judged_by_place(source: Source, layout: Layout, groups: list[Group]) -> list[Group]:

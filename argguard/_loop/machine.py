@@ -3,7 +3,8 @@
     begin, then receive for each payload, then end_turn, then record.
 
 Invariants:
-- `messages` only grows, and only in `record`, by a whole turn with one result for each call.
+- `messages` only grows, and only in `record`, by a whole turn with one result for each call, or
+  by a note that the server rejected a malformed call.
 - A turn that was refused, dropped, failed or too long leaves no trace in `messages`.
 - A call leaves `end_turn` without an error only if a later turn can read its result.
 """
@@ -27,9 +28,11 @@ from argguard._pipeline.errors import GuardError
 from argguard._pipeline.feedback import Feedback
 from argguard._pipeline.wording import clip
 from argguard._providers.api import Api, Settings
-from argguard._providers.draft import Draft, Json, joined
+from argguard._providers.draft import Json, joined
 from argguard._providers.events import Event
+from argguard._providers.promotion import promoter_for
 from argguard._providers.reader import Usage
+from argguard._providers.rejections import Rejection
 from argguard._providers.stream import ended
 from argguard._tools.metrics import count_turn
 from argguard._tools.outcome import Outcome
@@ -53,6 +56,7 @@ class Machine:
         output: Output | None,
         require_tool: bool,
         text_calls: bool,
+        leaks_from: str | None,
         previews: bool,
         feedback: Feedback,
         context: Any,
@@ -62,6 +66,7 @@ class Machine:
         self._output, self._require_tool = output, require_tool
         self._text_calls, self._previews = text_calls, previews
         self._feedback = feedback
+        self._leaks_from = leaks_from  # The API's name, if calls in its text are made native.
         self._tools = InContext(box, context)
         self._messages = list(messages)
         self._ids = Ids(messages, box._declarations)
@@ -87,7 +92,11 @@ class Machine:
         self.turn = Turn(
             reader, self._box, self._tools, self._budget, stream=stream, previews=self._previews
         )
-        return self._api.request(self._settings, self._messages)
+        request = self._api.request(self._settings, self._messages)
+        if api := self._leaks_from:
+            is_typed = self._output is not None
+            self.turn.promoter = promoter_for(api, request, self._tools, expects_json=is_typed)
+        return request
 
     def may_start(self, event: Event) -> bool:
         """Whether the driver is to run this event's call now, while the turn is open."""
@@ -104,6 +113,8 @@ class Machine:
         return self.turn.receive(payload)
 
     def _fail(self, exception: Exception) -> None:
+        if self.turn.is_rejected_by(getattr(exception, "body", None)):
+            return
         if isinstance(exception, TypeError) and self._turns == 1 and not self.turn.reader.size:
             raise exception  # The SDK does not take these parameters, and nothing has happened yet.
         self._error = stop("provider_failed", f"{type(exception).__name__}: {exception}")
@@ -114,13 +125,14 @@ class Machine:
 
     def end_turn(self) -> tuple[list[Call], list[Event]]:
         """The calls to execute, refused ones too, and the events that announce them."""
+        held_text = self.turn.release()
         calls = self._close_turn()
         if self._is_kept():
             if calls and (error := self._spent()):
                 self._error = error
                 calls = [call if call.error else _skipped(call) for call in calls]
             calls = [self._admit(call) for call in calls]
-        events = [ended(index, call) for index, call in enumerate(calls)]
+        events = held_text + [ended(index, call) for index, call in enumerate(calls)]
         return calls if self._is_kept() else [], events
 
     def _close_turn(self) -> list[Call]:
@@ -162,7 +174,7 @@ class Machine:
         reader = self.turn.reader
         if reader.drafts:
             answers = [
-                result_of(outcome, self._feedback, _unread(outcome.call, draft))
+                result_of(outcome, self._feedback, _unread(outcome.call, self.turn.written(draft)))
                 for outcome, draft in zip(outcomes, reader.drafts, strict=True)
             ]
             self._messages += reader.history([outcome.call for outcome in outcomes])
@@ -179,7 +191,7 @@ class Machine:
         for index, outcome in enumerate(outcomes):
             call, error = outcome.call, outcome.call.error
             if error and error.code != "duplicate_call":
-                unread = drafts[index].text if drafts else self.turn.reader.text
+                unread = self.turn.written(drafts[index]) if drafts else self.turn.reader.text
                 sent = canonical(call.arguments) if call.arguments else unread
                 mistakes[call.name, error.code, sent] = error
         if repeated := [error for key, error in mistakes.items() if key in self._mistakes]:
@@ -213,6 +225,10 @@ class Machine:
         reader = self.turn.reader
         if reader.ending == "bad_call":
             self._failed_turns += 1
+            rejection = self.turn.rejection or Rejection()  # The same request would fail again.
+            error = rejection.error
+            note = error.to_json() if self._feedback == "json" else error.to_text()
+            self._messages += [*rejection.turn, self._api.user(note)]
         elif reader.ending == "refused":
             self._error = stop("refused", f"({reader.detail})")
         elif reader.ending != "paused":
@@ -242,10 +258,10 @@ class Machine:
         )
 
 
-def _unread(call: Call, draft: Draft) -> str:
+def _unread(call: Call, written: str) -> str:
     """History holds {} for unreadable arguments, so the error is the model's only sight of them."""
     is_unread = call.error is not None and call.error.code in _UNREADABLE
-    return joined([clip(draft.text, 300)], "replace") if is_unread else ""
+    return joined([clip(written, 300)], "replace") if is_unread else ""
 
 
 def _skipped(call: Call) -> Call:

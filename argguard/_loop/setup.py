@@ -21,6 +21,7 @@ from argguard._pipeline.options import Options
 from argguard._pipeline.pipeline import Pipeline
 from argguard._providers.api import AnswerFormat, Settings, paragraphs
 from argguard._providers.events import Event
+from argguard._providers.promotion import PROMOTERS
 from argguard._providers.registry import api_named
 from argguard._tools.toolbox import Toolbox
 
@@ -36,7 +37,7 @@ _TYPES: dict[str, Any] = {
     "scope": str | None,
     "request": Mapping | None,
     "on_event": Callable | None,
-    **dict.fromkeys(("stream", "parallel", "require_tool", "text_calls"), bool),
+    **dict.fromkeys(("stream", "parallel", "require_tool", "text_calls", "leaked_calls"), bool),
 }
 
 
@@ -54,6 +55,7 @@ class RunOptions:
     parallel: bool = True
     require_tool: bool = False
     text_calls: bool = False
+    leaked_calls: bool = False
     on_event: Callable[[Event], object] | None = None
 
     def __post_init__(self) -> None:
@@ -164,6 +166,8 @@ def _assembled(
         raise TypeError(f"prompt must be text or a list of messages, got {type(prompt).__name__}")
     if not prompt:
         raise ValueError("the prompt is empty")
+    if options.leaked_calls and connection.api not in PROMOTERS:
+        raise ValueError(f"leaked_calls does not work with the {connection.api} API")
     api = api_named(connection.api)
     machine = kind(
         api,
@@ -174,6 +178,7 @@ def _assembled(
         output=output,
         require_tool=options.require_tool,
         text_calls=options.text_calls,
+        leaks_from=connection.api if options.leaked_calls else None,
         previews=options.on_event is not None,
         feedback=options.feedback,
         context=options.context,

@@ -38,6 +38,7 @@ def run(
     parallel: bool = True,
     require_tool: bool = False,
     text_calls: bool = False,
+    leaked_calls: bool = False,
     output: type[T] | Guard[T] | Untyped = None,
     feedback: Feedback = "json",
     on_event: Callable[[Event], object] | None = None,
@@ -60,6 +61,7 @@ def run(
         parallel: False asks the provider for one call a turn.
         require_tool: Refuse an answer unless a call of this run succeeded.
         text_calls: Declare the tools in the prompt, and read calls from the text.
+        leaked_calls: Take calls that the server left in the text as native ones. Not for Gemini.
         output: A target or Guard for the answer, which becomes the result's `value`.
         feedback: Whether the model is sent results and errors as `"json"` or `"text"`.
         on_event: Called with each Event.
@@ -85,6 +87,7 @@ def run(
         parallel=parallel,
         require_tool=require_tool,
         text_calls=text_calls,
+        leaked_calls=leaked_calls,
         output=output,
         feedback=feedback,
         on_event=on_event,

@@ -7,13 +7,15 @@ from typing import Any
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import InContext
 from argguard._calls.endings import is_readable
-from argguard._calls.verdict import verdicts_on_text
+from argguard._calls.verdict import verdict, verdicts_on_text
 from argguard._loop.budget import Budget
 from argguard._loop.ids import Identity, identity
 from argguard._pipeline.errors import GuardError
 from argguard._providers.draft import Draft, compact
 from argguard._providers.events import Event
-from argguard._providers.reader import Reader
+from argguard._providers.promotion import Promoter
+from argguard._providers.reader import Reader, plain
+from argguard._providers.rejections import Rejection, rejection_in
 from argguard._providers.stream import Watch
 from argguard._tools.toolbox import Toolbox
 
@@ -32,6 +34,8 @@ class Turn:
         previews: bool,
     ) -> None:
         self.reader = reader
+        self.promoter: Promoter | None = None
+        self.rejection: Rejection | None = None
         self.early: dict[int, Call] = {}  # Calls started while the turn was open, by index.
         self._started: set[Identity] = set()
         self._box = box
@@ -42,16 +46,39 @@ class Turn:
 
     @property
     def is_too_long(self) -> bool:
-        return self.reader.size > self._budget.max_response_bytes
+        held = self.promoter.held_size if self.promoter else 0
+        return self.reader.size + held > self._budget.max_response_bytes
 
     def receive(self, payload: Any) -> list[Event]:
+        payload = plain(payload)
+        if isinstance(payload, dict) and self.is_rejected_by(payload):
+            return []
         if self._stream:
-            self.reader.feed(payload)
+            for event in self.promoter.feed(payload) if self.promoter else [payload]:
+                self.reader.feed(event)
         else:
-            self.reader.load(payload)
+            self.reader.load(self.promoter.load(payload) if self.promoter else payload)
         if self.is_too_long:
             return []
         return [event for event in self._watch.news() if self._stream or event.kind == "text"]
+
+    def is_rejected_by(self, error: Any) -> bool:
+        """Take an error that may say that the server could not read the model's call."""
+        if rejection := rejection_in(error):
+            self.rejection = rejection
+            self.reader.end("bad_call", rejection.reason)
+        return rejection is not None
+
+    def release(self) -> list[Event]:
+        """The stream is over: give the text that waited because it might have been a call."""
+        if self.promoter is None or self.is_too_long:
+            return []
+        for event in self.promoter.close():
+            self.reader.feed(event)
+        return [event for event in self._watch.news() if event.kind == "text"]
+
+    def written(self, draft: Draft) -> str:
+        return self.promoter.written(draft) if self.promoter else draft.text
 
     def start_early(self, index: int, call: Call) -> bool:
         """Whether a ready call may start. It never overtakes one that has to wait."""
@@ -82,6 +109,8 @@ class Turn:
         id = self._watch.id_of(draft)
         if error := self._excess(id, draft.text):
             return Call(id, draft.name, {}, error=error)
+        if self.promoter and (sent := self.promoter.sent(draft)).reading:
+            return verdict(sent, self.reader.ending, self._tools)
         return self._watch.judge(draft)
 
     def _text_calls(self) -> list[Call]:

@@ -12,7 +12,7 @@ from argguard._providers.draft import Draft, Json, compact, joined
 # News since the last look: text, a fragment of a call, or a call that something now follows.
 Note = tuple[Literal["text", "fragment", "followed"], str, Draft | None]
 
-_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +93,7 @@ class Reader(ABC):
             if error := payload.get("error"):
                 self._fail(error)
             read(payload)
-        except _WRONG_SHAPE:
+        except WRONG_SHAPE:
             self.end("failed", "a payload does not have this API's shape")
 
     def _stop(self, reason: Any) -> None:

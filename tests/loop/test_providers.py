@@ -62,7 +62,7 @@ def test_broken_json_is_repaired_or_asked_for_again(way):
 
     assert result.status == "answered"
     if way.api == "gemini":  # The server keeps a malformed call to itself.
-        assert ran == [] and way.requests[0] == way.requests[1]
+        assert ran == [] and "malformed" in way.requests[1]["contents"][-1]["parts"][0]["text"]
     else:
         assert ran == [5] and way.exchanges()[0][0] == {"amount": 5}
 

@@ -1,0 +1,27 @@
+"""Turning a reply whose calls leaked into its text into the one its server should have sent."""
+
+from collections.abc import Mapping
+
+from argguard._calls.declarations import Declarations
+from argguard._providers.promotion.chat import ChatPromoter
+from argguard._providers.promotion.messages import MessagesPromoter
+from argguard._providers.promotion.promoter import Promoter
+from argguard._providers.promotion.responses import ResponsesPromoter
+
+__all__ = ["PROMOTERS", "Promoter", "promoter_for"]
+
+PROMOTERS: dict[str, type[Promoter]] = {
+    "openai": ChatPromoter,
+    "responses": ResponsesPromoter,
+    "anthropic": MessagesPromoter,
+}
+
+
+def promoter_for(
+    api: str, request: Mapping[str, object], tools: Declarations, *, expects_json: bool
+) -> Promoter | None:
+    """None where the request allows no call, or asks for several choices."""
+    forbids_calls = request.get("tool_choice") in ("none", {"type": "none"})
+    if forbids_calls or not (request.get("tools") and tools) or request.get("n") not in (None, 1):
+        return None
+    return PROMOTERS[api](tools, expects_json=expects_json)
