@@ -71,8 +71,8 @@ Tools = HasDeclarations | Iterable[Any]
 class InContext(Mapping[str, Declaration]):
     """Declarations whose validators get `context`. It goes wherever tools or declarations do."""
 
-    def __init__(self, tools: Tools, context: Any) -> None:
-        self._all = declarations_of(tools)
+    def __init__(self, tools: Tools, context: Any, also: Declarations | None = None) -> None:
+        self._all = {**declarations_of(tools), **also} if also else declarations_of(tools)
         self.context = context
 
     @property

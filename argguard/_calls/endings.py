@@ -1,6 +1,7 @@
 """How a model's turn ended: the one table of every API's and framework's stop reasons."""
 
 import re
+from collections.abc import Mapping
 from typing import Literal
 
 Ending = Literal[
@@ -57,6 +58,15 @@ def within_limit(ending: Ending, written: int, max_tokens: int | None) -> Ending
     """`ending`, unless the reply used up its tokens: some servers report that as finished."""
     is_spent = max_tokens and written >= max_tokens
     return "cut_off" if is_spent and is_finished(ending) else ending
+
+
+def is_open_item(status: object, caller: object) -> bool:
+    """Whether a call in the Responses API is marked as not whole.
+
+    A call that the server's own program made stays "in_progress" until it has its result.
+    """
+    kind = caller.get("type") if isinstance(caller, Mapping) else getattr(caller, "type", None)
+    return status == "incomplete" or (status == "in_progress" and kind != "program")
 
 
 def is_finished(ending: Ending) -> bool:

@@ -141,6 +141,10 @@ class _Sampler:
         self._connection = Connection(client, endpoint.api, stream=False, asynchronous=False)
         self._api = api_named(endpoint.api)
         self._timeout = timeout
+        try:
+            self._api.request(self._settings, [])
+        except ValueError as error:  # The provider would refuse a declaration.
+            raise SetupError(str(error)) from None
 
     def sample(self, prompt: str) -> dict[str, Any]:
         request = self._api.request(self._settings, [self._api.user(prompt)])

@@ -13,7 +13,7 @@ class Budget:
     max_calls: int = 32
     max_argument_chars: int | None = None
     max_response_bytes: int = 1_000_000
-    max_id_chars: int = 256
+    max_id_chars: int = 100_000  # LiteLLM puts Gemini's signature into the id.
     max_failed_turns: int = 3
     max_tokens: int | None = None
     max_seconds: float | None = None

@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Generator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from contextvars import copy_context
 from typing import Any
 
@@ -29,11 +29,21 @@ class Connection:
         self._stream = stream
         self._wraps_text = not spoken and self.api == "openai"
         self._send = _method(client, self.api, stream, asynchronous) if spoken else client
+        self._reply: Any = None
+        self._is_abandoned = False
+
+    def abandon(self) -> None:
+        """Close the reply under the thread that reads it, which pings alone would never free."""
+        self._is_abandoned = True
+        with suppress(Exception):  # It may have no `close`, or be a generator that is running.
+            self._reply.close()
 
     def payloads(self, request: Json) -> Payloads:
         reply = None
         try:
-            reply = self._send(**request)
+            reply = self._reply = self._send(**request)
+            if self._is_abandoned:
+                return
             if inspect.iscoroutine(reply):
                 raise TypeError("this client is async: use arun or aextract")
             yield from self._split(reply)
@@ -98,7 +108,11 @@ def within(seconds: float, payloads: Payloads) -> Payloads:
         finally:
             arrived.put(_END)
 
-    threading.Thread(target=copy_context().run, args=(read,), daemon=True).start()
+    try:
+        threading.Thread(target=copy_context().run, args=(read,), daemon=True).start()
+    except RuntimeError as error:  # The system has no more threads.
+        yield error
+        return
     try:
         while (left := deadline - time.monotonic()) > 0:
             if (payload := arrived.get(timeout=left)) is _END:

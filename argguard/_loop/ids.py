@@ -1,62 +1,81 @@
-"""Call ids: each is used once in a history, and a repeated call does not run again."""
+"""Call ids: each is used once in a history, and a repeated call does not run again.
+
+An id shows a repeat only while the server gives each call its own. Once it has used one id for
+two different calls, its ids say nothing. Nor does the id of a call that failed, or of one from
+before the user's last message: some servers count from zero in each turn.
+"""
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import sha256
-from typing import Any
 
 from argguard._calls.call import Call
 from argguard._calls.declarations import Declarations, meaning_of
 from argguard._calls.sameness import canonical
 from argguard._pipeline.errors import GuardError
-from argguard._pipeline.feedback import is_error_text
-from argguard._providers.draft import strict_object
-from argguard._providers.reader import plain
+from argguard._providers.history import PastCall
+from argguard._tools.outcome import Outcome
 
 Identity = tuple[str, str, str]
 
-# The start of an error as the loop writes it, or with a space as `to_json()` does.
-_ERROR_JSON = re.compile(r'\{"status": ?"ERROR"')
+# `functions.search:3`: Kimi's template reads the tool's name from the id, and counts the calls.
+_NUMBERED_ID = re.compile(r"(functions\.[^:]++):\d++")
 
 
 class Ids:
     """What the history so far has used. Turn 0 is the history that the run began with."""
 
-    def __init__(self, messages: Sequence[Any], declarations: Declarations) -> None:
+    def __init__(self, past: Sequence[PastCall], declarations: Declarations) -> None:
         self._declarations = declarations
-        self._used: set[str] = set()
-        self._dispatched: dict[Identity, int] = {}
+        self._used = {call.id for call in past}
+        self._meanings: dict[str, tuple[str, str]] = {}  # Of the first call under each id.
+        self._are_shared = False  # The server has used one id for two different calls.
+        self._dispatched: dict[Identity, int] = {}  # The last turn of each call that may have run.
+        self._admitted: dict[str, Identity] = {}  # By the id that the call goes on under.
         self._reuses: dict[str, int] = {}
-        entries = list(_entries(messages))
-        failed = {_failed_id(entry) for entry in entries}
-        for call in filter(None, map(_as_call, entries)):
-            self._used.add(call.id)
-            if call.id not in failed:
-                self._dispatched[call.id, *meaning_of(call, declarations)] = 0
+        # In a history of the loop's own, the first reuse of an id stands under a derived one.
+        originals = {_derived(call.id, 1): call.id for call in past}
+        for call in filter(lambda call: call.id, past):
+            id = originals.get(call.id, call.id)
+            key = self._note(Call(id, call.name, call.arguments))
+            if call.ok and call.is_recent:
+                self._dispatched[key] = 0
 
     def admit(self, call: Call, turn: int, *, read_only: bool) -> Call:
         """Give `call` an id of its own, and refuse it if it repeats an earlier call."""
-        if call.error is None:
-            key = call.id, *meaning_of(call, self._declarations)
-            earlier = self._dispatched.get(key)
-            if earlier is not None and (earlier == turn or not read_only):
-                message = "This repeats an earlier call, and was not run again. Use that result."
-                call = replace(call, error=GuardError("duplicate_call", message, retryable=False))
-            self._dispatched[key] = turn
+        key = self._note(call) if call.error is None else None
         if call.id in self._used:
             call = replace(call, id=self._fresh(call.id))
         self._used.add(call.id)
+        if key is None:
+            return call
+        earlier = None if self._are_shared else self._dispatched.get(key)
+        if earlier is not None and (earlier == turn or not read_only):
+            message = "This repeats an earlier call, and was not run again. Use that result."
+            return replace(call, error=GuardError("duplicate_call", message, retryable=False))
+        self._dispatched[key], self._admitted[call.id] = turn, key
         return call
+
+    def settle(self, outcomes: Iterable[Outcome]) -> None:
+        """Let the calls that failed be made again. The ledger holds back an unknown outcome."""
+        for outcome in outcomes:
+            if (key := self._admitted.pop(outcome.call.id, None)) and not outcome.ok:
+                self._dispatched.pop(key, None)
+
+    def _note(self, call: Call) -> Identity:
+        meaning = meaning_of(call, self._declarations)
+        self._are_shared |= self._meanings.setdefault(call.id, meaning) != meaning
+        return call.id, *meaning
 
     def _fresh(self, id: str) -> str:
         """Derived, not random, so that a ledger knows the call when a run is repeated."""
+        numbered = _NUMBERED_ID.fullmatch(id)
         while True:
             count = self._reuses[id] = self._reuses.get(id, 0) + 1
-            digest = sha256(json.dumps([id, count]).encode()).hexdigest()
-            # Mistral's templates accept only ids of nine letters and digits.
-            fresh = digest[:9] if len(id) == 9 and id.isalnum() else f"call_{digest[:24]}"
+            number = max(count, len(self._used))
+            fresh = f"{numbered[1]}:{number}" if numbered else _derived(id, count)
             if fresh not in self._used:
                 return fresh
 
@@ -65,36 +84,7 @@ def identity(call: Call) -> Identity:
     return call.id, call.name, canonical(call.arguments)
 
 
-def _entries(messages: Sequence[Any]) -> Iterator[Any]:
-    """The messages of any of the four APIs, and the calls, blocks and parts in them."""
-    for message in map(plain, messages):
-        yield message
-        for key in ("tool_calls", "content", "parts") if isinstance(message, Mapping) else ():
-            if isinstance(message.get(key), list):
-                yield from map(plain, message[key])
-
-
-def _as_call(entry: Any) -> Call | None:
-    match entry:
-        case (
-            {"id": str(id), "function": {"name": name, "arguments": given}}
-            | {"call_id": str(id), "name": name, "arguments": given}
-            | {"id": str(id), "name": name, "input": given}
-            | {"functionCall": {"id": str(id), "name": name, "args": given}}
-        ):
-            arguments = given if isinstance(given, dict) else strict_object(str(given))
-            return Call(id, name, arguments or {})
-    return None
-
-
-def _failed_id(entry: Any) -> str | None:
-    match entry:
-        case {"functionResponse": {"id": str(id), "response": {"error": _}}}:
-            return id
-        case (
-            {"tool_call_id": str(id), "content": str(result)}
-            | {"tool_use_id": str(id), "content": str(result)}
-            | {"call_id": str(id), "output": str(result)}
-        ) if _ERROR_JSON.match(result) or is_error_text(result):
-            return id
-    return None
+def _derived(id: str, count: int) -> str:
+    digest = sha256(json.dumps([id, count]).encode()).hexdigest()
+    # Mistral's templates accept only ids of nine letters and digits.
+    return digest[:9] if len(id) == 9 and id.isalnum() else f"call_{digest[:24]}"

@@ -12,26 +12,34 @@ Invariants:
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from argguard._calls.call import Call
-from argguard._calls.declarations import InContext
+from argguard._calls.declarations import Declaration, InContext
 from argguard._calls.endings import is_readable
 from argguard._calls.sameness import canonical
 from argguard._loop.budget import Budget
 from argguard._loop.ids import Ids
 from argguard._loop.output import Output
-from argguard._loop.result import RunResult, apology, spent, stop, with_last_refusal
+from argguard._loop.result import (
+    RunResult,
+    apology,
+    provider_failure,
+    spent,
+    stop,
+    with_last_refusal,
+)
 from argguard._loop.turn import Turn
 from argguard._loop.wording import answer_again, result_of, results_in_text
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.feedback import Feedback
-from argguard._pipeline.wording import clip
+from argguard._pipeline.wording import clip, show
 from argguard._providers.api import Api, Settings
 from argguard._providers.draft import Json, joined
 from argguard._providers.events import Event
+from argguard._providers.history import PastCall, calls_in
 from argguard._providers.promotion import promoter_for
-from argguard._providers.reader import Usage
+from argguard._providers.reader import Reader, Usage
 from argguard._providers.rejections import Rejection
 from argguard._providers.stream import ended
 from argguard._tools.metrics import count_turn
@@ -40,6 +48,8 @@ from argguard._tools.toolbox import Toolbox
 
 _TOKEN_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 _UNREADABLE = frozenset({"no_json", "syntax", "truncated", "ambiguous"})
+
+_Named = TypeVar("_Named", Call, Declaration)
 
 
 class Machine:
@@ -62,14 +72,20 @@ class Machine:
         context: Any,
     ) -> None:
         self.result: RunResult | None = None
-        self._api, self._settings, self._box, self._budget = api, settings, box, budget
+        self._api, self._box, self._budget = api, box, budget
         self._output, self._require_tool = output, require_tool
         self._text_calls, self._previews = text_calls, previews
         self._feedback = feedback
         self._leaks_from = leaks_from  # The API's name, if calls in its text are made native.
         self._tools = InContext(box, context)
         self._messages = list(messages)
-        self._ids = Ids(messages, box._declarations)
+        self._stored = 0  # How many of the messages the server keeps itself.
+        self._aliases = api.TOOL_RULES.aliases(tool.name for tool in settings.tools)
+        self._names = {alias: name for name, alias in self._aliases.items()}
+        self._settings = replace(settings, tools=list(map(self._as_sent, settings.tools)))
+        sent = {tool.name: tool for tool in self._settings.tools}
+        self._offered = InContext(box, context, also=sent)
+        self._ids = Ids(_past_calls(messages, self._names), box._declarations)
         self._outcomes: list[Outcome] = []
         self._usage = Usage()
         self._turns = self._failed_turns = 0
@@ -87,16 +103,34 @@ class Machine:
         """Open a turn, and give the request to send."""
         self._turns += 1
         self._refusal = None
-        reader = self._api.reader(_token_limit(self._settings.extra))
-        stream = self._settings.stream
         self.turn = Turn(
-            reader, self._box, self._tools, self._budget, stream=stream, previews=self._previews
+            self._next_reader(),
+            self._box,
+            self._tools,
+            self._budget,
+            stream=self._settings.stream,
+            previews=self._previews,
+            names=self._names,
         )
-        request = self._api.request(self._settings, self._messages)
+        request = self._api.request(self._settings, self._messages[self._stored :])
         if api := self._leaks_from:
             is_typed = self._output is not None
-            self.turn.promoter = promoter_for(api, request, self._tools, expects_json=is_typed)
+            self.turn.promoter = promoter_for(api, request, self._offered, expects_json=is_typed)
         return request
+
+    def _next_reader(self) -> Reader:
+        if self._turns > 1:
+            last, settings = self.turn.reader, self._settings
+            self._settings = replace(settings, extra=last.next_parameters(settings.extra))
+            if last.is_resumable:
+                last.resume()
+                return last
+        return self._api.reader(_token_limit(self._settings.extra))
+
+    def _as_sent(self, named: _Named) -> _Named:
+        """A tool or a call under the name that the provider takes."""
+        alias = self._aliases.get(named.name)
+        return named if alias is None else replace(named, name=alias)
 
     def may_start(self, event: Event) -> bool:
         """Whether the driver is to run this event's call now, while the turn is open."""
@@ -117,8 +151,7 @@ class Machine:
             return
         if isinstance(exception, TypeError) and self._turns == 1 and not self.turn.reader.size:
             raise exception  # The SDK does not take these parameters, and nothing has happened yet.
-        self._error = stop("provider_failed", f"{type(exception).__name__}: {exception}")
-        self._error.__cause__ = exception
+        self._error = provider_failure(exception)
 
     def time_out(self) -> None:
         self._error = spent(self._budget, "max_seconds")
@@ -143,19 +176,22 @@ class Machine:
             self._error = spent(self._budget, "max_response_bytes")
         if self._error:
             reader.end("failed", self._error.code)
-        return self.turn.calls(from_text=self._text_calls)
+        return [] if reader.is_resumable else self.turn.calls(from_text=self._text_calls)
 
     def record(self, outcomes: Sequence[Outcome]) -> None:
         """Close the turn with the outcomes of its calls, and decide whether the run goes on."""
         reader = self.turn.reader
         self._outcomes += outcomes
+        self._ids.settle(outcomes)
         if self._is_kept():
             self._append(outcomes)
         if self._error is None:
             if outcomes:
                 self._judge_calls(outcomes)
+            elif self._is_kept() and reader.has_other_calls:
+                self._failed_turns += 1
             elif is_readable(reader.ending):
-                self._judge_answer(reader.text)
+                self._judge_answer(reader.answer or reader.text)
             else:
                 self._judge_ending()
         if self.result is None and (error := self._error or self._spent()):
@@ -163,8 +199,8 @@ class Machine:
             self._finish(apology(error), error=error)
 
     def _is_kept(self) -> bool:
-        ending = self.turn.reader.ending
-        return is_readable(ending) or ending == "paused"
+        reader = self.turn.reader
+        return is_readable(reader.ending) or (reader.ending == "paused" and not reader.is_resumable)
 
     def _admit(self, call: Call) -> Call:
         tool = self._box._tools.get(call.name)
@@ -172,17 +208,21 @@ class Machine:
 
     def _append(self, outcomes: Sequence[Outcome]) -> None:
         reader = self.turn.reader
-        if reader.drafts:
+        native = [replace(o, call=self._as_sent(o.call)) for o in outcomes if reader.drafts]
+        is_asked = bool(native) or reader.has_other_calls
+        if is_asked or reader.text.strip() or reader.ending == "paused":
+            self._messages += reader.history([outcome.call for outcome in native])
+        if reader.is_stored(self._settings.extra):
+            self._stored = len(self._messages)
+        if is_asked:
             answers = [
                 result_of(outcome, self._feedback, _unread(outcome.call, self.turn.written(draft)))
-                for outcome, draft in zip(outcomes, reader.drafts, strict=True)
+                for outcome, draft in zip(native, reader.drafts, strict=True)
             ]
-            self._messages += reader.history([outcome.call for outcome in outcomes])
             self._messages += self._api.results(answers, reader)
-        elif reader.text.strip() or reader.ending == "paused":
-            self._messages += reader.history([])
-            if answers := [result_of(outcome, self._feedback) for outcome in outcomes]:
-                self._messages.append(self._api.user(results_in_text(answers)))
+        if outcomes and not native:
+            answers = [result_of(outcome, self._feedback) for outcome in outcomes]
+            self._messages.append(self._api.user(results_in_text(answers)))
 
     def _judge_calls(self, outcomes: Sequence[Outcome]) -> None:
         self._failed_turns = 0 if any(o.ok for o in outcomes) else self._failed_turns + 1
@@ -215,7 +255,7 @@ class Machine:
         reader = self.turn.reader
         _, value, _, self._refusal = output.read(reader.answer, reader.ending)
         if self._refusal is None:
-            self._finish(reader.text, value=value)
+            self._finish(reader.answer, value=value)
         else:
             self._failed_turns += 1
             note = answer_again(self._refusal, output.schema, self._feedback)
@@ -225,7 +265,8 @@ class Machine:
         reader = self.turn.reader
         if reader.ending == "bad_call":
             self._failed_turns += 1
-            rejection = self.turn.rejection or Rejection()  # The same request would fail again.
+            # The same request would fail again.
+            rejection = self.turn.rejection or Rejection(reader.detail)
             error = rejection.error
             note = error.to_json() if self._feedback == "json" else error.to_text()
             self._messages += [*rejection.turn, self._api.user(note)]
@@ -256,6 +297,18 @@ class Machine:
             usage=self._usage,
             turns=self._turns,
         )
+
+
+def _past_calls(messages: Sequence[Any], names: Mapping[str, str]) -> list[PastCall]:
+    """The calls in the history that a run begins with, under their declared names."""
+    calls = calls_in(messages)
+    for call in calls:
+        if call.ok is None:
+            raise ValueError(
+                f"the history has no result for a call to {show(call.name)}, so a provider would "
+                f"refuse it: add one under its id, {show(call.id)}, or leave the call out"
+            )
+    return [replace(call, name=names.get(call.name, call.name)) for call in calls]
 
 
 def _unread(call: Call, written: str) -> str:

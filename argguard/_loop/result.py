@@ -23,6 +23,7 @@ _APOLOGIES = {
     "unsupported_answer": "The model's answer could not be confirmed with a tool.",
     "repeated_call": "The model kept making the same mistake.",
 }
+_PASSING_STATUSES = (408, 409, 425, 429)  # A timeout, a conflict, too early, a rate limit.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,6 +52,16 @@ def stop(code: str, detail: str = "", problems: tuple[Problem, ...] = ()) -> Gua
     """The error of a handoff."""
     message = f"{_APOLOGIES[code]} {printable(clip(detail, 400))}".strip()
     return GuardError(code, message, problems, stage="loop", retryable=code == "provider_failed")
+
+
+def provider_failure(exception: Exception) -> GuardError:
+    """The error of a handoff for what an SDK raised. A bad key or request stays bad."""
+    told = stop("provider_failed", f"{type(exception).__name__}: {exception}")
+    status = getattr(exception, "status_code", None) or getattr(exception, "code", None)
+    is_final = type(status) is int and 400 <= status < 500 and status not in _PASSING_STATUSES
+    error = GuardError(told.code, told.message, stage="loop", retryable=not is_final)
+    error.__cause__ = exception
+    return error
 
 
 def spent(budget: Budget, field: str) -> GuardError:

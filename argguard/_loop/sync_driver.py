@@ -122,6 +122,7 @@ def _listen(this: Run) -> _Early:
                 if machine.turn.is_too_long:
                     break
     except OutOfTime:
+        this.connection.abandon()
         machine.time_out()
     return early
 
@@ -135,7 +136,10 @@ def _start(this: Run, call: Call) -> Future[Outcome]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
+    try:
+        threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
+    except RuntimeError:  # The system has no more threads, and `execute` says so in an outcome.
+        work()
     return future
 
 

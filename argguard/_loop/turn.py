@@ -1,6 +1,7 @@
 """One reply of the model, from its first payload to the calls that it asks for."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -32,6 +33,7 @@ class Turn:
         *,
         stream: bool,
         previews: bool,
+        names: Mapping[str, str],
     ) -> None:
         self.reader = reader
         self.promoter: Promoter | None = None
@@ -42,7 +44,7 @@ class Turn:
         self._tools = tools
         self._budget = budget
         self._stream = stream
-        self._watch = Watch(reader, tools, previews=previews and stream)
+        self._watch = Watch(reader, tools, previews=previews and stream, names=names)
 
     @property
     def is_too_long(self) -> bool:
@@ -108,9 +110,11 @@ class Turn:
     def _native_call(self, draft: Draft) -> Call:
         id = self._watch.id_of(draft)
         if error := self._excess(id, draft.text):
-            return Call(id, draft.name, {}, error=error)
+            return Call(id, self._watch.name_of(draft), {}, error=error)
         if self.promoter and (sent := self.promoter.sent(draft)).reading:
-            return verdict(sent, self.reader.ending, self._tools)
+            name = self._watch.name_of(draft)
+            call = verdict(replace(sent, name=name), self.reader.ending, self._tools)
+            return replace(call, name=name)
         return self._watch.judge(draft)
 
     def _text_calls(self) -> list[Call]:

@@ -1,6 +1,6 @@
 """Anthropic Messages."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -8,15 +8,20 @@ from argguard._calls.call import Call
 from argguard._providers.api import Answer, Settings, paragraphs, with_key
 from argguard._providers.draft import Draft, Json, joined, strict_object
 from argguard._providers.reader import Reader, Usage, string, tokens
+from argguard._providers.tool_rules import ANTHROPIC
+
+TOOL_RULES = ANTHROPIC
 
 _DEFAULT_MAX_TOKENS = 8192  # The API has no default.
 _INPUT_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class _Block:
-    def __init__(self, start: Json, draft: Draft | None) -> None:
+    def __init__(self, start: Json, texts_before: int) -> None:
         self.start = start
-        self.draft = draft
+        self.texts_before = texts_before  # How many pieces of the turn's text came before it.
+        self.draft: Draft | None = None
+        self.is_incomplete = False  # The server leaves it out of the message.
         self.deltas: dict[str, list[str]] = {}
         self.citations: list[Json] = []
 
@@ -38,6 +43,15 @@ class MessagesReader(Reader):
         self._blocks: list[_Block] = []
         self._by_index: dict[Any, _Block] = {}
         self._counts: Json = {}
+        self._container: Any = None
+
+    def next_parameters(self, parameters: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Code that waits for a tool's result goes on only in the container that it ran in."""
+        if not self._container:
+            return parameters
+        own = parameters.get("container")
+        container = {**own, "id": self._container} if isinstance(own, Mapping) else self._container
+        return {**parameters, "container": container}
 
     def history(self, calls: Sequence[Call]) -> list[Json]:
         content = []
@@ -46,7 +60,7 @@ class MessagesReader(Reader):
             if entry.draft:
                 call = calls[entry.draft.index]
                 block |= {"id": call.id, "name": call.name, "input": deepcopy(call.arguments)}
-            if self._is_accepted(block):
+            if entry.draft or (self._is_accepted(block) and not entry.is_incomplete):
                 content.append(block)
         return [{"role": "assistant", "content": content}] if content else []
 
@@ -63,34 +77,47 @@ class MessagesReader(Reader):
                 self._grow(self._by_index[event.get("index")], event["delta"])
             case "content_block_start":
                 self._by_index[event.get("index")] = self._start(event["content_block"])
+            case "content_block_stop" if event.get("incomplete"):
+                block = self._by_index[event.get("index")]
+                block.is_incomplete = True
+                if block.draft:
+                    block.draft.unfinished = True
             case "message_start" if self.drafts:
                 self.end("failed", "a second message began")
             case "message_start":
                 self._load(event["message"])
             case "message_delta":
-                self._finish(event["delta"].get("stop_reason"), event.get("usage"))
+                self._finish(event["delta"], event.get("usage"))
 
     def _load(self, response: Json) -> None:
         for block in response.get("content") or ():
             self._start(block)
-        self._finish(response.get("stop_reason"), response.get("usage"))
+        self._finish(response, response.get("usage"))
 
     def _start(self, start: Json) -> _Block:
         kind = start.get("type")
         if kind != "fallback":  # It marks a change of model, which may have cut the call short.
             self._begin_block()
+        elif self._blocks and self._blocks[-1].is_incomplete:
+            self._withdraw(self._blocks.pop())
         elif self.drafts and not self.drafts[-1].followed:
             self.drafts[-1].unfinished = True
-        block = _Block(start, None)
+        block = _Block(start, len(self._texts))
         if kind == "tool_use":
             block.draft = self._open(start.get("id"), start.get("name"), start)
             self._extend(block.draft, start.get("input"))
         elif kind == "text":
             self._grow(block, {"text": string(start.get("text"))})
         else:
-            self._count(start)
+            self._count_other(start)
         self._blocks.append(block)
         return block
+
+    def _withdraw(self, block: _Block) -> None:
+        """The next model starts this block afresh. Told of a cut-off call, it would call twice."""
+        del self._texts[block.texts_before :]
+        if block.draft:
+            self.notes.append(("withdrawn", "", self.drafts.pop()))
 
     def _grow(self, block: _Block, delta: Json) -> None:
         if block.draft:
@@ -110,12 +137,19 @@ class MessagesReader(Reader):
             elif isinstance(value, str):
                 block.deltas.setdefault(key, []).append(value)
 
-    def _finish(self, reason: Any, usage: Json | None) -> None:
+    def _finish(self, message: Json, usage: Json | None) -> None:
+        self._container = (message.get("container") or {}).get("id") or self._container
         # The counts are cumulative: each overwrites the one before.
         self._counts |= {key: count for key, count in (usage or {}).items() if count is not None}
-        counts = self._counts
-        self.usage = Usage(tokens(counts, *_INPUT_KEYS), tokens(counts, "output_tokens"))
-        self._stop(reason)
+        # The totals leave out a compaction, an advisor, and a model that another took over from.
+        counts, rounds = self._counts, self._counts.get("iterations") or ()
+        read, written = (
+            max(tokens(counts, *keys), sum(tokens(one, *keys) for one in rounds))
+            for keys in (_INPUT_KEYS, ("output_tokens",))
+        )
+        self.usage = Usage(read, written)
+        self._beside_the_limit = written - tokens(counts, "output_tokens")
+        self._stop(message.get("stop_reason"))
 
 
 reader = MessagesReader
@@ -135,8 +169,8 @@ def request(settings: Settings, messages: Sequence[Any]) -> Json:
         body = with_key(body, "tool_choice", {"type": "tool", "name": settings.forced_tool})
     if settings.tools:
         tools = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-            for tool in settings.tools
+            {"name": t.name, "description": t.description, "input_schema": TOOL_RULES.parameters(t)}
+            for t in settings.tools
         ]
         body["tools"] = [*tools, *body.get("tools", ())]
         choice = body.get("tool_choice", {"type": "auto"})

@@ -8,6 +8,7 @@ from argguard._calls.call import Call
 from argguard._calls.declarations import Declaration
 from argguard._providers.draft import Json, compact
 from argguard._providers.reader import Reader
+from argguard._providers.tool_rules import ToolRules
 
 
 class AnswerFormat(NamedTuple):
@@ -45,6 +46,8 @@ class Answer(NamedTuple):
 
 class Api(Protocol):
     """Each provider's module."""
+
+    TOOL_RULES: ToolRules
 
     def reader(self, max_tokens: int | None = None) -> Reader: ...
 

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from enum import Enum
 from typing import Any
@@ -12,6 +12,9 @@ from argguard._providers.api import Answer, Settings, with_key
 from argguard._providers.draft import Draft, Json
 from argguard._providers.gemini_args import PartialArgs
 from argguard._providers.reader import Reader, Usage, tokens
+from argguard._providers.tool_rules import GEMINI
+
+TOOL_RULES = GEMINI
 
 _USER_DATA = frozenset({"args", "response", "partMetadata"})
 
@@ -21,6 +24,15 @@ class GeminiReader(Reader):
         super().__init__(max_tokens)
         self._parts: list[Json | Draft] = []
         self._building: PartialArgs | None = None
+        self._continuation: str | None = None
+
+    @property
+    def is_resumable(self) -> bool:
+        return self.ending == "paused" and bool(self._continuation)
+
+    def next_parameters(self, parameters: Mapping[str, Any]) -> Mapping[str, Any]:
+        rest = {key: value for key, value in parameters.items() if key != "continuation_token"}
+        return rest | {"continuation_token": self._continuation} if self.is_resumable else rest
 
     def history(self, calls: Sequence[Call]) -> list[Json]:
         parts = []
@@ -48,7 +60,10 @@ class GeminiReader(Reader):
                 self._call(part.pop("functionCall"), part)
             elif any(value for key, value in part.items() if key != "thought"):
                 self._other(part)
+        self._continuation = candidate.get("continuationToken", self._continuation)
         self._stop(candidate.get("finishReason"))
+        if self.ending == "bad_call":  # Vertex says what was wrong with it.
+            self.detail = str(candidate.get("finishMessage", self.detail))
 
     def _load(self, response: Json) -> None:
         self._feed(response)  # Every event of a stream is a whole response.
@@ -59,7 +74,7 @@ class GeminiReader(Reader):
         if "text" in part and not part.get("thought"):
             self._say(part["text"])
         else:
-            self._count(part)
+            self._count_other(part)
         self._parts.append(part)
 
     def _call(self, call: Json, beside: Json) -> None:
@@ -127,8 +142,12 @@ def request(settings: Settings, messages: Sequence[Any]) -> Json:
         config = with_key(config, "tool_config", {"function_calling_config": calling})
     if settings.tools:
         declared = [
-            {"name": t.name, "description": t.description, "parameters_json_schema": t.parameters}
-            for t in settings.tools
+            {
+                "name": tool.name,
+                "description": tool.description,
+                "parameters_json_schema": TOOL_RULES.parameters(tool),
+            }
+            for tool in settings.tools
         ]
         config["tools"] = [{"function_declarations": declared}, *config.get("tools", ())]
     return {"model": settings.model, "contents": list(messages), "config": config}
@@ -141,6 +160,8 @@ def user(text: str) -> Json:
 def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
     parts = []
     for answer, draft in zip(answers, turn.drafts, strict=True):
-        response = {"output" if answer.ok else "error": answer.body}
+        # Gemini takes a "$ref" key for the name of an attached file, and refuses the request.
+        body = answer.text if '"$ref":' in answer.text else answer.body
+        response = {"output" if answer.ok else "error": body}
         parts.append({"functionResponse": _address(answer.call, draft) | {"response": response}})
     return [{"role": "user", "parts": parts}]

@@ -6,10 +6,15 @@ from itertools import pairwise
 from typing import Any
 
 from argguard._calls.call import Call
+from argguard._calls.declarations import Declaration
 from argguard._providers.api import Answer, Settings, paragraphs, with_key
 from argguard._providers.chat_draft import PLACEHOLDER, ChatDraft, says_the_same
-from argguard._providers.draft import Draft, Json, compact, joined
+from argguard._providers.chat_reasoning import is_reasoning, merged
+from argguard._providers.draft import Draft, Json, compact
 from argguard._providers.reader import Reader, Usage, string, tokens
+from argguard._providers.tool_rules import OPENAI
+
+TOOL_RULES = OPENAI
 
 _MESSAGE_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "annotations"})
 _CALL_KEYS = frozenset({"index", "id", "type", "function", "custom"})
@@ -23,14 +28,18 @@ class ChatReader(Reader):
         self._by_index: dict[Any, ChatDraft] = {}
         self._by_id: dict[str, ChatDraft] = {}
         self._named_again: ChatDraft | None = None
-        self._extras: dict[str, list[Any]] = {}  # Reasoning, under whatever name the server has.
+        self._reasoning: dict[str, list[Any]] = {}  # The values of each key, delta by delta.
 
     def history(self, calls: Sequence[Call]) -> list[Json]:
-        extras = {key: _merged(values) for key, values in self._extras.items()}
-        message = {**extras, "role": "assistant", "content": self.text or (None if calls else "")}
+        message = {key: merged(key, values) for key, values in self._reasoning.items()}
+        content: Any = self.text or (None if calls else "")
+        if parts := message.get("content"):  # Mistral's reasoning is a part of the content.
+            content = [*parts, {"type": "text", "text": content}] if content else parts
+        message |= {"role": "assistant", "content": content}
         if calls:
             message["tool_calls"] = [
-                {**draft.wire, "id": call.id, "type": "function", "function": _function(call)}
+                {key: value for key, value in draft.wire.items() if is_reasoning(key)}
+                | {"id": call.id, "type": "function", "function": _function(call)}
                 for draft, call in zip(self.drafts, calls, strict=True)
             ]
         return [message]
@@ -52,7 +61,10 @@ class ChatReader(Reader):
 
     def _choice(self, payload: Json) -> Json:
         if usage := payload.get("usage"):
-            self.usage = Usage(tokens(usage, "prompt_tokens"), tokens(usage, "completion_tokens"))
+            read, written = tokens(usage, "prompt_tokens"), tokens(usage, "completion_tokens")
+            # xAI and Gemini count reasoning only in the total.
+            self._beside_the_limit = max(0, tokens(usage, "total_tokens") - read - written)
+            self.usage = Usage(read, written + self._beside_the_limit)
         for choice in payload.get("choices") or ():
             if not choice.get("index"):
                 return choice  # type: ignore[no-any-return]
@@ -70,14 +82,20 @@ class ChatReader(Reader):
     def _entries(self, message: Json) -> list[Json]:
         """Take a message's text and reasoning, and return its calls."""
         content = message.get("content")
-        for part in content if isinstance(content, list) else [{"text": content}]:
-            self._say(part.get("text"))
+        parts = content if isinstance(content, list) else [{"text": content}]
+        for part in parts:
+            if not is_reasoning(part.get("type")):
+                self._say(part.get("text"))
+        if thoughts := [part for part in parts if is_reasoning(part.get("type"))]:
+            self._count(thoughts)
+            self._reasoning.setdefault("content", []).append(thoughts)
         if message.get("refusal"):
             self.end("refused", "refusal")
         for key, value in message.items():
             if key not in _MESSAGE_KEYS and value is not None:
-                self._count(value)
-                self._extras.setdefault(key, []).append(value)
+                self._count_other(value)
+                if is_reasoning(key):
+                    self._reasoning.setdefault(key, []).append(value)
         return call_entries(message)
 
     def _route(self, index: Any, id: str, name: str, arguments: Any) -> ChatDraft:
@@ -159,14 +177,6 @@ def _opens_object(arguments: Any) -> bool:
     return isinstance(arguments, dict) or string(arguments).lstrip().startswith("{")
 
 
-def _merged(values: list[Any]) -> Any:
-    if all(isinstance(value, str) for value in values):
-        return joined(values, "replace")
-    if all(isinstance(value, list) for value in values):
-        return [item for value in values for item in value]
-    return values[-1]
-
-
 def _function(call: Call) -> Json:
     return {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
 
@@ -177,13 +187,7 @@ reader = ChatReader
 def request(settings: Settings, messages: Sequence[Any]) -> Json:
     instructed = _instructed(messages, settings.instructions)
     body: Json = {"model": settings.model, "messages": instructed, **settings.extra}
-    tools = [
-        {
-            "type": "function",
-            "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
-        }
-        for t in settings.tools
-    ]
+    tools = [{"type": "function", "function": declared(tool)} for tool in settings.tools]
     if answer := settings.answer_format:
         format = {"type": "json_schema", "json_schema": {**answer._asdict(), "strict": True}}
         body = with_key(body, "response_format", format)
@@ -192,7 +196,14 @@ def request(settings: Settings, messages: Sequence[Any]) -> Json:
         body = with_key(body, "tool_choice", choice)
     if settings.stream:
         body.setdefault("stream_options", {"include_usage": True})
+    if body.get("stream_options") is None:  # Mistral refuses the key, even with null.
+        body.pop("stream_options", None)
     return with_tools(body, tools, settings)
+
+
+def declared(tool: Declaration) -> Json:
+    parameters = TOOL_RULES.parameters(tool)
+    return {"name": tool.name, "description": tool.description, "parameters": parameters}
 
 
 def with_tools(body: Json, tools: list[Json], settings: Settings) -> Json:

@@ -1,5 +1,6 @@
 """What the four APIs' readers share: one turn of a model, collected from payloads."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,8 +10,13 @@ from argguard._calls.call import Call
 from argguard._calls.endings import Ending, ending_of, is_finished, within_limit
 from argguard._providers.draft import Draft, Json, compact, joined
 
-# News since the last look: text, a fragment of a call, or a call that something now follows.
-Note = tuple[Literal["text", "fragment", "followed"], str, Draft | None]
+# News since the last look: text, a fragment of a call, a call that something now follows, or one
+# that the server took back.
+Note = tuple[Literal["text", "fragment", "followed", "withdrawn"], str, Draft | None]
+
+# An image, a sound or a file in base64. One picture can be larger than any text from a model.
+_ENCODED_FILE = re.compile(r"(?<![A-Za-z0-9+/_-])[A-Za-z0-9+/_-]{10000,}+")
+_FILE_BYTES_PER_BYTE = 32
 
 WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 
@@ -46,13 +52,14 @@ class Reader(ABC):
         self.size = 0  # Bytes of content, without the envelopes of a stream.
         self.detail = ""  # The server's own word for the ending.
         self._max_tokens = max_tokens
+        self._beside_the_limit = 0  # Output tokens that `max_tokens` does not apply to.
         self._ending: Ending = "dropped"
         self._texts: list[str] = []
 
     @property
     def ending(self) -> Ending:
         limit = self._max_tokens if self.drafts else None
-        return within_limit(self._ending, self.usage.output_tokens, limit)
+        return within_limit(self._ending, self.usage.output_tokens - self._beside_the_limit, limit)
 
     @property
     def text(self) -> str:
@@ -62,6 +69,27 @@ class Reader(ABC):
     def answer(self) -> str:
         """The text without what the API marks as remarks along the way."""
         return self.text
+
+    @property
+    def has_other_calls(self) -> bool:
+        """Whether the turn calls a provider's tool that the client would have to run."""
+        return False
+
+    @property
+    def is_resumable(self) -> bool:
+        """Whether the next request brings the rest of this turn, to be read after `resume`."""
+        return False
+
+    def resume(self) -> None:
+        self._ending, self.usage = "dropped", Usage()
+
+    def next_parameters(self, parameters: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The provider's parameters, with what the request after this turn must repeat from it."""
+        return parameters
+
+    def is_stored(self, parameters: Mapping[str, Any]) -> bool:
+        """Whether, under these parameters, the server keeps this turn and all before it."""
+        return False
 
     def feed(self, payload: Any) -> None:
         self._take(self._feed, payload)
@@ -107,6 +135,13 @@ class Reader(ABC):
     def _count(self, content: Any) -> None:
         text = content if isinstance(content, str) else compact(content)
         self.size += len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+    def _count_other(self, content: Any) -> None:
+        """Count what is neither the answer's text nor arguments, where files count for less."""
+        text = content if isinstance(content, str) else compact(content)
+        files = sum(found.end() - found.start() for found in _ENCODED_FILE.finditer(text))
+        self._count(text)
+        self.size -= files - files // _FILE_BYTES_PER_BYTE
 
     def _say(self, text: Any) -> None:
         if text := string(text):

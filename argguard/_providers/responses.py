@@ -1,15 +1,30 @@
 """OpenAI Responses."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 from argguard._calls.call import Call
+from argguard._calls.endings import is_open_item
 from argguard._providers.api import Answer, Settings, paragraphs, with_key
 from argguard._providers.draft import Draft, Json, compact, joined
+from argguard._providers.openai import declared, with_tools
 from argguard._providers.openai import user as user
-from argguard._providers.openai import with_tools
 from argguard._providers.reader import Reader, Usage, string, tokens
+from argguard._providers.tool_rules import OPENAI
+
+TOOL_RULES = OPENAI
+
+_NOT_RUN = "This call was not run. Use a function tool, or answer without it."
+_SHELL_FAILURE = {"stdout": "", "stderr": _NOT_RUN, "outcome": {"type": "exit", "exit_code": 1}}
+# For each other kind of call that waits for the client: the fields of the output that declines it.
+_DECLINED: dict[str, Json] = {
+    "custom_tool_call": {"output": _NOT_RUN},
+    "shell_call": {"output": [_SHELL_FAILURE]},
+    "local_shell_call": {"output": _NOT_RUN},
+    "apply_patch_call": {"status": "failed", "output": _NOT_RUN},
+}
 
 
 class ResponsesReader(Reader):
@@ -25,6 +40,28 @@ class ResponsesReader(Reader):
     @property
     def answer(self) -> str:
         return joined(self._answer, "replace")
+
+    @property
+    def has_other_calls(self) -> bool:
+        return bool(self.declined())
+
+    def is_stored(self, parameters: Mapping[str, Any]) -> bool:
+        return bool(parameters.get("conversation"))
+
+    def declined(self) -> list[Json]:
+        """An output for each call that is no function call, and that the server has not run."""
+        items = self._items.values()
+        run = {item.get("call_id") for item in items if str(item.get("type")).endswith("_output")}
+        outputs = []
+        for item in items:
+            kind, id = str(item.get("type")), item.get("call_id")
+            if kind == "mcp_approval_request":
+                denial = {"approval_request_id": item.get("id"), "approve": False}
+                outputs.append({"type": "mcp_approval_response", **denial})
+            elif kind in _DECLINED and id not in run:
+                address = {"id" if kind == "local_shell_call" else "call_id": id, **_caller(item)}
+                outputs.append({"type": f"{kind}_output", **address, **deepcopy(_DECLINED[kind])})
+        return outputs
 
     def history(self, calls: Sequence[Call]) -> list[Json]:
         items = []
@@ -113,7 +150,7 @@ class ResponsesReader(Reader):
         if draft := self._calls.get(index):
             draft.id = draft.id or string(item.get("call_id"))
             draft.name = string(item.get("name")) or draft.name
-            draft.unfinished |= item.get("status") in ("incomplete", "in_progress")
+            draft.unfinished |= is_open_item(item.get("status"), item.get("caller"))
             self._replace(draft, item.get("arguments"))
         elif index not in self._done:
             self._read_content(index, item)
@@ -122,7 +159,7 @@ class ResponsesReader(Reader):
 
     def _read_content(self, index: Any, item: Json) -> None:
         if item.get("type") != "message":
-            self._count(item)
+            self._count_other(item)
             return
         for part in item.get("content") or ():
             if part.get("type") == "refusal":
@@ -169,20 +206,20 @@ def request(settings: Settings, messages: Sequence[Any]) -> Json:
     if settings.forced_tool:
         body = with_key(body, "tool_choice", {"type": "function", "name": settings.forced_tool})
     # Left to choose, the server goes strict, and the model fills optional fields with "" and 0.
-    tools = [
-        {
-            "type": "function",
-            "name": tool.name,
-            "description": tool.description,
-            "parameters": tool.parameters,
-            "strict": False,
-        }
-        for tool in settings.tools
-    ]
+    tools = [{"type": "function", **declared(tool), "strict": False} for tool in settings.tools]
     return with_tools(body, tools, settings)
 
 
 def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
-    return [
-        {"type": "function_call_output", "call_id": a.call.id, "output": a.text} for a in answers
+    assert isinstance(turn, ResponsesReader)
+    outputs = [
+        {"type": "function_call_output", "call_id": answer.call.id, "output": answer.text}
+        | _caller(draft.wire)
+        for answer, draft in zip(answers, turn.drafts, strict=True)
     ]
+    return outputs + turn.declined()
+
+
+def _caller(call: Json) -> Json:
+    """An output names the server's program that made its call, so that the program goes on."""
+    return {"caller": call["caller"]} if call.get("caller") else {}

@@ -67,8 +67,15 @@ class Watch:
     """Makes events of a reader's progress."""
 
     def __init__(
-        self, reader: Reader, declarations: Declarations | None, *, previews: bool = True
+        self,
+        reader: Reader,
+        declarations: Declarations | None,
+        *,
+        previews: bool = True,
+        names: Mapping[str, str] | None = None,
     ) -> None:
+        """`names` gives the declared name for each that the request had to spell otherwise."""
+        self._names = names or {}
         self._reader = reader
         self._declarations = declarations
         self._previews = defaultdict[int, Preview](Preview) if previews else None
@@ -81,9 +88,14 @@ class Watch:
                 events.append(Event("text", text))
             elif kind == "followed":
                 events += self._ready(draft)
+            elif kind == "withdrawn":  # The next call takes its index.
+                events.append(ended(draft.index, self._verdict(draft, "cut_off")))
+                self._made_ids.pop(draft.index, None)
+                if self._previews:
+                    self._previews.pop(draft.index, None)
             elif self._previews is not None:
                 preview = self._previews[draft.index].add(text)
-                events.append(Event("preview", text, draft.index, draft.name, preview))
+                events.append(Event("preview", text, draft.index, self.name_of(draft), preview))
         self._reader.notes.clear()
         return events
 
@@ -93,6 +105,9 @@ class Watch:
     def id_of(self, draft: Draft) -> str:
         return draft.id or self._made_ids[draft.index]
 
+    def name_of(self, draft: Draft) -> str:
+        return self._names.get(draft.name, draft.name)
+
     def _ready(self, draft: Draft) -> list[Event]:
         # "dropped" is the state of a turn that is still open.
         if self._reader.ending != "dropped":
@@ -101,7 +116,7 @@ class Watch:
         return [] if call.error else [Event("ready", "", draft.index, call.name, call=call)]
 
     def _verdict(self, draft: Draft, ending: Ending) -> Call:
-        sent = replace(draft.sent(), id=self.id_of(draft))
+        sent = replace(draft.sent(), id=self.id_of(draft), name=self.name_of(draft))
         return verdict(sent, ending, self._declarations)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from argguard._calls.call import Call
 from argguard._calls.declarations import Declarations
+from argguard._calls.endings import is_open_item
 from argguard._calls.verdict import SentCall, verdict
 
 # A call that the program is to run. A provider runs `server_tool_use` and `mcp_call` itself.
@@ -52,9 +53,8 @@ def _sent_call(item: Any) -> SentCall | None:
             f"message.tool_calls; got a {type(item).__name__} that is no call"
         )
     id = _first(call, _IDS)
-    # A call that a provider's own program made keeps the status "in_progress".
-    is_open = call.get("status") == "in_progress" and "caller" not in call
-    is_unfinished = is_open or call.get("status") == "incomplete" or any(map(call.get, _UNFINISHED))
+    is_open = is_open_item(call.get("status"), call.get("caller"))
+    is_unfinished = is_open or any(map(call.get, _UNFINISHED))
     return SentCall(
         None if id is None else str(id),
         name if isinstance(name, str) else "",

@@ -47,7 +47,7 @@ def test_no_call_runs_in_a_turn_over_its_call_limit():
 @both_drivers
 def test_long_arguments_and_ids_are_refused_and_stay_out_of_history(way):
     box, ran = bank()
-    script = [calling(look("a" * 498), look("b" * 497), look("c", "i" * 257)), "Done."]
+    script = [calling(look("a" * 498), look("b" * 497), look("c", "i" * 100_001)), "Done."]
 
     result = way.play(script, box, budget=Budget(max_argument_chars=512))
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import httpx2
 import openai
 import pytest
 from anthropic.types import Message
@@ -89,3 +90,46 @@ def test_it_needs_neither_hypothesis_nor_an_sdk():
     )
 
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def chat_tool(name="f", **schema):
+    function = {"name": name, "parameters": {"type": "object", **schema}}
+    return {"tools": [{"type": "function", "function": function}]}
+
+
+def claude_tool(**schema):
+    return {"tools": [{"name": "f", "input_schema": schema}]}
+
+
+def turns(key, *parts):
+    return {key: [{"role": "user", "content": [part], "parts": [part]} for part in parts]}
+
+
+GEMINI = "models/m:generateContent"
+GEMINI_CALL = {"functionCall": {"name": "f"}}
+GEMINI_REFERENCE = {"functionResponse": {"name": "f", "response": {"a": {"$ref": "#"}}}}
+REFUSED = [
+    ("chat/completions", chat_tool("a.b"), "does not match"),
+    ("chat/completions", chat_tool(anyOf=[{}]), "anyOf at its root"),
+    ("chat/completions", chat_tool(properties={"a": {"type": "array"}}), "its items"),
+    ("chat/completions", {"messages": [{"tool_calls": [{"id": "c"}]}]}, "not followed"),
+    ("chat/completions", {"messages": [{"role": "tool", "tool_call_id": "c"}]}, "no such call"),
+    ("responses", {"tools": [{"type": "function", "name": "a" * 65}]}, "does not match"),
+    ("responses", {"input": [{"type": "shell_call", "call_id": "c"}]}, "not followed"),
+    ("responses", {"input": [{"type": "function_call_output", "call_id": "c"}]}, "no such call"),
+    ("messages", claude_tool(), "must have the type"),
+    ("messages", claude_tool(type="object", properties={"@type": {}}), "@type"),
+    ("messages", turns("messages", {"type": "tool_use", "id": "c"}, {}), "not followed"),
+    ("messages", turns("messages", {"type": "tool_result", "tool_use_id": "c"}), "no such call"),
+    (GEMINI, {"tools": [{"functionDeclarations": [{"name": "3d"}]}]}, "does not match"),
+    (GEMINI, turns("contents", GEMINI_CALL), "0 responses"),
+    (GEMINI, turns("contents", GEMINI_CALL, GEMINI_REFERENCE), "$ref"),
+]
+
+
+def test_it_refuses_what_the_providers_refuse():
+    with ScriptedModel(["Hi."]) as model, httpx2.Client(base_url=model.url) as client:
+        for path, body, cause in REFUSED:
+            response = client.post(f"/{path}", json=body)
+            assert response.status_code == 400 and cause in response.text, body
+        assert "Hi." in client.post("/chat/completions", json=ASK | chat_tool()).text

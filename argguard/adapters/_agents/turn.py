@@ -21,7 +21,7 @@ from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage
 
 from argguard._calls.call import Call
-from argguard._calls.endings import Ending, within_limit
+from argguard._calls.endings import Ending, is_open_item, within_limit
 from argguard._calls.verdict import Objection, SentCall
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.strict import is_strict_json
@@ -150,7 +150,7 @@ class Turn:
             name = _qualified_name(item)
             if name in self._tools or not self._is_the_sdks_own(name):
                 is_followed = item is not output[-1]
-                is_unfinished = item.status in ("incomplete", "in_progress")
+                is_unfinished = is_open_item(item.status, getattr(item, "caller", None))
                 sent = SentCall(item.call_id, name, item.arguments, is_followed, is_unfinished)
                 yield item, self._policy.rule(sent, self._schemas, ending, objection)
 

@@ -88,7 +88,7 @@ class MessagesRewriter(Rewriter):
         if kind == "message_start" and not self.readers[0].drafts:
             return b"" if self.is_reask else frame.raw
         # Blocks are numbered and replayed in order, so what follows a call waits with it.
-        if self.readers[0].drafts:
+        if self.readers[0].drafts or self.held:
             self.held.append(frame)
             return b""
         self._live += kind == "content_block_start"

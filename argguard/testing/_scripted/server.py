@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, Self
 
 from argguard._providers.clients import new_client
-from argguard.testing._scripted import anthropic, gemini, openai, responses
+from argguard.testing._scripted import anthropic, gemini, openai, responses, rules
 from argguard.testing._scripted.reply import FAILURE, Json, Reply, Turn
 
 _ROUTES = {
@@ -21,6 +21,12 @@ _ROUTES = {
     "/messages": anthropic,
     ":generateContent": gemini,
     ":streamGenerateContent": gemini,
+}
+_RULES = {
+    openai: rules.chat_faults,
+    responses: rules.responses_faults,
+    anthropic: rules.anthropic_faults,
+    gemini: rules.gemini_faults,
 }
 _Writer = Callable[[Json], Reply | str]
 
@@ -32,6 +38,9 @@ class ScriptedModel:
     request's body to either. One function in place of the list answers every request. A stream
     carries `chunk_size` characters at a time; before each event the server waits `pause` seconds,
     or calls `pause(event)`, which may block.
+
+    Like the providers, it answers 400 to a call without a result, a result without a call, a bad
+    tool name or an unusable schema. Such a request takes no entry from `replies`.
 
     Use it in a `with` block. `url` is the base URL for every SDK, and `requests` holds the bodies
     received so far.
@@ -50,6 +59,7 @@ class ScriptedModel:
             raise ValueError(f"chunk_size must be at least 1, got {chunk_size!r}")
         self.requests: list[Json] = []
         self._replies = replies if callable(replies) else list(replies)
+        self._played = 0
         self._chunk_size = chunk_size
         self._pause = pause
         self._lock = threading.Lock()
@@ -79,12 +89,14 @@ class ScriptedModel:
         """The official SDK's client for `api`, pointed at this server and without retries."""
         return new_client(api, "unused", self.url, asynchronous=asynchronous, retry=False)
 
-    def _answer(self, request: Json, model: str) -> Turn:
+    def _answer(self, request: Json, model: str, fault: str | None) -> Turn:
         with self._lock:
             self.requests.append(request)
-            number = len(self.requests)
+            number = self._played = self._played + (fault is None)
         entry: Reply | str | _Writer
-        if callable(self._replies):
+        if fault is not None:
+            entry = Reply(fault, status=400)
+        elif callable(self._replies):
             entry = self._replies
         elif number <= len(self._replies):
             entry = self._replies[number - 1]
@@ -149,7 +161,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(400, api.error(400, "The body is not a JSON object."))
         model = request.get("model") or path.rpartition("/")[2].partition(":")[0]
         streamed = request.get("stream") or path.endswith(":streamGenerateContent")
-        return self._play(api, self.server.model._answer(request, model), request, streamed)
+        turn = self.server.model._answer(request, model, next(_RULES[api](request), None))
+        return self._play(api, turn, request, streamed)
 
     def _play(self, api: ModuleType, turn: Turn, request: Json, streamed: bool) -> None:
         reply = turn.reply
