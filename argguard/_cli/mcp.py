@@ -25,12 +25,24 @@ _GRACE_SECONDS = 5  # For each step of shutting down.
 @click.argument("server", nargs=-1, required=True, metavar="-- COMMAND...")
 @click.option("--observe", is_flag=True, help="Change nothing; log what would be done.")
 @click.option("--per-tool", metavar="FILE", help="A JSON object: options by tool name.")
+@click.option(
+    "--feedback",
+    type=click.Choice(["json", "text"]),
+    default="json",
+    show_default=True,
+    help="How a refusal is worded for the model.",
+)
 @pipeline_flags
 def command(
-    server: tuple[str, ...], observe: bool, per_tool: str | None, options: dict[str, Any]
+    server: tuple[str, ...],
+    observe: bool,
+    per_tool: str | None,
+    feedback: str,
+    options: dict[str, Any],
 ) -> None:
     """Run a stdio MCP server behind the guard. Exits with the server's exit code."""
-    options |= {"observe": observe, "per_tool": {} if per_tool is None else load_json(per_tool)}
+    options |= {"observe": observe, "feedback": feedback}
+    options["per_tool"] = {} if per_tool is None else load_json(per_tool)
     try:
         policy = Policy(cast(AdapterOptions, options))
     except (TypeError, ValueError) as error:

@@ -3,9 +3,39 @@
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 _GAP = re.compile(r"[\s,:]*")
-_decode = json.JSONDecoder().raw_decode
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]', re.S)
+MAX_DEPTH = 400  # Twice what any target may allow, and well within what Python can decode.
+
+
+def _integer(digits: str) -> int | None:
+    """None where there are more digits than Python converts."""
+    try:
+        return int(digits)
+    except ValueError:
+        return None
+
+
+_DECODER = json.JSONDecoder(parse_int=_integer)
+_decode = _DECODER.raw_decode
+
+
+def outline(text: str) -> tuple[Any, bool]:
+    """The document, with null for a huge integer and for what lies below `MAX_DEPTH`, and whether
+    anything lay that deep. Raises ValueError unless it is JSON.
+    """
+    kept, depth, start = [], 0, 0
+    may_be_deep = text.count("[") + text.count("{") > MAX_DEPTH
+    for token in _STRING_OR_BRACKET.finditer(text) if may_be_deep else ():
+        if token[0] in ("[", "{"):
+            if (depth := depth + 1) == MAX_DEPTH + 1:
+                kept.append(text[start : token.start()] + "null")
+                start = len(text)  # Until it closes.
+        elif token[0] in ("]", "}") and (depth := depth - 1) == MAX_DEPTH:
+            start = token.end()
+    return _DECODER.decode("".join(kept) + text[start:]), bool(kept)
 
 
 def members(text: str, start: int = 0) -> Iterator[tuple[str | None, slice]]:

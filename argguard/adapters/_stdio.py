@@ -1,17 +1,20 @@
 """The guard between an MCP client and a stdio server, as a state machine that does no I/O."""
 
 import json
+import math
 import os
+import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 
 from argguard._calls.verdict import SentCall
+from argguard._pipeline.errors import GuardError
 from argguard._providers.draft import Json
 from argguard.adapters._policy import Policy, log
-from argguard.adapters._spans import members
+from argguard.adapters._spans import MAX_DEPTH, members, outline
 
 _MAX_PAGES = 1000
-_PARSE_ERROR, _INVALID_PARAMS = -32700, -32602
+_PARSE_ERROR, _INVALID_REQUEST, _INVALID_PARAMS, _INTERNAL_ERROR = -32700, -32600, -32602, -32603
 # Since protocol 2026-07-28 there is no handshake, and each request says this for itself.
 _ENVELOPE = tuple(
     f"io.modelcontextprotocol/{key}"
@@ -28,8 +31,8 @@ def refusal(text: str) -> Json:
 class Relay:
     """Passes lines on unchanged, except for `tools/call` requests.
 
-    Schemas come from the listings that pass by. A call to a tool that is in none of them waits
-    while the relay asks the server for the whole list.
+    Schemas come from the listings that pass by. A call waits while the relay asks the server for
+    the whole list, if its tool is in none of them or one of them has outlived its `ttlMs`.
     """
 
     def __init__(
@@ -42,11 +45,13 @@ class Relay:
         self._to_server = to_server
         self._to_client = to_client
         self._schemas: Json = {}
+        self._fresh_until = math.inf
         self._listings: set[str] = set()  # The client's open requests for the list.
         self._waiting: list[tuple[str, Json]] = []
         self._own_id: str | None = None
         self._own_params: Json = {}
-        self._pages: list[Json] = []
+        self._pages: list[Any] = []
+        self._cursors: set[str] = set()
 
     @property
     def is_idle(self) -> bool:
@@ -55,12 +60,15 @@ class Relay:
     def from_client(self, line: bytes) -> None:
         try:
             text = line.decode("utf-8-sig")
-            message = json.loads(text)
-        except (ValueError, RecursionError):
+            message, is_too_deep = outline(text)
+        except ValueError:
             if self._policy.observe:
                 self._to_server(line)
             elif line.strip():  # A more lenient parser in the server might find a call in it.
                 self._reply(None, error={"code": _PARSE_ERROR, "message": "Parse error"})
+            return
+        if is_too_deep:
+            self._turn_away(line, message)
             return
         parts = [(text, message)]
         if isinstance(message, list):
@@ -78,8 +86,8 @@ class Relay:
 
     def from_server(self, line: bytes) -> None:
         try:
-            message = json.loads(line)
-        except (ValueError, RecursionError):
+            message = outline(line.decode("utf-8-sig", "replace"))[0]
+        except ValueError:
             message = None
         for part in message if isinstance(message, list) else [message]:
             match part:
@@ -88,12 +96,34 @@ class Relay:
                 case {"method": _}:
                     pass
                 case {"id": str(id)} if id == self._own_id:
-                    return self._take_page(part.get("result"))
+                    return self._take_page(part)
                 case {"id": id} if repr(id) in self._listings:
                     self._listings.remove(repr(id))
-                    self._schemas |= _schemas_in(part.get("result"))
+                    self._learn(part.get("result"))
         self._to_client(line)
         return None
+
+    def _turn_away(self, line: bytes, message: Any) -> None:
+        """A message that nests too deeply cannot be checked, but no one may wait for ever on it."""
+        if self._policy.observe:
+            self._to_server(line)
+            return
+        reason = f"The message nests more than {MAX_DEPTH} levels deep. Send a flatter one."
+        for part in message if isinstance(message, list) else [message]:
+            error = {"code": _INVALID_REQUEST, "message": reason}
+            if _is_call(part):
+                self._refuse(part, GuardError("limit", reason))
+            elif isinstance(part, dict) and "method" in part:
+                self._answer(part, error=error)
+            elif isinstance(part, dict) and "id" in part:  # The server asked, and waits.
+                self._to_server(_line(id=part["id"], error=error))
+
+    def _learn(self, listing: Any) -> None:
+        self._schemas |= _schemas_in(listing)
+        match listing:
+            case {"ttlMs": int(milliseconds) | float(milliseconds)}:
+                seconds = min(milliseconds, 1e15) / 1000
+                self._fresh_until = min(self._fresh_until, time.monotonic() + seconds)
 
     def _note(self, message: Any) -> None:
         match message:
@@ -106,7 +136,11 @@ class Relay:
         params = call.get("params")
         if not isinstance(params, dict) or not isinstance(params.get("name"), str):
             self._answer(call, error={"code": _INVALID_PARAMS, "message": "No tool is named."})
-        elif self.is_idle and params["name"] in self._schemas:
+        elif (
+            self.is_idle
+            and params["name"] in self._schemas
+            and time.monotonic() < self._fresh_until
+        ):
             self._settle(text, call)
         else:
             self._waiting.append((text, call))
@@ -121,20 +155,33 @@ class Relay:
         params = self._own_params | cursor
         self._to_server(_line(id=self._own_id, method="tools/list", params=params))
 
-    def _take_page(self, result: Any) -> None:
-        self._pages.append(_schemas_in(result))
+    def _take_page(self, response: Json) -> None:
+        self._pages.append(result := response.get("result"))
+        failure = None
         if not isinstance(result, dict):
             log.error("the server did not list its tools, so calls to unlisted ones are refused")
-        elif result.get("nextCursor") and len(self._pages) < _MAX_PAGES:
-            self._ask_for_page({"cursor": result["nextCursor"]})
+            unlisted = {"code": _INTERNAL_ERROR, "message": "The server did not list its tools."}
+            failure = response.get("error") or unlisted
+        elif self._is_new_cursor(cursor := result.get("nextCursor")):
+            self._cursors.add(cursor)
+            self._ask_for_page({"cursor": cursor})
             return
         else:
-            self._schemas = {}
+            self._schemas, self._fresh_until = {}, math.inf
         for page in self._pages:
-            self._schemas |= page
-        waiting, self._waiting, self._pages, self._own_id = self._waiting, [], [], None
+            self._learn(page)
+        waiting, self._waiting, self._own_id = self._waiting, [], None
+        self._pages, self._cursors = [], set()
         for text, call in waiting:
-            self._settle(text, call)
+            if failure and call["params"]["name"] not in self._schemas:
+                self._answer(call, error=failure)
+            else:
+                self._settle(text, call)
+
+    def _is_new_cursor(self, cursor: Any) -> TypeGuard[str]:
+        """The empty string is a cursor too. A server that ends its list with it repeats it."""
+        is_new = isinstance(cursor, str) and cursor not in self._cursors
+        return is_new and len(self._pages) < _MAX_PAGES
 
     def _settle(self, text: str, call: Json) -> None:
         params = call["params"]
@@ -145,7 +192,7 @@ class Relay:
         ruling = self._policy.rule(sent, self._schemas, "normal")
         self._policy.record(ruling)
         if ruling.call.error is not None:
-            self._answer(call, result=refusal(self._policy.told(ruling.call.error)))
+            self._refuse(call, ruling.call.error)
             return
         # In strict JSON a line break can only be white space, and here it would end the line.
         arguments = ruling.text.replace("\r", " ").replace("\n", " ")
@@ -155,6 +202,14 @@ class Relay:
             place = _parameter(text, "name") or slice(0)
             text = text[: place.start] + json.dumps(ruling.call.name) + text[place.stop :]
         self._forward(text)
+
+    def _refuse(self, call: Json, error: GuardError) -> None:
+        told = self._policy.told(error)
+        match call:
+            case {"params": {"task": dict()}}:  # Its only result is a task, and there is none.
+                self._answer(call, error={"code": _INVALID_PARAMS, "message": told})
+            case _:
+                self._answer(call, result=refusal(told))
 
     def _forward(self, text: str) -> None:
         if not self._policy.observe:

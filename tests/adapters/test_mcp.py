@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from mcp import Client
 
+from argguard.adapters._policy import Policy
+from argguard.adapters._stdio import Relay
 from argguard.adapters.mcp import guard
 from tests.adapters.bank_server import bank
 from tests.adapters.cases import ELEVEN, MEANT, PREFIXES, WHOLE
@@ -130,6 +132,68 @@ def test_pages_list_changes_and_raw_text():
         assert "got" in process.ask(call('{"n": true}'))["result"]
         process.ask('{"method": "change", "params": {"kind": "whole number"}}')
         assert refusal(process.ask(call('{"n": 1}'))) == "denied"
+
+
+def test_a_huge_or_deep_call_is_refused_under_its_own_id():
+    deep = "[" * 5000 + '"]"' + "]" * 5000
+    with session() as process:
+        for value in ("9" * 5000, deep, "[" * 300 + "]" * 300):
+            response = process.ask(call(f'{{"n": {value}}}'))
+            assert (response["id"], refusal(response)) == (1, "limit")
+        response = process.ask(f'{{"params": {deep}, "method": "ping", "id": 2}}')
+        assert (response["id"], response["error"]["code"]) == (2, -32600)
+        assert process.ask(call(deep[:-1]))["error"]["code"] == -32700
+
+
+def test_feedback_as_text():
+    with session("--feedback", "text") as process:
+        text = process.ask(call('{"n": true}'))["result"]["content"][0]["text"]
+
+    assert "second" in text and "integer" in text and not text.startswith("{")
+
+
+def relayed(listing, *lines):
+    """What the client is told, and the methods that reach a server with this `listing`."""
+    sent, told = [], []
+    relay = Relay(Policy({}), lambda line: sent.append(json.loads(line)), told.append)
+    for line in lines:
+        relay.from_client(line.encode())
+        while not relay.is_idle:
+            page = listing(sent[-1]["params"].get("cursor"))
+            relay.from_server(json.dumps({"id": sent[-1]["id"], **page}).encode())
+    return [json.loads(line) for line in told], [request["method"][6:] for request in sent]
+
+
+def page(name="second", **fields):
+    return {"result": {"tools": [{"name": name, "inputSchema": {"type": "object"}}], **fields}}
+
+
+def test_an_empty_cursor_leads_to_the_next_page_once():
+    def listing(cursor):
+        return page("first" if cursor is None else "second", nextCursor="")
+
+    assert relayed(listing, call("{}")) == ([], ["list", "list", "call"])
+
+
+@pytest.mark.parametrize(("ttl", "listings"), [({"ttlMs": 0}, 2), ({"ttlMs": 60_000}, 1), ({}, 1)])
+def test_a_listing_serves_as_long_as_it_says(ttl, listings):
+    _, sent = relayed(lambda _: page(**ttl), call("{}"), call("{}"))
+
+    assert (sent.count("list"), sent.count("call")) == (listings, 2)
+
+
+def test_a_failed_listing_is_the_calls_own_error():
+    error = {"code": -32022, "message": "Unsupported protocol version"}
+
+    told, sent = relayed(lambda _: {"error": error}, call("{}"))
+
+    assert (told, sent) == ([{"jsonrpc": "2.0", "id": 1, "error": error}], ["list"])
+
+
+def test_a_refused_task_is_an_error_and_no_result():
+    [told], _ = relayed(lambda _: page(), call('[], "task": {"ttl": 1000}'))
+
+    assert told["error"]["code"] == -32602 and "must be an object" in told["error"]["message"]
 
 
 def test_a_waiting_call_is_answered_after_the_input_ends():
