@@ -9,6 +9,7 @@ from argguard._calls.declarations import Declaration
 from argguard._calls.endings import Ending
 from argguard._calls.verdict import answer_ending_error
 from argguard._pipeline.cache import pipeline_for
+from argguard._pipeline.coerce import null_leaves_out
 from argguard._pipeline.errors import GuardError, about_answer
 from argguard._pipeline.pipeline import Pipeline, Reading
 from argguard._pipeline.schema.shape import Shape
@@ -88,19 +89,13 @@ def _name_of(pipeline: Pipeline) -> str:
 
 
 def _drop_nulls(data: Any, shape: Shape) -> bool:
-    """Remove each null whose key is optional and does not take it. Says whether there was one."""
+    """Make this one of the coercions, without the others. Says whether there was such a null."""
     if isinstance(data, list):
         return sum(_drop_nulls(item, shape.child(i)) for i, item in enumerate(data)) > 0
     if not isinstance(data, dict):
         return False
     shape = shape.meant_by(data)
-    left_out = [
-        key
-        for key in shape.keys
-        if data.get(key, True) is None
-        and "null" not in shape.child(key).types
-        and not all(key in branch.required for branch in shape.branches)
-    ]
+    left_out = [key for key, value in data.items() if value is None and null_leaves_out(key, shape)]
     for key in left_out:
         del data[key]
     return len(left_out) + sum(_drop_nulls(v, shape.child(k)) for k, v in data.items()) > 0

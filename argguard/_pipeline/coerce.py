@@ -67,12 +67,10 @@ class Coercion:
             key, place = renamed.get(written, written), (*path, written)
             if key != written:
                 self.changes.setdefault("renamed_key", place)
-            child = shape.child(key)
-            is_optional = key in shape.keys and all(key not in b.required for b in shape.branches)
-            if value is None and is_optional and "null" not in child.types:
+            if value is None and null_leaves_out(key, shape):
                 self.changes.setdefault("dropped_null", place)
             else:
-                coerced[key] = self._of_value(value, child, place)
+                coerced[key] = self._of_value(value, shape.child(key), place)
         return coerced
 
     def _of_text(self, text: str, shape: Shape, path: Path) -> Any:
@@ -117,6 +115,12 @@ class Coercion:
         ((kind, value),) = readings.items()
         self.changes.setdefault(kind, path)
         return value
+
+
+def null_leaves_out(key: str, shape: Shape) -> bool:
+    """Whether null under `key` can only mean no value: the key is optional and does not take it."""
+    is_optional = key in shape.keys and all(key not in b.required for b in shape.branches)
+    return is_optional and "null" not in shape.child(key).types
 
 
 def _has_type(value: Any, shape: Shape) -> bool:

@@ -39,7 +39,7 @@ UNUSABLE = {
     "cut and closed by the server": Case(WHOLE.replace("25", "2"), "cut_off"),
     "true for a number": Case(WHOLE.replace("25", "true")),
     "a key twice": Case(WHOLE.replace("25", '25, "age": 52')),
-    "a misspelled key": Case(WHOLE.replace("member", "membr")),
+    "a misspelled key": Case(WHOLE.replace("member", "member_")),
     "a missing key": Case('{"name": "Jo", "member": true}'),
 }
 
