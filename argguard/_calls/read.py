@@ -80,11 +80,13 @@ class _Walk:
         self._text = source.text
         self._signs = openers.signs(tuple(source.declarations))
         self._steps = 0
+        self._layout = Layout(self._text, 0, self._signs)
         self._start_at(0)
 
     def _start_at(self, offset: int) -> None:
         """All before `offset` was reasoning."""
-        self._layout = Layout(self._text, offset, self._signs)
+        if offset:
+            self._layout = self._layout.restarted(offset)
         self._groups: list[Group] = []
         self._opened: set[str] = set()  # Elements outside any call, whose closers are no orphans.
         self._last_tagged = 0  # The index of the latest group that had a tag for each argument.

@@ -8,7 +8,7 @@ import pytest
 
 import argguard
 from argguard._pipeline import cache
-from tests.pipeline.hostile import HOSTILE, SAME_HASH
+from tests.pipeline.hostile import HOSTILE, SAME_HASH, TOOLS
 
 
 @pytest.mark.parametrize("case", HOSTILE.values(), ids=list(HOSTILE))
@@ -17,6 +17,11 @@ def test_verdict(case):
     error = argguard.check(case.text(size), case.target, **case.options).error
 
     assert (error and error.code) == case.code
+
+
+@pytest.mark.parametrize("run", [" " * 400_000, "</think>" * 20_000], ids=["blanks", "closers"])
+def test_read_calls_does_not_search_a_long_run_again(run):
+    assert argguard.read_calls(f"Hello{run}{'.' * 400_000}", TOOLS) == []
 
 
 def test_a_refusal_under_a_recursive_all_of_has_its_whole_path():

@@ -79,6 +79,13 @@ class Layout:
         if not start and text[:1] not in "{`<" and (opener := markers.OPENING_WORDS.match(text)):
             self._pass_reasoning(opener.start(), markers.end_of_opening_words(opener))
 
+    def restarted(self, start: int) -> "Layout":
+        """A new cursor further on. It keeps the searches, or each restart would cross the text."""
+        layout = Layout(self.text, start, self._signs)
+        if start >= self.offset:
+            layout._sign, layout._ahead = self._sign, self._ahead
+        return layout
+
     def next(self) -> tuple[str, re.Match[str] | None]:
         """Pass over prose to the next landmark, and give its kind. `offset` is then after it."""
         text, start = self.text, self.offset
