@@ -43,7 +43,7 @@ class MessagesReader(Reader):
         self._blocks: list[_Block] = []
         self._by_index: dict[Any, _Block] = {}
         self._counts: Json = {}
-        self._container: Any = None
+        self._container = ""
 
     def next_parameters(self, parameters: Mapping[str, Any]) -> Mapping[str, Any]:
         """Code that waits for a tool's result goes on only in the container that it ran in."""
@@ -138,7 +138,9 @@ class MessagesReader(Reader):
                 block.deltas.setdefault(key, []).append(value)
 
     def _finish(self, message: Json, usage: Json | None) -> None:
-        self._container = (message.get("container") or {}).get("id") or self._container
+        match message:
+            case {"container": {"id": str(id)}}:
+                self._container = id
         # The counts are cumulative: each overwrites the one before.
         self._counts |= {key: count for key, count in (usage or {}).items() if count is not None}
         # The totals leave out a compaction, an advisor, and a model that another took over from.

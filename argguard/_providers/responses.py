@@ -52,10 +52,13 @@ class ResponsesReader(Reader):
         """An output for each call that is no function call, and that the server has not run."""
         items = self._items.values()
         run = {item.get("call_id") for item in items if str(item.get("type")).endswith("_output")}
-        outputs = []
+        outputs: list[Json] = []
         for item in items:
             kind, id = str(item.get("type")), item.get("call_id")
-            if kind == "mcp_approval_request":
+            if kind == "message" and not is_commentary(item):
+                # An answer shows that the server ran these itself, as xAI does its searches.
+                outputs = [o for o in outputs if o["type"] != "custom_tool_call_output"]
+            elif kind == "mcp_approval_request":
                 denial = {"approval_request_id": item.get("id"), "approve": False}
                 outputs.append({"type": "mcp_approval_response", **denial})
             elif kind in _DECLINED and id not in run:

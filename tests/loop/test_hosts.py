@@ -5,11 +5,14 @@ import threading
 from copy import deepcopy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import anthropic
+import httpx2
 import openai
 import pytest
 
 import argguard
 from argguard import Budget, Usage
+from argguard.adapters.anthropic import GuardMiddleware
 from argguard.testing import Reply, ScriptedModel
 from tests.loop.helpers import APIS, Way, bank, calling, codes, look, pay
 from tests.streams.helpers import chunk, events_of, kinds, part, runnable
@@ -158,6 +161,12 @@ def test_a_call_of_another_kind_is_declined(kind, beside):
     assert "not run" in json.dumps(declined) and len(requests[1]["input"]) == 5 + 2 * len(beside)
 
 
+def test_a_custom_call_before_the_answer_was_the_servers_own():
+    reply = output({"type": "custom_tool_call", "call_id": "x"}, message("Done."))
+
+    assert play("responses", reply)[0].text == "Done."
+
+
 def test_a_request_for_approval_is_denied():
     first = output({"type": "mcp_approval_request", "id": "r"})
 
@@ -209,6 +218,26 @@ def test_a_block_that_a_fallback_model_starts_afresh_is_forgotten(abandoned):
 
     assert (ran, codes(result), answered.text) == ([1250], ["ok"], "Done.")
     assert [b["type"] for b in requests[1]["messages"][1]["content"]] == ["fallback", "tool_use"]
+
+
+def test_the_middleware_passes_a_fallback_on_in_order():
+    events = claude_stream(tool_use("a", 12, True), FALLBACK, tool_use("b", 1250, False, index=1))
+    events[0]["message"]["usage"] = events[-1]["usage"] = {"output_tokens": 1}
+    events[4]["content_block"] = {"type": "fallback", "to": {"model": "other"}}
+    body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    reply = httpx2.Response(200, headers={"content-type": "text/event-stream"}, text=body)
+    client = anthropic.Anthropic(
+        api_key="-",
+        base_url="http://127.0.0.1",
+        http_client=httpx2.Client(transport=httpx2.MockTransport(lambda request: reply)),
+        middleware=[GuardMiddleware()],
+    )
+    tools = [{"name": "transfer", "input_schema": {"type": "object"}}]
+
+    with client.beta.messages.stream(model="m", messages=[], max_tokens=9, tools=tools) as stream:
+        fallback, call = stream.get_final_message().content
+
+    assert (fallback.type, call.id, call.input) == ("fallback", "b", {"amount": 1250})
 
 
 def test_an_incomplete_call_is_cancelled_whatever_follows():

@@ -53,6 +53,7 @@ def _flattened(root: Node) -> Node:
         root["$defs"] = {**root.get("$defs", {}), _WHOLE: whole}
     if (flat := _Flattener(root).object_of(root)) is None:
         raise ValueError("no JSON object fits its schema")
+    flat.pop("discriminator", None)  # It belongs to the `oneOf` that is gone.
     if unsaid := flat.pop("unsaid", None):
         note = f"The arguments must also fit: {json.dumps(unsaid, ensure_ascii=False)}"
         flat["description"] = "\n\n".join(filter(None, [flat.get("description"), note]))
