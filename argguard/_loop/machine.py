@@ -113,7 +113,7 @@ class Machine:
             names=self._names,
         )
         request = self._api.request(self._settings, self._messages[self._stored :])
-        if api := self._leaks_from:
+        if (api := self._leaks_from) and self._settings.tools:
             is_typed = self._output is not None
             self.turn.promoter = promoter_for(api, request, self._offered, expects_json=is_typed)
         return request

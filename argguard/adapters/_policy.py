@@ -95,8 +95,12 @@ class Policy:
             raise TypeError("per_tool must map each tool's name to a dict of options")
         self._shared = shared
         self._per_tool = {name: {**shared, **own} for name, own in per_tool.items()}
-        for chosen in (shared, *self._per_tool.values()):
-            pipeline_for(ANY_OBJECT, chosen)  # A broken option fails now, not at the first call.
+        # A broken option fails now, not at the first call.
+        pipelines = [pipeline_for(ANY_OBJECT, own) for own in (shared, *self._per_tool.values())]
+        self.max_bytes = max(pipeline.options.limits.max_bytes for pipeline in pipelines)
+
+    def declarations(self, schemas: Schemas) -> Mapping[str, Declaration]:
+        return _Declared(schemas, self._declare)
 
     def rule(
         self, sent: SentCall, schemas: Schemas, ending: Ending, objection: Objection | None = None

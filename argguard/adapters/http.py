@@ -1,13 +1,12 @@
 """argguard as an HTTP transport, for anything that is built on the OpenAI or Anthropic SDK."""
 
-import json
 import threading
 from typing import Any, Unpack
 
 from argguard.adapters._extras import needs_extra
 from argguard.adapters._policy import AdapterOptions, Policy
-from argguard.adapters._wire.drivers import aguarded, guarded, library_of
-from argguard.adapters._wire.exchange import Exchange, checked_reask, open_exchange, rewriter_for
+from argguard.adapters._wire.drivers import aguarded, guarded, library_of, next_request
+from argguard.adapters._wire.exchange import Terms, rewriter_for
 
 with needs_extra("openai"):
     import httpx2
@@ -17,11 +16,15 @@ __all__ = ["AsyncGuardTransport", "GuardTransport"]
 
 class _Transport:
     def __init__(
-        self, inner: Any = None, reask: int = 0, **options: Unpack[AdapterOptions]
+        self,
+        inner: Any = None,
+        reask: int = 0,
+        *,
+        leaked_calls: bool = False,
+        **options: Unpack[AdapterOptions],
     ) -> None:
         self._inner = inner
-        self._reask = checked_reask(reask)
-        self._policy = Policy(options)
+        self._terms = Terms(Policy(options), reask, leaked_calls)
         self._client: Any = None
         self._lock = threading.Lock()
 
@@ -37,17 +40,18 @@ class GuardTransport(_Transport, httpx2.BaseTransport):
     """Checks tool calls and typed answers: `httpx2.Client(transport=GuardTransport())`.
 
     `inner` is the transport that sends. A refusal raises GuardError, unless the model mends
-    it within `reask` more requests.
+    it within `reask` more requests. `leaked_calls` makes native calls of those that the server
+    left in the text.
     """
 
     def handle_request(self, request: Any) -> Any:
         if (kind := rewriter_for(request.method, request.url.path)) is None:
             return self._send(request)
-        exchange = open_exchange(kind, request.read(), self._policy, self._reask)
+        exchange = self._terms.open(kind, request.read())
         response = self._send(request)
         if exchange is None:
             return response
-        return guarded(exchange, response, lambda: self._send(_next_request(request, exchange)))
+        return guarded(exchange, response, lambda: self._send(next_request(request, exchange)))
 
     def close(self) -> None:
         sender, self._client = self._inner or self._client, None
@@ -66,12 +70,12 @@ class AsyncGuardTransport(_Transport, httpx2.AsyncBaseTransport):
     async def handle_async_request(self, request: Any) -> Any:
         if (kind := rewriter_for(request.method, request.url.path)) is None:
             return await self._send(request)
-        exchange = open_exchange(kind, await request.aread(), self._policy, self._reask)
+        exchange = self._terms.open(kind, await request.aread())
         response = await self._send(request)
         if exchange is None:
             return response
         return await aguarded(
-            exchange, response, lambda: self._send(_next_request(request, exchange))
+            exchange, response, lambda: self._send(next_request(request, exchange))
         )
 
     async def aclose(self) -> None:
@@ -83,15 +87,3 @@ class AsyncGuardTransport(_Transport, httpx2.AsyncBaseTransport):
         if self._inner is not None:
             return await self._inner.handle_async_request(request)
         return await self._default_client(request, "AsyncClient").send(request, stream=True)
-
-
-def _next_request(first: Any, exchange: Exchange) -> Any:
-    # Under the same idempotency key, a server would repeat its first answer.
-    stale = (b"content-length", b"transfer-encoding", b"idempotency-key")
-    return library_of(first).Request(
-        first.method,
-        first.url,
-        headers=[pair for pair in first.headers.raw if pair[0].lower() not in stale],
-        content=json.dumps(exchange.request).encode(),
-        extensions=first.extensions,
-    )

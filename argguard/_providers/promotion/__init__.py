@@ -22,6 +22,7 @@ def promoter_for(
 ) -> Promoter | None:
     """None where the request allows no call, or asks for several choices."""
     forbids_calls = request.get("tool_choice") in ("none", {"type": "none"})
-    if forbids_calls or not (request.get("tools") and tools) or request.get("n") not in (None, 1):
+    is_legacy = bool(request.get("functions"))  # Such a client reads no `tool_calls`.
+    if forbids_calls or not tools or is_legacy or request.get("n") not in (None, 1):
         return None
     return PROMOTERS[api](tools, expects_json=expects_json)

@@ -47,6 +47,7 @@ class Promoter(ABC):
 
     def __init__(self, declarations: Declarations, *, expects_json: bool) -> None:
         self.held_size = 0  # Characters that wait in the queue.
+        self.leaky_text = ""  # The text that calls were made of, once they have been.
         self._declarations, self._expects_json = declarations, expects_json
         self._sieve = Sieve(declarations)
         self._texts: list[str] = []
@@ -56,6 +57,11 @@ class Promoter(ABC):
         self._has_native_call = False
         self._calls: list[Call] = []
         self._written: list[str] = []
+
+    @property
+    def held_text(self) -> int:
+        """How many characters of the text wait."""
+        return self._length - self._queue[0].start if self._queue else 0
 
     def load(self, reply: Json) -> Json:
         try:
@@ -98,7 +104,7 @@ class Promoter(ABC):
             try:
                 return self._sent(self._promoted(queued, leak))
             except WRONG_SHAPE:
-                self._calls = []
+                self._calls, self.leaky_text = [], ""
         return self._sent(entry.event for entry in queued)
 
     def sent(self, draft: Draft) -> SentCall:
@@ -137,6 +143,8 @@ class Promoter(ABC):
         leak = leak_in(text, reasoning, self._declarations, expects_json=self._expects_json)
         self._calls = [replace(call, id=self._id_of(call)) for call, _ in leak.calls]
         self._written = [written for _, written in leak.calls]
+        if leak.calls:  # A call in reasoning is in no text, so it is shown in open reasoning.
+            self.leaky_text = text if leak.cuts else f"<think>{self._written[0]}"
         return leak
 
     def _id_of(self, call: Call) -> str:

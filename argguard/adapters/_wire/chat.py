@@ -31,6 +31,7 @@ def function_schema(function: Json) -> Any:
 
 class ChatRewriter(Rewriter):
     api = openai
+    api_name = "openai"
     _has_sent_role = False
 
     def begin(self) -> None:
@@ -75,6 +76,13 @@ class ChatRewriter(Rewriter):
             if text:
                 put_text(own, "content", text)
 
+    def take_last_word(self, frame: Frame) -> None:
+        """A server that counts its tokens and says `[DONE]` has sent a whole reply."""
+        super().take_last_word(frame)
+        for reader in self.readers:
+            if self.usage and reader.ending == "dropped":
+                reader.end("unstated", "")
+
     def _asked_format(self) -> AskedFormat | None:
         return asked_format(self.request.get("response_format"))
 
@@ -93,9 +101,7 @@ class ChatRewriter(Rewriter):
                 reader.feed(event)
 
     def _pass(self, frame: Frame) -> bytes:
-        event = frame.event
-        if event is None:
-            return self._hold(frame) if b"[DONE]" in frame.raw else frame.raw
+        event = frame.event or {}
         choices = objects(event.get("choices"))
         if event.get("error") or not (self.is_reask or any(r.drafts for r in self.readers)):
             self._has_sent_role |= any(member(choice, "delta").get("role") for choice in choices)
@@ -123,9 +129,11 @@ class ChatRewriter(Rewriter):
             if choice.get("finish_reason"):
                 endings.append(choice | {"delta": {}, "logprobs": None})
         if endings or not choices:
-            self._hold(Frame(b"", event | {"choices": endings}))
+            self.held.append(Frame(b"", event | {"choices": endings}))
         elif event.get("usage"):  # A running total: only the last counts.
-            self.held = [Frame(b"", event | {"choices": []})]
+            if self.held and not (self.held[-1].event or {}).get("choices"):
+                self.held.pop()
+            self.held.append(Frame(b"", event | {"choices": []}))
         rest = {key: value for key, value in event.items() if key != "usage"}
         return frame_of(rest | {"choices": live}) if live else b""
 
@@ -136,10 +144,10 @@ class ChatRewriter(Rewriter):
             for draft in reader.drafts:
                 choice = {"index": index, "delta": self._delta(draft, next(remaining))}
                 yield frame_of(self._envelope | {"choices": [choice | {"finish_reason": None}]})
-        for raw, event in self.held:
+        for _, event, _ in self.held:
             if event and event.get("usage"):
                 event = event | {"usage": summed(event["usage"], self.spent)}
-            yield raw or frame_of(event or {})
+            yield frame_of(event or {})
 
     def _delta(self, draft: Draft, ruling: Ruling) -> Json:
         function = {"name": ruling.call.name, "arguments": ruling.text}
@@ -151,10 +159,6 @@ class ChatRewriter(Rewriter):
         else:
             entry |= {"type": "function", "function": function}
         return {"tool_calls": [entry]}
-
-    def _hold(self, frame: Frame) -> bytes:
-        self.held.append(frame)
-        return b""
 
     def _reader(self, index: Any) -> Reader:
         if repr(index) not in self._places:
@@ -168,4 +172,4 @@ class ChatRewriter(Rewriter):
         return self.readers[self._places[repr(index)]]
 
     def _with_turn(self, said: list[Json], told: list[Json]) -> Json:
-        return {"messages": [*self.request["messages"], *said, *told]}
+        return {"messages": [*objects(self.request.get("messages")), *said, *told]}

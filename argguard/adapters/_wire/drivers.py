@@ -1,5 +1,6 @@
 """Driving an exchange over httpx2 or httpx, whose interfaces are the same."""
 
+import json
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import cache
@@ -18,51 +19,110 @@ def library_of(message: object) -> ModuleType:
     return sys.modules[next(root for root in roots if root in ("httpx2", "httpx"))]
 
 
+def next_request(first: Any, exchange: Exchange) -> Any:
+    # Under the same idempotency key, a server would repeat its first answer.
+    stale = (b"content-length", b"transfer-encoding", b"idempotency-key")
+    return library_of(first).Request(
+        first.method,
+        first.url,
+        headers=[pair for pair in first.headers.raw if pair[0].lower() not in stale],
+        content=json.dumps(exchange.request).encode(),
+        extensions=first.extensions,
+    )
+
+
 def guarded(exchange: Exchange, response: Response, ask_again: Callable[[], Response]) -> Response:
-    if exchange.is_streamed and response.is_success:
-        return _with_stream(response, _Stream, exchange, ask_again)
-    while response.is_success:
-        try:
-            content = exchange.load(response.read())
-        finally:
-            response.close()
+    while True:
+        response = _past_rejections(exchange, response, ask_again)
+        if not response.is_success:
+            return response
+        if exchange.is_streamed:
+            return _with_stream(response, _Stream, exchange, ask_again)
+        content = exchange.load(_read(exchange, response))
         if exchange.changes is None:
             return _rebuilt(response, content=content)
         response = ask_again()
-    return response
 
 
 async def aguarded(
     exchange: Exchange, response: Response, ask_again: Callable[[], Awaitable[Response]]
 ) -> Response:
-    if exchange.is_streamed and response.is_success:
-        return _with_stream(response, _AsyncStream, exchange, ask_again)
-    while response.is_success:
-        try:
-            content = exchange.load(await response.aread())
-        finally:
-            await response.aclose()
+    while True:
+        response = await _apast_rejections(exchange, response, ask_again)
+        if not response.is_success:
+            return response
+        if exchange.is_streamed:
+            return _with_stream(response, _AsyncStream, exchange, ask_again)
+        content = exchange.load(await _aread(exchange, response))
         if exchange.changes is None:
+            return _rebuilt(response, content=content)
+        response = await ask_again()
+
+
+def _past_rejections(exchange: Exchange, response: Response, ask_again: Any) -> Response:
+    """Ask again for as long as the server answers with an error about a malformed call."""
+    while response.is_error:
+        if not exchange.is_rejection(content := _read(exchange, response)):
+            return _rebuilt(response, content=content)
+        response = ask_again()
+    return response
+
+
+async def _apast_rejections(exchange: Exchange, response: Response, ask_again: Any) -> Response:
+    while response.is_error:
+        if not exchange.is_rejection(content := await _aread(exchange, response)):
             return _rebuilt(response, content=content)
         response = await ask_again()
     return response
 
 
+def _read(exchange: Exchange, response: Response) -> bytes:
+    content = bytearray()
+    try:
+        for chunk in response.iter_bytes():
+            content += chunk
+            exchange.check_size(len(content))
+    finally:
+        response.close()
+    return bytes(content)
+
+
+async def _aread(exchange: Exchange, response: Response) -> bytes:
+    content = bytearray()
+    try:
+        async for chunk in response.aiter_bytes():
+            content += chunk
+            exchange.check_size(len(content))
+    finally:
+        await response.aclose()
+    return bytes(content)
+
+
 class _Stream:
+    """A reply is judged at its last event. Reading on from there keeps the connection for reuse."""
+
     base = "SyncByteStream"
 
     def __init__(self, exchange: Exchange, response: Response, ask_again: Any) -> None:
         self._exchange, self._response, self._ask_again = exchange, response, ask_again
 
     def __iter__(self) -> Iterator[bytes]:
+        exchange = self._exchange
         try:
             while self._response.is_success:
-                yield from filter(None, map(self._exchange.feed, self._response.iter_bytes()))
-                yield self._exchange.close()
-                if self._exchange.changes is None:
+                chunks = self._response.iter_bytes()
+                for chunk in chunks:
+                    if live := exchange.feed(chunk):
+                        yield live
+                    if exchange.is_over:
+                        break
+                yield exchange.close()
+                if exchange.changes is None:
+                    yield from filter(None, map(exchange.feed, chunks))
                     return
-                self._response = self._ask_again()
-            raise _unanswered(self._exchange, self._response)
+                self._response.close()
+                self._response = _past_rejections(exchange, self._ask_again(), self._ask_again)
+            raise _unanswered(exchange, self._response)
         finally:
             self.close()
 
@@ -78,16 +138,25 @@ class _AsyncStream:
         self._exchange, self._response, self._ask_again = exchange, response, ask_again
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        exchange = self._exchange
         while self._response.is_success:
-            async for chunk in self._response.aiter_bytes():
-                if live := self._exchange.feed(chunk):
+            chunks = self._response.aiter_bytes()
+            async for chunk in chunks:
+                if live := exchange.feed(chunk):
                     yield live
-            yield self._exchange.close()
-            if self._exchange.changes is None:
+                if exchange.is_over:
+                    break
+            yield exchange.close()
+            if exchange.changes is None:
+                async for chunk in chunks:
+                    if live := exchange.feed(chunk):
+                        yield live
                 return
+            await self._response.aclose()
             self._response = await self._ask_again()
+            self._response = await _apast_rejections(exchange, self._response, self._ask_again)
         await self.aclose()
-        raise _unanswered(self._exchange, self._response)
+        raise _unanswered(exchange, self._response)
 
     async def aclose(self) -> None:
         self._exchange.abandon()

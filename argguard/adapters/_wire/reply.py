@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from argguard._providers.api import Answer, Api
+from argguard._providers.api import Api
 from argguard._providers.draft import Draft, Json
 from argguard._providers.reader import Reader
 from argguard.adapters._policy import Ruling
@@ -25,6 +25,7 @@ class Rewriter(ABC):
     """Turns the replies to one request, and to its re-asks, into the one that the caller sees."""
 
     api: Api
+    api_name: str
 
     def __init__(self, request: Json) -> None:
         self.request = request
@@ -40,13 +41,9 @@ class Rewriter(ABC):
         self.usage: Json = {}
         self.gate = Gate(may_go_live=self.request.get("n") in (None, 1))
 
-    def ask_again(self, results: Sequence[Answer], note: str = "") -> Json:
-        """The fields of the request that change, to send the calls' results or else a note."""
-        turn = self.readers[0]
-        said = turn.history([result.call for result in results])
-        changes = self._with_turn(
-            said, self.api.results(results, turn) if results else [self.api.user(note)]
-        )
+    def ask_again(self, said: list[Json], told: list[Json]) -> Json:
+        """The fields of the request that change, to add the model's turn and what it is told."""
+        changes = self._with_turn(said, told)
         self.request = self.request | changes
         self.spent, self.is_reask = summed(self.usage, self.spent), True
         self.begin()
@@ -54,12 +51,29 @@ class Rewriter(ABC):
 
     def take(self, frame: Frame) -> bytes:
         """Read one event of a stream, and return what may go on at once."""
-        if frame.event is not None:
-            self._read(frame.event)
+        event = frame.event or {}
+        self._read(event)
         if self.asked is None:
             return self._pass(frame)
-        opens = frame.event is not None and self._opens_answer(frame.event)
+        opens = self._opens_answer(event)
         return b"".join(map(self._pass, self.gate.admit(frame, self.readers, opens_answer=opens)))
+
+    def take_last_word(self, frame: Frame) -> None:
+        """Read data that is no JSON object. Unless it is `[DONE]`, it may have been of a call."""
+        for reader in () if frame.is_done else self.readers:
+            reader.end("failed", "an event is not JSON")
+
+    def is_last(self, event: Json) -> bool:
+        """Whether the stream has nothing to say after this event."""
+        return False
+
+    def is_stored(self) -> bool:
+        """Whether the server keeps the conversation, so that a request holds only what is new."""
+        return False
+
+    def close_open_part(self) -> bytes:
+        """End the block or item that an error broke off, so that another reply can follow."""
+        return b""
 
     def release_answers(self, texts: Sequence[str | None]) -> bytes:
         """The frames that waited for the verdict. `texts` is as for `put_answers`."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from argguard._providers import responses
 from argguard._providers.draft import Draft, Json
+from argguard._providers.promotion.responses import FINAL_EVENTS, call_events, is_client_call
 from argguard.adapters._policy import Ruling
 from argguard.adapters._wire.chat import function_schema
 from argguard.adapters._wire.reply import (
@@ -20,22 +21,26 @@ from argguard.adapters._wire.reply import (
 from argguard.adapters._wire.sse import Frame, frame_of
 
 _OPENING = ("response.created", "response.queued", "response.in_progress")
-_FINAL = ("response.completed", "response.incomplete", "response.failed")
 
 
 class ResponsesRewriter(Rewriter):
     api = responses
+    api_name = "responses"
 
     def __init__(self, request: Json) -> None:
         self._shown: list[Json] = []  # Items that went on live, from replies that were refused.
         self._number = 0
         self._first_id: Any = None
+        self._has_started = False
         super().__init__(request)
 
     def begin(self) -> None:
         super().begin()
         self.readers = [responses.reader(limit_in(self.request, "max_output_tokens"))]
         self._live: list[Json] = []
+        self._open_item: Json | None = None  # The event that added one which is going on live.
+        self._open_text: list[str] = []
+        self._is_continuation = self._has_started
 
     def schemas(self) -> Json:
         # Tools that a search has loaded stand in the input.
@@ -48,6 +53,23 @@ class ResponsesRewriter(Rewriter):
                     name = _qualified(tool.get("name") if is_group else None, entry.get("name"))
                     schemas[name] = function_schema(entry)
         return schemas
+
+    def is_last(self, event: Json) -> bool:
+        return event.get("type") in FINAL_EVENTS
+
+    def is_stored(self) -> bool:
+        return bool(self.request.get("conversation"))
+
+    def close_open_part(self) -> bytes:
+        if self._open_item is None:
+            return b""
+        item = member(self._open_item, "item") | {"status": "completed"}
+        if item.get("type") == "message":
+            text = "".join(self._open_text)
+            item["content"] = [{"type": "output_text", "text": text, "annotations": []}]
+        self._live.append(item)
+        done = {"type": "response.output_item.done", "item": item}
+        return self._renumbered(self._open_item | done)
 
     def name_of(self, draft: Draft) -> str:
         return _qualified(draft.wire.get("namespace"), draft.name)
@@ -82,40 +104,46 @@ class ResponsesRewriter(Rewriter):
         return asked_format(member(self.request, "text").get("format"))
 
     def _opens_answer(self, event: Json) -> bool:
-        return _is_answer(member(event, "item")) or event.get("type") in _FINAL
+        return _is_answer(member(event, "item")) or event.get("type") in FINAL_EVENTS
 
     def _read(self, event: Json) -> None:
         self.readers[0].feed(event)
-        if event.get("type") in _FINAL:
+        if event.get("type") in FINAL_EVENTS:
             self.usage = member(event, "response").get("usage") or {}
 
     def _pass(self, frame: Frame) -> bytes:
-        if (event := frame.event) is None:
-            return self._hold(frame) if self.held else frame.raw
+        event = frame.event or {}
         kind = event.get("type")
         if kind in _OPENING:
-            if self.is_reask:
+            if self._is_continuation:
                 return b""
-            self._first_id = next((r.get("id") for r in objects([event.get("response")])), None)
+            self._has_started, self._first_id = True, member(event, "response").get("id")
         # Items are numbered and replayed in order, so what follows a call waits with it.
-        if kind != "error" and (self.readers[0].drafts or self.held or kind in _FINAL):
-            return self._hold(frame)
-        if kind == "response.output_item.done":
+        is_held = self.readers[0].drafts or self.held or is_client_call(member(event, "item"))
+        if kind != "error" and (is_held or kind in FINAL_EVENTS):
+            self.held.append(frame)
+            return b""
+        if kind == "response.output_item.added":
+            self._open_item, self._open_text = event, []
+        elif kind == "response.output_text.delta":
+            self._open_text.append(str(event.get("delta") or ""))
+        elif kind == "response.output_item.done":
             self._live += objects([event.get("item")])
+            self._open_item = None
         self._number += not self.is_reask
         return self._renumbered(event) if self.is_reask else frame.raw
 
     def release(self, rulings: Sequence[Ruling]) -> Iterator[bytes]:
         calls = iter(self._calls(rulings))
-        for raw, event in self.held:
+        for raw, event, _ in self.held:
             if event is None or not (rulings or self.is_reask):
                 yield raw
             elif _is_call(event.get("item")) or ".function_call_arguments." in str(
                 event.get("type")
             ):
                 if event.get("type") == "response.output_item.done" and (call := next(calls, None)):
-                    yield from map(self._renumbered, _call_events(call, event.get("output_index")))
-            elif event.get("type") in _FINAL:
+                    yield from map(self._renumbered, call_events(call, event.get("output_index")))
+            elif event.get("type") in FINAL_EVENTS:
                 yield from self._finish(event, calls, rulings)
             else:
                 yield self._renumbered(event)
@@ -126,7 +154,7 @@ class ResponsesRewriter(Rewriter):
         response = event["response"]
         self.patch(response, rulings)
         for call in unsent:  # The server sent no closing event for these.
-            yield from map(self._renumbered, _call_events(call, response["output"].index(call)))
+            yield from map(self._renumbered, call_events(call, response["output"].index(call)))
         response["output"][:0] = self._shown
         if self.is_reask and self._first_id:  # The SDK raises if a stream changes its id.
             response["id"] = self._first_id
@@ -145,13 +173,9 @@ class ResponsesRewriter(Rewriter):
             event["output_index"] += len(self._shown)
         return frame_of(event)
 
-    def _hold(self, frame: Frame) -> bytes:
-        self.held.append(frame)
-        return b""
-
     def _with_turn(self, said: list[Json], told: list[Json]) -> Json:
         self._shown += self._live
-        if self.request.get("conversation"):  # The server has stored the rest.
+        if self.is_stored():
             return {"input": told}
         given = self.request.get("input") or []
         asked = [responses.user(given)] if isinstance(given, str) else given
@@ -174,14 +198,3 @@ def _texts_in(items: Any) -> list[Json]:
 
 def _is_call(item: Any) -> bool:
     return isinstance(item, dict) and item.get("type") == "function_call"
-
-
-def _call_events(call: Json, index: Any) -> Iterator[Json]:
-    at, text = {"output_index": index}, call["arguments"]
-    opened = call | {"arguments": "", "status": "in_progress"}
-    yield {"type": "response.output_item.added", **at, "item": opened}
-    within = {**at, "item_id": call.get("id")}
-    yield {"type": "response.function_call_arguments.delta", **within, "delta": text}
-    closed = {"name": call["name"], "arguments": text}
-    yield {"type": "response.function_call_arguments.done", **within, **closed}
-    yield {"type": "response.output_item.done", **at, "item": call}

@@ -9,6 +9,11 @@ from argguard._providers.draft import Json
 class Frame(NamedTuple):
     raw: bytes
     event: Json | None  # None for a comment, `[DONE]`, or anything else that is no JSON object.
+    text: bytes = b""  # The data, where that is no JSON object.
+
+    @property
+    def is_done(self) -> bool:
+        return self.text.startswith(b"[DONE]")
 
 
 def frame_of(event: Json) -> bytes:
@@ -46,12 +51,12 @@ class Splitter:
 def _frame(lines: list[bytes]) -> Frame:
     fields = [line.removeprefix(b"\xef\xbb\xbf").partition(b":") for line in lines]
     raw = b"\n".join(lines) + b"\n\n"
-    event: Any
+    data = b"\n".join(value for key, _, value in fields if key == b"data")
     try:
-        event = json.loads(b"\n".join(value for key, _, value in fields if key == b"data"))
+        event: Any = json.loads(data)
     except (ValueError, RecursionError):
-        return Frame(raw, None)
+        event = None
     if not isinstance(event, dict):
-        return Frame(raw, None)
+        return Frame(raw, None, data.strip())
     names = [value.strip().decode(errors="replace") for key, _, value in fields if key == b"event"]
     return Frame(raw, {"type": names[-1], **event} if names else event)
