@@ -11,7 +11,7 @@ import click
 from argguard import __version__
 
 # Each is the `command` of the module of that name, imported only when it is asked for.
-_COMMANDS = ("parse", "repair", "tools", "run", "mcp", "fuzz", "probe", "audit")
+_COMMANDS = ("parse", "repair", "tools", "run", "serve", "mcp", "fuzz", "probe", "audit")
 
 
 class _Commands(click.Group):

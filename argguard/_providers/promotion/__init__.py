@@ -20,9 +20,11 @@ PROMOTERS: dict[str, type[Promoter]] = {
 def promoter_for(
     api: str, request: Mapping[str, object], tools: Declarations, *, expects_json: bool
 ) -> Promoter | None:
-    """None where the request allows no call, or asks for several choices."""
+    """None where the request allows no call, could not use this one, or wants several choices."""
     forbids_calls = request.get("tool_choice") in ("none", {"type": "none"})
-    is_legacy = bool(request.get("functions"))  # Such a client reads no `tool_calls`.
-    if forbids_calls or not tools or is_legacy or request.get("n") not in (None, 1):
+    # A client of `functions` reads no `tool_calls`. A server that keeps the conversation would
+    # refuse the result of a call that it knows only as text.
+    is_unusable = request.get("functions") or request.get("conversation")
+    if forbids_calls or not tools or is_unusable or request.get("n") not in (None, 1):
         return None
     return PROMOTERS[api](tools, expects_json=expects_json)

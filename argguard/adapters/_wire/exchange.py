@@ -272,11 +272,10 @@ class Exchange:
             raise self.refusal if self.is_streamed else RefusedReply(self.refusal)
         turn, api = readers[0], self._rewriter.api
         said = turn.history([ruling.call for ruling in rulings])
-        told = api.results([self._result(r.call) for r in rulings], turn) if rulings else []
-        if self._promoter and self._promoter.leaky_text and self._rewriter.is_stored():
-            # The server has stored the text, and knows nothing of the calls that were made of it.
-            told[:0] = [item for item in said if item.get("type") == "function_call"]
-        self._ask_again(said, told or [api.user(self._policy.told(self.refusal, ""))])
+        results = [self._result(ruling.call) for ruling in rulings]
+        told = api.results(results, turn) if results or turn.has_other_calls else []
+        note = [] if results else [api.user(self._policy.told(self.refusal, ""))]
+        self._ask_again(said, told + note)
         return None
 
     def _rule_answer(self, reader: Reader) -> Ruling | None:

@@ -154,7 +154,9 @@ class MessagesRewriter(Rewriter):
 
     def _with_turn(self, said: list[Json], told: list[Json]) -> Json:
         self._shown += self._live - len(self._left_out)
-        return {"messages": [*objects(self.request.get("messages")), *said, *told]}
+        container = {"container": self.request["container"]} if "container" in self.request else {}
+        messages = [*objects(self.request.get("messages")), *said, *told]
+        return {"messages": messages, **self.readers[0].next_parameters(container)}
 
 
 def _is_bound(block: Json) -> bool:

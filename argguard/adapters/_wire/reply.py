@@ -67,10 +67,6 @@ class Rewriter(ABC):
         """Whether the stream has nothing to say after this event."""
         return False
 
-    def is_stored(self) -> bool:
-        """Whether the server keeps the conversation, so that a request holds only what is new."""
-        return False
-
     def close_open_part(self) -> bytes:
         """End the block or item that an error broke off, so that another reply can follow."""
         return b""

@@ -57,9 +57,6 @@ class ResponsesRewriter(Rewriter):
     def is_last(self, event: Json) -> bool:
         return event.get("type") in FINAL_EVENTS
 
-    def is_stored(self) -> bool:
-        return bool(self.request.get("conversation"))
-
     def close_open_part(self) -> bytes:
         if self._open_item is None:
             return b""
@@ -175,7 +172,7 @@ class ResponsesRewriter(Rewriter):
 
     def _with_turn(self, said: list[Json], told: list[Json]) -> Json:
         self._shown += self._live
-        if self.is_stored():
+        if self.readers[0].is_stored(self.request):
             return {"input": told}
         given = self.request.get("input") or []
         asked = [responses.user(given)] if isinstance(given, str) else given

@@ -1,0 +1,1 @@
+"""`argguard serve`: the transports' exchange behind an HTTP server."""

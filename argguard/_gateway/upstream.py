@@ -1,0 +1,71 @@
+"""The one server that the gateway speaks to, and how a client's request is addressed to it."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+import httpx2
+
+Headers = list[tuple[bytes, bytes]]
+
+# These describe one connection, not the message (RFC 9110, section 7.6.1).
+_HOP_BY_HOP = frozenset(
+    b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer "
+    b"transfer-encoding upgrade".split()
+)
+_SET_ANEW = (b"host", b"content-length", b"expect")
+# `/v1`, or another host's version, as in `/api/paas/v4` and `/v1beta/openai`.
+_VERSION = re.compile(rb"/v\d\w*(?:/|\Z)")
+_OWN_VERSION = re.compile(rb"\A/v1(?=/|\Z)")
+# A slow model may think for as long as it likes, but a host that is down shows it soon.
+_TIMEOUTS = {"connect": 10.0, "read": None, "write": None, "pool": None}
+
+
+class Upstream:
+    """`url` is a client's base URL. Raises ValueError for one that cannot be used."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            self._url = httpx2.URL(url)
+        except httpx2.InvalidURL as error:
+            raise ValueError(f"--upstream is no URL: {error}") from None
+        if self._url.scheme not in ("http", "https") or not self._url.host:
+            raise ValueError("--upstream must be a URL such as http://127.0.0.1:11434/v1")
+        if (self._url.port or 0) > 65535:
+            raise ValueError("--upstream has a port above 65535")
+        if self._url.userinfo:
+            raise ValueError("--upstream cannot hold a password: each client sends its own key")
+        self._path = self._url.raw_path.partition(b"?")[0].rstrip(b"/")
+        self.name = str(self._url.copy_with(query=None, fragment=None))  # A query may hold a key.
+
+    def request(
+        self, method: str, path: bytes, query: bytes, headers: Headers, body: bytes
+    ) -> httpx2.Request:
+        """Raises ValueError for a path that might lead out of the base URL."""
+        if not path.startswith(b"/") or ".." in re.split(r"[/\\]", unquote(path)):
+            raise ValueError('The path must start with "/", and cannot have ".." in it.')
+        if _VERSION.search(self._path):  # The client may have `/v1` in its new base URL too.
+            path = _OWN_VERSION.sub(b"", path)
+        query = b"&".join(filter(None, (self._url.query, query)))
+        try:
+            url = self._url.copy_with(raw_path=self._path + path + (query and b"?" + query))
+        except httpx2.InvalidURL:
+            raise ValueError("The path is not one that a URL can have.") from None
+        kept = [pair for pair in end_to_end(headers) if pair[0] not in _SET_ANEW]
+        return httpx2.Request(
+            method, url, headers=kept, content=body, extensions={"timeout": _TIMEOUTS}
+        )
+
+
+def new_pool() -> httpx2.AsyncHTTPTransport:
+    """A bare transport: a client would keep one caller's cookies for the next, or use a proxy."""
+    # Idle connections go before the five seconds after which many servers close them.
+    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=4)
+    return httpx2.AsyncHTTPTransport(limits=limits)
+
+
+def end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
+    lowered = [(name.lower(), value) for name, value in headers]
+    named = b",".join(value for name, value in lowered if name == b"connection").lower()
+    dropped = _HOP_BY_HOP.union(name.strip() for name in named.split(b","))
+    return [pair for pair in lowered if pair[0] not in dropped]
