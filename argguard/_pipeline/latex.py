@@ -69,7 +69,7 @@ _USED_AS_COMMAND = re.compile(
 # `$x$`, `$$x$$`, `\(x\)` or `\[x\]`. The dollars of `$5 or $6` and of `$a=$b` are no pair.
 _MATHS = re.compile(
     r"\$\$[^$]{1,400}+\$\$|(?<![\w$])\$(?![ {(])[^$]{1,400}+(?<! )\$(?![\w{(])"
-    r"|\\\((?:[^\\]|\\[^()]){1,400}+\\\)|\\\[(?:[^\\]|\\[^\[\]]){1,400}+\\\]"
+    r"|\\\((?:[^\\]|\\(?![()])){1,400}+\\\)|\\\[(?:[^\\]|\\\\\[|\\(?![\[\]])){1,400}+\\\]"
 )
 # A backslash with the word or the character after it: `\frac`, `\\`, `\(`.
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[A-Za-z]++|.)", re.S)

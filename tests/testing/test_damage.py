@@ -15,7 +15,8 @@ from tests.testing.targets import Flat, Note
 
 NEVER_RECOVERABLE = {
     *("truncated", "conflicting_key", "competing_values"),
-    *("placeholder", "digit_groups", "expression"),
+    *("placeholder", "digit_groups", "expression", "lost_quote", "comma_in_quote"),
+    *("restated_key", "possible_draft"),
 }
 
 
@@ -29,7 +30,8 @@ def test_a_fault_is_reported_under_its_own_name(fault):
         settings=settings(max_examples=1000, phases=[Phase.generate]),
     )
 
-    assert fault in [repair.kind for repair in argguard.check(sample.raw, target).repairs]
+    kinds = [repair.kind for repair in argguard.check(sample.raw, target).repairs]
+    assert {"latex": "invalid_escape"}.get(fault, fault) in kinds, sample
 
 
 @pytest.mark.parametrize("fault", sorted(NEVER_RECOVERABLE))

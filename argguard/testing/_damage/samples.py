@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from argguard._pipeline.values import same
-from argguard.testing._damage.writer import Damage, Writer
+from argguard.testing._damage.writer import Damage, Writer, another
 from argguard.testing._values.choices import Choose, DeadEnd, pick, retrying
 from argguard.testing._values.generator import Generator, Made
 
@@ -23,7 +23,8 @@ FAULTS = (
     *("bare_enum", "number_format", "escaped_whitespace", "invisible_character", "repeated_key"),
     *("double_encoded", "doubled_braces", "extra_closer", "missing_closer", "empty_value"),
     *("repeated_value", "conflicting_key", "competing_values", "placeholder", "digit_groups"),
-    "expression",
+    *("expression", "doubled_comma", "latex", "lost_quote", "comma_in_quote", "restated_key"),
+    "possible_draft",
 )
 _FENCES = (("```json\n", "\n```"), ("```\n", "\n```"), ("~~~json\n", "\n~~~"), ("```json ", " ```"))
 _TAGS = (("<tool_call>", "</tool_call>"), ("<arguments>\n", "\n</arguments>"), ("", "<|im_end|>"))
@@ -31,6 +32,7 @@ _PROSE = (
     ("Here it is: ", ""),
     ("Sure! I'll call the tool.\n\n", "\n\nLet me know if that's all."),
     ("", "\nThat should do it."),
+    ("For x in [0, 1) we get \\[ \\frac{a}{b} \\] and so:\n", ""),
 )
 _THOUGHTS = (
     "<think>Maybe {}? No.</think>",
@@ -40,7 +42,7 @@ _THOUGHTS = (
 # A string with bare quotes ends where a comma and a key, or a closer, follow in plain JSON.
 _HIDE_A_STRINGS_END = frozenset(
     {"missing_comma", "comment", "bare_key", "equals_sign", "wide_punctuation", "missing_closer"}
-    | {"escaped_whitespace", "invisible_character", "repeated_key", "curly_quotes"}
+    | {"escaped_whitespace", "invisible_character", "repeated_key", "curly_quotes", "doubled_comma"}
 )
 
 
@@ -140,6 +142,13 @@ class _Reply(Damage):
                 self._after += f"\nOr, failing that: {other}"
             else:
                 self._before = f"{other}\nSorry, I meant: "
+        elif "restated_key" in self._faults and (member := _scalar_member(self._made)):
+            self._shows("restated_key", promised=False)
+            self._after += f"\nOr rather, {member}."
+        elif self._shows("possible_draft", promised=False):
+            tag = pick(self._choose, ("plan", "notes", "idea"))
+            self._before = f"<{tag}>I could send "
+            self._after += f" perhaps.</{tag}> Which one do you mean?"
 
     def _draft(self) -> str:
         return json.dumps(
@@ -186,3 +195,11 @@ def _other_answer(generator: Generator, made: Made, choose: Choose) -> Any:
     if not _is_an_answer(other) or same(other.value, made.value):
         raise DeadEnd
     return other.value
+
+
+def _scalar_member(made: Made) -> str:
+    """A declared key of the answer with another value, as JSON: `"days": 0`."""
+    for key, value in made.value.items():
+        if key in made.nodes[()]["properties"] and not isinstance(value, dict | list):
+            return json.dumps({key: another(value)}, ensure_ascii=False)[1:-1]
+    return ""

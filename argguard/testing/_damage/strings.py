@@ -5,14 +5,17 @@ import re
 from collections.abc import Container
 from typing import NamedTuple
 
-# The first quote opens a quotation or marks inches. Before punctuation, it would end the string.
-_QUOTING = re.compile(r'[^"]*("[^\W\d_]|\d" [a-z])')
-_PLAIN_QUOTING = re.compile(r'[\w ]*\w "[a-z]+"( [\w ]*)?')
+# The first quote opens a quotation, marks inches, or closes a curly one. Before punctuation, it
+# would end the string.
+_QUOTING = re.compile(r'[^"]*("[^\W\d_]|(\d|„\w+)" [a-z])')
+_PLAIN_QUOTING = re.compile(r'[\w ]*\w "[a-z]+"( [\w ]*)?|„\w+" \w+')
 _PLAIN_APOSTROPHES = re.compile(r"[\w ]*(\w'\w[\w ]*)+")
 _INVALID_ESCAPE = re.compile(r"\\[^\\\"'/bfnrtux]")
 # These spell a quote, a slash or a code, whatever else the string holds.
 _OTHER_MEANING = re.compile(r"""\\(["'/ux]|$)|["\x00-\x1f]""")
 _VALID_ESCAPE = re.compile(r"\\[\\bfnrt]")
+# Maths that shows itself by a command or a bracket for which JSON has no escape.
+_LATEX = re.compile(r"(?:Let \\\([\w\\ ]*\\\)|so \$[\w\\ ]*\\sqrt\{\d\}\$)(?:\.\nDone\.)?")
 _PATH = re.compile(r'[A-Za-z]:(\\[^\\:*?"<>|]+)+')
 
 
@@ -38,15 +41,18 @@ def spell(text: str, faults: Container[str], *, is_key: bool, ascii: bool) -> Sp
             promised = "'\\''" not in f"'{inner}'"
     if is_key:
         pass
+    elif "latex" in faults and _LATEX.fullmatch(text):
+        inner, shown = text.replace("\n", "\\n"), [*shown, "latex"]
     elif "invalid_escape" in faults and _can_lose_backslashes(text, closer):
         inner, shown = text, [*shown, "invalid_escape"]
         promised = bool(_PATH.fullmatch(text) or not _VALID_ESCAPE.search(text))
     elif "inner_quote" in faults and opener == '"' and _QUOTING.match(text):
         inner, shown = _unescaped(inner, {'"': '"'}), ["inner_quote"]
-        promised = bool(_PLAIN_QUOTING.fullmatch(text))
+        promised = bool(_PLAIN_QUOTING.fullmatch(text)) and "\\u201e" not in inner
     elif "control_character" in faults and re.search(r"[\n\t]", text):
         inner = _unescaped(inner, {"n": "\n", "t": "\t", "r": "\r"})
         shown.append("control_character")
+        promised &= not _VALID_ESCAPE.search(text)  # It may be an escape of pasted code.
     return Spelling(opener + inner + closer, shown, promised)
 
 

@@ -109,7 +109,7 @@ class Writer(Damage):
             if not isinstance(value, dict | list) and self._sometimes(
                 "conflicting_key", promised=False
             ):
-                other = self._key(key) + json.dumps(_another(value))
+                other = self._key(key) + json.dumps(another(value))
                 entries.insert(len(entries) - self._choose(2), other)
         return "{" + self._joined(entries, len(path), in_object=True) + "}"
 
@@ -128,8 +128,13 @@ class Writer(Damage):
             is_clear = in_object and entry[-1] not in "\"'”"
             if self._sometimes("missing_comma", promised=is_clear):
                 text += entry + self._line(depth + 1, " ")
+            elif _is_plain_string(entry) and self._sometimes("lost_quote", promised=False):
+                text += entry[:-1] + "," + self._line(depth + 1, self._space)
+            elif _is_plain_string(entry) and self._sometimes("comma_in_quote", promised=False):
+                text += entry[:-1] + ',"' + self._line(depth + 1, " ")
             else:
                 comma = "，" if self._shows("wide_punctuation") else ","
+                comma *= 1 + (in_object and self._sometimes("doubled_comma"))
                 text += entry + comma + self._comment() + self._line(depth + 1, self._space)
         last = entries[-1] + self._comment()
         return text + last + "," * self._sometimes("trailing_comma") + self._line(depth, "")
@@ -147,7 +152,12 @@ class Writer(Damage):
         return ("\\n" if self._shows("escaped_whitespace") else "\n") + "  " * depth
 
 
-def _another(value: Any) -> Any:
+def another(value: Any) -> Any:
     if isinstance(value, bool):
         return not value
     return ("b" if value == "a" else "a") if isinstance(value, str) else 0 if value else 1
+
+
+def _is_plain_string(entry: str) -> bool:
+    """Whether a member or item ends in a string of words, in ordinary quotes."""
+    return re.search(r'(?:^|:\s*)"\w[\w ]*"\Z', entry) is not None
