@@ -183,3 +183,15 @@ def test_options_take_the_place_of_a_toolboxs_own():
     assert argguard.read_calls(hermes("{count: 1}"), box, repair="off")[0].error.code == "syntax"
     with pytest.raises(TypeError, match="repar"):
         argguard.read_calls("", box, repar="off")
+
+
+def test_a_broken_call_to_an_undeclared_tool_is_refused_under_its_name():
+    (call,) = argguard.read_calls('{"name": "other", "arguments": {"count": 1 +}}', TOOLS)
+
+    assert (call.name, call.error.code) == ("other", "unknown_tool")
+
+
+def test_python_calls_in_json_strings():
+    (call,) = argguard.read_calls('["note(count=1)"]', TOOLS)
+
+    assert (call.name, call.arguments, call.error) == ("note", {"count": 1}, None)

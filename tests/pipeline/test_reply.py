@@ -112,3 +112,37 @@ def test_recovered(raw):
 
 def test_an_enum_word_in_brackets_is_no_marker():
     assert argguard.parse("[IN_PROGRESS]", array({"enum": ["IN_PROGRESS"]})) == ["IN_PROGRESS"]
+
+
+CLOSE_CALLS = {
+    "closer, then more JSON": (
+        '[{"title": "say "hi""}, {"title": "b"}]',
+        [{"title": 'say "hi"'}, {"title": "b"}],
+    ),
+    "apostrophe in a comment": ("{'a': 'b ', # the user's choice\n'c': 1}", {"a": "b ", "c": 1}),
+    "undeclared key beside inner quotes": ('{"a":1 "b c": "a "b" c"}', {"a": 1, "b c": 'a "b" c'}),
+    "quoted brace in a comment": ('{"a": 2, // not "}"\n"c": 1}', {"a": 2, "c": 1}),
+    "subscript": ('Use rows["a"] for it:\n["b"]', ["b"]),
+    "fence of reasoning": ('```thinking\n{"a": 1}\n```\n{"a": 2}', {"a": 2}),
+    "words in a call's tags": ('<tool_call>Here: {"a": 1}</tool_call> Done.', {"a": 1}),
+}
+
+
+@pytest.mark.parametrize(("raw", "meant"), CLOSE_CALLS.values(), ids=list(CLOSE_CALLS))
+def test_what_only_looks_like_a_second_reading(raw, meant):
+    assert argguard.parse(raw) == meant
+
+
+SECOND_READINGS = {
+    "quote at the end of a line": ('{"title": "say "hi" to ("\nall") x"}', "unclear_quote"),
+    "operator": ('{"title": [1] * 3}', "expression"),
+    "bare key in a comment": ('{"title": "a" // one, body: 2\n}', "unclear_comment"),
+    "answer in a list": ('Take [{"title": "a"}] for it.', "type"),
+    "draft after a number": ('<plan>1. Try {"title": "a"}</plan> 2. Ask.', "possible_draft"),
+    "one word": ("12abc", "number_suffix"),
+}
+
+
+@pytest.mark.parametrize(("raw", "rule"), SECOND_READINGS.values(), ids=list(SECOND_READINGS))
+def test_a_second_reading_is_named(raw, rule):
+    assert [problem.code for problem in argguard.check(raw, NOTE).error.problems] == [rule]

@@ -23,6 +23,7 @@ _QUOTES = {
 # Gemma's delimiters, between which nothing is escaped: `<|"|>text<|"|>`.
 _TOKEN_QUOTES = ('<|"|>', "<escape>")
 STRING_START = re.compile(rf"""[{"".join(_QUOTES)}]|[ru]["']|<\|"\|>|<escape>""")
+# `"city"`, which needs no decoding. This only saves time.
 _PLAIN_KEY = re.compile(r'"([^"\\\x00-\x1f]*+)"')
 # A key as JavaScript or a Python dict of numbers writes it: `name`, `$ref`, `-1`.
 _BARE_KEY = re.compile(r"(?:[^\W\d]|\$)[\w$.-]*+|0|-?[1-9][0-9]*+")

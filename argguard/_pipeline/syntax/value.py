@@ -16,6 +16,7 @@ from argguard._pipeline.values import Path
 # `{\"a\": 1}`: the inside of a JSON string, without its quotes.
 _ESCAPED_VALUE = re.compile(r'(?=(?:[{\[\s]|\\[nrt]){1,50}+\\")(?:[^"\\\n]++|\\.)*+')
 # The end of the text, a fence, a tag, or a word on the next line: none continues a value.
+# This only saves time.
 _PLAINLY_ENDS = re.compile(r"\s*+(?:\Z|[`<]|(?<=\n)[A-Z])")
 # The second `}` of `{"a": 1}}`.
 _EXTRA_CLOSERS = re.compile(rf"(?:{BLANK}[}}\]])++")
