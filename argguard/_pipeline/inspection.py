@@ -1,5 +1,7 @@
 """What the strict parser lets through: deep nesting, rounded numbers and suspect strings."""
 
+from collections.abc import Callable
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -26,12 +28,15 @@ class Inspection:
         The text is another object only where LaTeX was restored.
         """
         floats = survey(data, self._max_depth - depth)
-        may_be_suspect = self.checks_strings and (_BACKSLASH in encoded or _ANGLE in encoded)
-        if may_be_suspect and not suspect_escapes.plainly_meant()(data):
+        if (_BACKSLASH in encoded or _ANGLE in encoded) and not self._plainly_meant(data):
             encoded, data = self._of_strings(encoded, data)
         if floats or self._has_decimals:
             data = self.of_numbers(encoded, data, shape, floats)
         return encoded, data
+
+    @cached_property
+    def _plainly_meant(self) -> Callable[[Any], bool]:
+        return suspect_escapes.plainly_meant() if self.checks_strings else lambda data: True
 
     def _of_strings(self, encoded: bytes, data: Any) -> tuple[bytes, Any]:
         if self._restores:

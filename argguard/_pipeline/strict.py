@@ -12,6 +12,7 @@ from argguard._pipeline.wording import pointer
 # What `survey` may find. Each is rare, and calls for a closer look at the text.
 WHOLE_FLOAT = 1  # It may stand where an integer is wanted.
 EXTREME_FLOAT = 2  # Zero or infinite: it may have been rounded to that.
+_NEVER_DOUBTFUL = frozenset({str, int, bool, type(None)})
 
 
 def parse_strictly(encoded: bytes) -> Any:
@@ -33,18 +34,17 @@ def survey(data: Any, max_depth: int) -> int:
     depth = 1 if type(data) is dict else 0
     level = data.values() if depth else (data,)
     while True:
-        below = None
+        below: list[Any] | None = None
         for value in level:
-            kind = type(value)
-            if kind is str:
-                pass  # The commonest kind is told first.
-            elif kind is float:
-                if not value % 1 > 0:  # The remainder of infinity is NaN.
+            if type(value) in _NEVER_DOUBTFUL:
+                continue
+            if type(value) is float:
+                if not value % 1.0 > 0.0:  # The remainder of infinity is NaN.
                     found |= WHOLE_FLOAT if value and value - value == 0 else EXTREME_FLOAT
-            elif kind is dict or kind is list:
+            else:
                 if below is None:
                     below = []
-                below += value.values() if kind is dict else value
+                below += value.values() if type(value) is dict else value
         if below is None:
             return found
         level = below
