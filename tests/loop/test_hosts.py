@@ -13,6 +13,7 @@ import pytest
 import argguard
 from argguard import Budget, Usage
 from argguard.adapters.anthropic import GuardMiddleware
+from argguard.adapters.http import GuardTransport
 from argguard.testing import Reply, ScriptedModel
 from tests.loop.helpers import APIS, Way, bank, calling, codes, look, pay
 from tests.streams.helpers import chunk, events_of, kinds, part, runnable
@@ -90,6 +91,32 @@ def test_thinking_in_the_content_goes_back():
     said = said_in_chat(*(chunk(content=c) for c in ([thinking("H")], [thinking("m.")], "Wait.")))
 
     assert said["content"] == [thinking("Hm."), {"type": "text", "text": "Wait."}]
+
+
+@pytest.mark.parametrize(
+    ("said", "reason", "arguments"),
+    [
+        ({"content": "Hi."}, "", []),
+        ({"tool_calls": [{"id": "c", "function": {"name": "f", "arguments": "{}"}}]}, "", ["{}"]),
+        ({"tool_calls": [{"id": "c", "function": {"name": "f"}}]}, "tool_calls", ["{}"]),
+    ],
+    ids=["text", "a call without a stop reason", "a call without arguments"],
+)
+def test_empty_fields_are_no_call_and_no_fault(said, reason, arguments):
+    said = {**said, "function_call": {"name": "", "arguments": ""}}
+    reply = {"choices": [{"message": said, "finish_reason": reason}]}
+    box, schema = argguard.Toolbox(), {"properties": {"optional": {"type": "string"}}}
+    box.register("f", schema, lambda **given: "ok")
+    inner = httpx2.MockTransport(lambda request: httpx2.Response(200, json=reply))
+    http = httpx2.Client(transport=GuardTransport(inner))
+    client = openai.OpenAI(api_key="-", base_url="http://127.0.0.1", http_client=http)
+    tools = [{"type": "function", "function": {"name": "f", "parameters": schema}}]
+
+    result, _ = play("openai", reply, "Done.", box=box)
+    guarded = client.chat.completions.create(model="m", messages=[], tools=tools).choices[0]
+
+    assert (result.status, codes(result)) == ("answered", ["ok"] * len(arguments))
+    assert [call.function.arguments for call in guarded.message.tool_calls or ()] == arguments
 
 
 def test_stream_options_can_be_left_out():

@@ -1,4 +1,4 @@
-"""Recorded replies of real hosts, through the loop and the accumulator, beside the SDKs."""
+"""Recorded replies of real hosts, through the loop, accumulator and transport, beside the SDKs."""
 
 import json
 from contextlib import suppress
@@ -11,6 +11,7 @@ from google import genai
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
 import argguard
+from argguard.adapters.http import GuardTransport
 from argguard.testing._scripted import rules
 from tests.shared_data import outside_cases, same
 from tests.streams.helpers import events_of, runnable
@@ -22,17 +23,22 @@ FAULTS_OF = {
     "anthropic": rules.anthropic_faults,
     "gemini": rules.gemini_faults,
 }
+AS_TOOL = {
+    "openai": lambda name, schema: {"function": {"name": name, "parameters": schema}},
+    "responses": lambda name, schema: {"type": "function", "name": name, "parameters": schema},
+    "anthropic": lambda name, schema: {"name": name, "input_schema": schema},
+}
 STOP_KEYS = {"finish_reason", "stop_reason", "finishReason"}
 
 
 class Replay:
     """The API's own SDK, whose every request gets the recorded reply."""
 
-    def __init__(self, row):
+    def __init__(self, row, wrap=lambda transport: transport, tools=None):
+        self._offer = {"tools": tools} if tools else {}
         self.row, self.api, self.requests = row, row["api"], []
-        http = httpx2.Client(transport=httpx2.MockTransport(self._respond))
+        http = httpx2.Client(transport=wrap(httpx2.MockTransport(self._respond)))
         if self.api == "gemini":
-            # Only Vertex streams arguments in parts, and both hosts' replies read alike.
             options = {"httpx_client": http, "base_url": "http://127.0.0.1"}
             self.client = genai.Client(api_key="unused", vertexai=False, http_options=options)
         else:
@@ -63,7 +69,7 @@ class Replay:
         return None
 
     def _openai_calls(self):
-        reply = self.client.chat.completions.create(**ASK, stream=self.row["stream"])
+        reply = self.client.chat.completions.create(**ASK, **self._offer, stream=self.row["stream"])
         if self.row["stream"]:
             state = ChatCompletionStreamState()
             for chunk in reply:
@@ -78,17 +84,19 @@ class Replay:
         return [(function.name, function.arguments) for function in functions]
 
     def _responses_calls(self):
-        reply = self.client.responses.create(model="m", input="Go.", stream=self.row["stream"])
+        reply = self.client.responses.create(
+            model="m", input="Go.", **self._offer, stream=self.row["stream"]
+        )
         if self.row["stream"]:  # The SDK's own helper ends in this event's response too.
             reply = [event for event in reply if event.type == "response.completed"][-1].response
         return [(i.name, i.arguments) for i in reply.output if i.type == "function_call"]
 
     def _anthropic_calls(self):
         if self.row["stream"]:
-            with self.client.beta.messages.stream(**ASK, max_tokens=9) as stream:
+            with self.client.beta.messages.stream(**ASK, **self._offer, max_tokens=8192) as stream:
                 reply = stream.get_final_message()
         else:
-            reply = self.client.messages.create(**ASK, max_tokens=9)
+            reply = self.client.messages.create(**ASK, **self._offer, max_tokens=8192)
         return [(block.name, block.input) for block in reply.content if block.type == "tool_use"]
 
     def _gemini_calls(self):
@@ -179,3 +187,21 @@ def test_no_valid_call_is_refused_or_changed():
             assert runnable(events_of(replay.api, replay.payloads(), tools)) == expected, place
     print(f"{total} calls ran, {unmerged} that the SDK cannot merge; {without_reason} refused")
     assert total > 40
+
+
+def test_the_transport_hands_on_every_valid_call():
+    total = 0
+    for row in outside_cases("recorded_traffic"):
+        if row["api"] == "gemini" or (expected := (plain := Replay(row)).sdk_calls()) is None:
+            continue
+        if row["stream"] and not has_stop_reason(plain.payloads()):
+            continue
+        schemas = schemas_of(row, expected)
+        if not all(is_valid(call, schemas, row["api"]) for call in expected):
+            continue
+        tools = [AS_TOOL[row["api"]](*entry) for entry in schemas.items()]
+
+        assert Replay(row, GuardTransport, tools).sdk_calls() == expected, row["path"]
+        total += len(expected)
+    print(f"{total} calls came through the transport")
+    assert total > 30
