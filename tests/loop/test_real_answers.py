@@ -1,15 +1,4 @@
-"""Typed answers from a real model on a real server. To opt in, get llama.cpp, then:
-
-    pip install huggingface_hub gguf numpy
-    hf download ibm-granite/granite-4.0-350m --include '*.json' --include '*.jinja' \\
-        --include model.safetensors --local-dir granite
-    python tests/loop/local_model/granite_to_gguf.py granite granite.gguf q8
-    ARGGUARD_GRANITE=granite.gguf pytest tests/loop/test_real_answers.py
-
-`llama-server` must be on the PATH.
-"""
-
-import os
+"""Typed answers from a real model on a real server. To opt in, set ARGGUARD_MODELS."""
 
 import httpx2
 import openai
@@ -18,11 +7,9 @@ from pydantic import BaseModel
 
 import argguard
 from argguard.adapters.http import GuardTransport
-from tests.loop.local_server import llama_server
+from tests.loop.local_server import GRANITE, llama_server, needs_real_model
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("ARGGUARD_GRANITE"), reason="ARGGUARD_GRANITE is unset"
-)
+pytestmark = needs_real_model
 
 ASK = {"model": "granite", "retries": 0, "request": {"temperature": 0, "max_tokens": 120}}
 
@@ -34,7 +21,7 @@ class Person(BaseModel):
 
 @pytest.fixture(scope="module")
 def client():
-    with llama_server(os.environ["ARGGUARD_GRANITE"]) as url:
+    with llama_server(GRANITE) as url:
         yield openai.OpenAI(base_url=url, api_key="unused", max_retries=0)
 
 

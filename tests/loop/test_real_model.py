@@ -1,55 +1,30 @@
-"""The 125 cm cycle with a real model on a real server. To opt in, get llama.cpp, then:
+"""The 125 cm cycle with a real model on a real server. To opt in, set ARGGUARD_MODELS."""
 
-    pip install huggingface_hub gguf numpy
-    hf download HuggingFaceTB/SmolLM2-360M-Instruct --include '*.json' \\
-        --include model.safetensors --local-dir smollm2
-    python tests/loop/local_model/to_gguf.py smollm2 smollm2.gguf
-    ARGGUARD_GGUF=smollm2.gguf pytest -s tests/loop/test_real_model.py
-
-`llama-server` must be on the PATH.
-"""
-
-import os
 import runpy
-from pathlib import Path
 
 import openai
 import pytest
 
 import argguard
-from tests.loop.local_server import llama_server
+from tests.loop.local_server import GRANITE, llama_server, needs_real_model
 from tests.shared_data import ROOT
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("ARGGUARD_GGUF"), reason="ARGGUARD_GGUF is unset"
-)
-
-EXAMPLE = {"name": "convert_length", "arguments": '{"value": 3, "from_unit": "km", "to_unit": "m"}'}
-MESSAGES = [  # A model this small needs one worked example.
-    {"role": "user", "content": "Convert 3 km to m"},
-    {
-        "role": "assistant",
-        "content": "",
-        "tool_calls": [{"id": "call_1", "type": "function", "function": EXAMPLE}],
-    },
-    {"role": "tool", "tool_call_id": "call_1", "content": '{"status":"SUCCESS","result":3000.0}'},
-    {"role": "assistant", "content": "3 km is 3000 m."},
-    {"role": "user", "content": "Convert 125 cm to m"},
-]
+pytestmark = needs_real_model
 
 
 @pytest.fixture(scope="module")
 def client():
-    template = Path(__file__).parent / "local_model" / "chatml_tools.jinja"
-    with llama_server(os.environ["ARGGUARD_GGUF"], "--chat-template-file", template) as url:
+    with llama_server(GRANITE) as url:
         yield openai.OpenAI(base_url=url, api_key="unused", max_retries=0)
 
 
 def ask(client, **options):
     example = runpy.run_path(str(ROOT / "docs" / "examples" / "convert_length.py"))
-    options = {"model": "smollm2", "parallel": False, "budget": example["BUDGET"], **options}
-    result = argguard.run(client, example["box"], MESSAGES, require_tool=True, **options)
-    print(result.status, result.usage, *result.messages[len(MESSAGES) :], sep="\n")
+    options = {"model": "granite", "parallel": False, "budget": example["BUDGET"], **options}
+    result = argguard.run(
+        client, example["box"], "Convert 125 cm to m", require_tool=True, **options
+    )
+    print(result.status, result.usage, *result.messages, sep="\n")
     return result
 
 
