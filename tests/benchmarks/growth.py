@@ -1,11 +1,13 @@
 """What ten times the input costs, for hostile shapes, under a 2 GB cap on memory."""
 
 import resource
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import argguard
 from tests.benchmarks.measure import best_times, peak_memory, print_table
-from tests.pipeline.hostile import HOSTILE, TOOLS
+from tests.pipeline.hostile import BAD_ARRAYS, HOSTILE, LISTS, TOOLS, Hostile
 
 OBJECT = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "integer"}}}
 INTEGERS = {"type": "array", "items": {"anyOf": [{"type": "integer"}, {"type": "null"}]}}
@@ -73,7 +75,8 @@ def main():
     rows = [run_row(name, *shape, first_call) for name, shape in CALL_SHAPES.items()]
     print_table("Growth of read_calls", header, rows)
     header = ["Input", "Sizes", "Result", "ms, smaller", "ms, larger"]
-    print_table("Growth by schema", header, [schema_row(*row) for row in HOSTILE.items()])
+    rows = [schema_row(*row) for row in HOSTILE.items()]
+    print_table("Growth by schema", header, [*rows, small_stack_row()])
     print_table("Rotating through schemas", ["Schemas", "µs a check"], rotation_rows())
     huge = "[" + "1," * 10**7
     seconds = best_times({"huge": lambda: argguard.check(huge)})["huge"]
@@ -105,6 +108,16 @@ def schema_row(name, case):
     times = best_times(checks, rounds=1).values()
     sizes = f"{case.sizes[0]:,} and {case.sizes[1]:,} {case.unit}"
     return [name, sizes, result_of(checks[case.sizes[1]]()), *(f"{t * 1000:.1f}" for t in times)]
+
+
+def small_stack_row():
+    case = Hostile(LISTS, BAD_ARRAYS, (40, 99), "levels", "invalid")
+    usual = threading.stack_size(256 * 1024)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(schema_row, "refusal on a 256 kB stack", case).result()
+    finally:
+        threading.stack_size(usual)
 
 
 def rotation_rows():

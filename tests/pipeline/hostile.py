@@ -75,6 +75,7 @@ def by_depth(target, text, code):
 
 
 TO_ROOT = {"properties": {"a": {"$ref": "#"}}}
+LISTS = {"type": "array", "items": {"$ref": "#"}}
 DYNAMIC_LIST = {"type": "array", "items": {"$dynamicRef": "#node"}}
 DYNAMIC = {"$dynamicAnchor": "node", "anyOf": [DYNAMIC_LIST, {**DYNAMIC_LIST, "minItems": 1}]}
 BAD_OBJECTS, BAD_ARRAYS = nested('{"a":', "1", "}"), nested("[", "1", "]")

@@ -8,7 +8,7 @@ import pytest
 
 import argguard
 from argguard._pipeline import cache
-from tests.pipeline.hostile import HOSTILE, SAME_HASH, TOOLS
+from tests.pipeline.hostile import HOSTILE, LISTS, SAME_HASH, TOOLS
 
 
 @pytest.mark.parametrize("case", HOSTILE.values(), ids=list(HOSTILE))
@@ -56,7 +56,6 @@ def check():
 threading.stack_size(256 * 1024)
 threading.Thread(target=check).start()
 """
-LISTS = {"type": "array", "items": {"$ref": "#"}}
 
 
 @pytest.mark.parametrize("schema", [LISTS, {"anyOf": [{"type": "null"}, {"allOf": [LISTS]}]}])
