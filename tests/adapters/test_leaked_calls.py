@@ -1,0 +1,190 @@
+"""The transports and the middleware with a server that leaks its calls, or rejects them."""
+
+import json
+
+import anthropic
+import httpx2
+import openai
+import pytest
+
+from argguard import GuardError
+from argguard.adapters.anthropic import GuardMiddleware
+from argguard.adapters.http import AsyncGuardTransport
+from argguard.testing import Reply, ScriptedModel
+from tests.adapters.cases import WHOLE, error_in, results
+from tests.adapters.test_http import (
+    ASK,
+    GOOD,
+    MEANT,
+    calls_in,
+    client_for,
+    each_api,
+    each_way,
+    endpoint,
+    final,
+    through,
+)
+from tests.gateway.servers import Upstream, chunk, sse
+
+
+def leaked(arguments=WHOLE, name="transfer"):
+    return f'<tool_call>\n{{"name": "{name}", "arguments": {arguments}}}\n</tool_call>'
+
+
+def text_in(reply):
+    if hasattr(reply, "choices"):
+        return reply.choices[0].message.content or ""
+    if hasattr(reply, "output"):
+        return reply.output_text
+    return "".join(block.text for block in reply.content if block.type == "text")
+
+
+def says_there_are_calls(reply):
+    if hasattr(reply, "choices"):
+        return reply.choices[0].finish_reason == "tool_calls"
+    return (
+        reply.status == "completed" if hasattr(reply, "output") else reply.stop_reason == "tool_use"
+    )
+
+
+# The text, how many calls it holds, and what stays of it.
+TEXTS = [
+    (leaked(), 1, ""),
+    (f"If a <b, é 🌊 I pay.\n{leaked()}\n{leaked()} Done.", 2, "If a <b, é 🌊 I pay.\n Done."),
+    (f'\n```json\n{{"name": "transfer", "arguments": {WHOLE}}}\n```', 1, ""),
+    (f"<think>Hm.</think>[TOOL_CALLS]transfer[ARGS]{WHOLE}", 1, "<think>Hm.</think>"),
+    ("Write `<tool_call>`, or <tool_call> to call it <to", 0, None),
+    (f"Like this:\n```\n{leaked()}\n```\nBut not now.", 0, None),
+]
+
+
+@each_api
+@pytest.mark.parametrize("size", [None, 1, 7, 1000])
+def test_any_split_gives_the_same_calls_and_prose(api, size):
+    script = [Reply(text, reasoning="Hm.") for text, _, _ in TEXTS]
+    with ScriptedModel(script, chunk_size=size or 1) as model:
+        client = client_for(model.url, api, leaked_calls=True)
+        for text, count, prose in TEXTS:
+            reply = final(client, api, size is not None)
+            assert calls_in(reply) == [MEANT] * count
+            assert text_in(reply) == (text if prose is None else prose)
+            assert not count or says_there_are_calls(reply)
+
+
+def test_the_events_of_a_responses_stream_agree_with_each_other():
+    with ScriptedModel([f"Paying. {leaked()}", leaked()], chunk_size=3) as model:
+        client = client_for(model.url, "responses", leaked_calls=True)
+        for prose in ("Paying. ", ""):
+            events = list(client.responses.create(model="m", stream=True, **ASK["responses"]))
+            done = [e for e in events if e.type == "response.output_item.done"]
+            assert [e.sequence_number for e in events] == list(range(len(events)))
+            assert [e.output_index for e in done] == list(range(1 + bool(prose)))
+            assert [e.item for e in done] == events[-1].response.output
+            assert "".join(e.delta for e in events if "output_text.delta" in e.type) == prose
+            assert "<tool_call>" not in str(events)
+
+
+@each_api
+@each_way
+def test_a_refused_leak_and_a_call_in_reasoning_are_asked_for_again(api, stream):
+    script = [leaked('{"amount": true}'), leaked(name="trans fer"), Reply(reasoning=leaked())]
+    with ScriptedModel([*script, leaked()]) as model:
+        reply = final(client_for(model.url, api, leaked_calls=True, reask=3), api, stream)
+
+    assert (calls_in(reply), text_in(reply)) == ([MEANT], "")
+    codes = [error_in(result)["code"] for result in results(model.requests[3]).values()]
+    assert codes == ["invalid", "unknown_tool", "ambiguous"]
+
+
+@each_api
+@each_way
+def test_a_leak_that_was_cut_off_raises(api, stream):
+    script = [Reply(leaked(), ending="cut_off"), leaked()[:60]]
+    with ScriptedModel(script) as model:
+        for _ in script:
+            with pytest.raises(GuardError) as refusal:
+                final(client_for(model.url, api, leaked_calls=True), api, stream)
+            assert refusal.value.code == "truncated"
+
+
+@each_api
+@each_way
+def test_the_text_stays_beside_a_native_call_or_where_no_call_is_wanted(api, stream):
+    none = {"type": "none"} if api == "anthropic" else "none"
+    with ScriptedModel([Reply(leaked(), calls=GOOD.calls), leaked(), leaked()]) as model:
+        client = client_for(model.url, api, leaked_calls=True)
+        replies = [final(client, api, stream), final(client, api, stream, tool_choice=none)]
+        replies.append(final(client_for(model.url, api), api, stream))
+
+    assert [len(calls_in(reply)) for reply in replies] == [1, 0, 0]
+    assert {text_in(reply) for reply in replies} == {leaked()}
+
+
+def test_a_leaked_call_is_reported_as_a_repair():
+    seen = []
+    with ScriptedModel([leaked(WHOLE.replace('"', "'"))]) as model:
+        final(
+            client_for(model.url, "openai", leaked_calls=True, report=seen.append), "openai", True
+        )
+    assert [repair.kind for repair in seen[0].repairs][:2] == ["leaked_call", "single_quotes"]
+
+
+@pytest.mark.anyio
+@each_api
+@each_way
+async def test_async_clients(api, stream):
+    rejected = Reply("Failed to parse input at pos 0: <tool_call>{", status=500)
+    with ScriptedModel([rejected, leaked("{}"), rejected, leaked()]) as model:
+        options = {"reask": 3, "leaked_calls": True}
+        if api == "anthropic":
+            settings, kind = {"middleware": [GuardMiddleware(**options)]}, anthropic.AsyncAnthropic
+        else:
+            http = httpx2.AsyncClient(transport=AsyncGuardTransport(**options))
+            settings, kind = {"http_client": http}, openai.AsyncOpenAI
+        async with kind(api_key="-", base_url=model.url, max_retries=0, **settings) as client:
+            reply = await endpoint(client, api).create(model="m", stream=stream, **ASK[api])
+            seen = str([event async for event in reply] if stream else reply)
+
+    assert "1250" in seen and "<tool_call>" not in seen
+
+
+@each_api
+@each_way
+def test_an_http_error_about_a_malformed_call_is_asked_for_again(api, stream):
+    rejected = Reply("Failed to parse input at pos 0: <tool_call>{oops", status=400)
+    with ScriptedModel([rejected, GOOD, rejected, Reply("Unknown model.", status=400)]) as model:
+        assert calls_in(final(client_for(model.url, api, reask=1), api, stream)) == [MEANT]
+        for reask, message in enumerate(["Failed to parse", "Unknown model"]):
+            with pytest.raises((openai.BadRequestError, anthropic.BadRequestError), match=message):
+                final(client_for(model.url, api, reask=reask), api, stream)
+
+    said, told = model.requests[1].get("messages", model.requests[1].get("input"))[1:]
+    assert said["content"] == "<tool_call>{oops" and "malformed" in told["content"]
+    assert len(model.requests) == 4
+
+
+@each_api
+def test_a_stream_that_ends_in_a_rejection_is_continued(api):
+    error = {"code": "tool_use_failed", "message": "No.", "failed_generation": "transfer("}
+
+    def answer(handler):
+        stream = httpx2.post(model.url + handler.path, content=handler.body).content
+        if len(upstream.seen) == 1:  # Break off right after the text.
+            stream = stream[: stream.index(b"\n\n", stream.index(b"Paying.")) + 2]
+            stream += sse({"type": "error", "error": error})
+        handler.whole(stream, headers=[("content-type", "text/event-stream")])
+
+    with ScriptedModel(["Paying.", GOOD]) as model, Upstream(answer) as upstream:
+        reply = final(client_for(upstream.url, api, reask=1), api, True)
+
+    assert (text_in(reply), calls_in(reply)) == ("Paying.", [MEANT])
+    assert "transfer(" in json.dumps(model.requests[1])
+
+
+def test_a_character_that_a_stream_splits_in_two_is_whole_in_the_call():
+    first, second = leaked('{"account": "\ud83c|\udf0a", "amount": 1}').split("|")
+    body = sse(chunk(content=first), chunk(content=second), chunk("stop"))
+    request = {"stream": True, **ASK["openai"]}
+    events = through("/chat/completions", request, body, leaked_calls=True).text.split("data: ")
+    call = json.loads(events[-2])["choices"][0]["delta"]["tool_calls"][0]
+    assert json.loads(call["function"]["arguments"])["account"] == "🌊"
