@@ -1,6 +1,5 @@
 """Replies of real hosts: the SDK makes the same of each behind the guard as without it."""
 
-import json
 import re
 from contextlib import suppress
 
