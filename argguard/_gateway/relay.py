@@ -33,6 +33,10 @@ class Relay:
         client, kind = Request(scope, receive), rewriter_for(scope["method"], scope["path"])
         otherwise = "anthropic" if "anthropic-version" in client.headers else "openai"
         reply = Reply(send, kind.api_name if kind else otherwise)
+        is_compressed = client.headers.get("content-encoding", "identity") != "identity"
+        if kind and is_compressed and not self._terms.policy.observe:  # Its tools would go unseen.
+            message = "argguard cannot check a compressed request. Send it uncompressed."
+            return await reply.fail(415, "compressed_request", message)
         try:
             if (body := await _body_of(client)) is None:
                 message = f"The request is larger than argguard's {MAX_REQUEST_BYTES >> 20} MiB."

@@ -129,6 +129,16 @@ def test_a_request_past_the_limit_is_refused_before_it_is_read(upstream, url):
     assert not upstream.seen
 
 
+def test_a_compressed_request_does_not_go_by_unchecked(upstream, url):
+    upstream.answer = lambda h: h.whole({})
+    own = {"content": gzip.compress(json.dumps(STREAM).encode())}
+    own["headers"] = {"content-encoding": "gzip"}
+    refused = httpx2.post(f"{url}/v1/chat/completions", **own)
+    assert (refused.status_code, refused.json()["error"]["code"]) == (415, "compressed_request")
+    assert httpx2.post(f"{url}/v1/embeddings", **own).status_code == 200
+    assert len(upstream.seen) == 1
+
+
 @pytest.mark.parametrize("first", [call_chunk('{"account": "'), chunk(content="<tool_call>")])
 def test_held_text_has_a_limit(upstream, url, first):
     def answer(handler):

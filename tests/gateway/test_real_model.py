@@ -1,0 +1,55 @@
+"""A real model whose server leaks its calls. To opt in, set ARGGUARD_MODELS."""
+
+import pytest
+
+from tests.adapters.test_http import each_api, each_way
+from tests.gateway.servers import gateway
+from tests.gateway.test_clients import cycle
+from tests.gateway.test_serve import client_for
+from tests.loop.local_server import GRANITE, llama_server, needs_real_model
+
+pytestmark = needs_real_model
+
+SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+NAMED = {"name": "get_weather", "description": "Get the current weather in a city."}
+TOOLS = {
+    "openai": [{"type": "function", "function": NAMED | {"parameters": SCHEMA}}],
+    "responses": [{"type": "function", **NAMED, "parameters": SCHEMA}],
+    "anthropic": [NAMED | {"input_schema": SCHEMA}],
+}
+QUESTION = [{"role": "user", "content": "What is the weather in Oslo?"}]
+
+
+@pytest.fixture(scope="module")
+def server():
+    with llama_server(GRANITE, "--skip-chat-parsing", "--temp", "0", "-n", "80") as url:
+        yield url.removesuffix("/v1")
+
+
+@pytest.fixture(scope="module")
+def guarded(server):
+    with gateway(server) as running:
+        yield running.url
+
+
+def ask(url, api, stream):
+    ran = []
+
+    def get_weather(arguments):
+        ran.append(arguments)
+        return '{"celsius": 17}'
+
+    with client_for(url, api) as client:
+        return ran, cycle(client, api, stream, get_weather, QUESTION, tools=TOOLS[api])
+
+
+def test_without_the_gateway_the_call_is_only_text(server):
+    ran, text = ask(server, "openai", False)
+    assert not ran and "get_weather" in text
+
+
+@each_api
+@each_way
+def test_a_tool_cycle(guarded, api, stream):
+    ran, text = ask(guarded, api, stream)
+    assert ran == [{"city": "Oslo"}] and "17" in text
