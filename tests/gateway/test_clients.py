@@ -27,11 +27,11 @@ def urls():
         yield running.url, model.url.removesuffix("/v1")
 
 
-def cycle(client, api, stream, transfer, history=USER, **request):
+def cycle(client, api, stream, transfer, history=USER, ask=final, **request):
     """A client's usual loop. Gives the last reply's text."""
     for _ in range(3):
         key = "input" if api == "responses" else "messages"
-        reply = final(client, api, stream, **{key: history}, **request)
+        reply = ask(client, api, stream, **{key: history}, **request)
         if not (turn := _answered(reply, api, transfer)):
             return text_in(reply)
         history = [*history, *turn]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.adapters.test_http import each_api, each_way
+from tests.adapters.test_http import each_api, each_way, final
 from tests.gateway.servers import gateway
 from tests.gateway.test_clients import cycle
 from tests.gateway.test_serve import client_for
@@ -32,6 +32,13 @@ def guarded(server):
         yield running.url
 
 
+def reply_to(client, api, stream, **request):
+    """llama.cpp's Responses events lack the indexes that the SDK's accumulator needs."""
+    if api == "responses" and stream:
+        return list(client.responses.create(model="m", stream=True, **request))[-1].response
+    return final(client, api, stream, **request)
+
+
 def ask(url, api, stream):
     ran = []
 
@@ -40,7 +47,7 @@ def ask(url, api, stream):
         return '{"celsius": 17}'
 
     with client_for(url, api) as client:
-        return ran, cycle(client, api, stream, get_weather, QUESTION, tools=TOOLS[api])
+        return ran, cycle(client, api, stream, get_weather, QUESTION, reply_to, tools=TOOLS[api])
 
 
 def test_without_the_gateway_the_call_is_only_text(server):
