@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-NAMES = ("accuracy", "speed", "growth", "tools", "loop", "adapters", "answers", "fuzz_kit")
+NAMES = (
+    "accuracy",
+    "speed",
+    "growth",
+    "tools",
+    "loop",
+    "adapters",
+    "answers",
+    "gateway",
+    "fuzz_kit",
+)
 
 
 def main():
