@@ -4,6 +4,7 @@ TYPE_CHECKING = False  # Importing `typing` for this would cost more than the re
 
 if TYPE_CHECKING:
     from argguard._calls.call import Call as Call
+    from argguard._calls.endings import Ending as Ending
     from argguard._calls.read import read_calls as read_calls
     from argguard._loop.async_driver import arun as arun
     from argguard._loop.budget import Budget as Budget
@@ -12,17 +13,20 @@ if TYPE_CHECKING:
     from argguard._loop.result import RunResult as RunResult
     from argguard._loop.sync_driver import run as run
     from argguard._pipeline.errors import GuardError as GuardError
+    from argguard._pipeline.errors import Problem as Problem
     from argguard._pipeline.guard import Guard as Guard
     from argguard._pipeline.guard import check as check
     from argguard._pipeline.guard import parse as parse
     from argguard._pipeline.guard import repair as repair
     from argguard._pipeline.options import Limits as Limits
+    from argguard._pipeline.result import Repair as Repair
     from argguard._pipeline.result import Result as Result
     from argguard._providers.events import Event as Event
     from argguard._providers.reader import Usage as Usage
     from argguard._providers.stream import StreamAccumulator as StreamAccumulator
     from argguard._tools.context import Context as Context
     from argguard._tools.ledger import Ledger as Ledger
+    from argguard._tools.ledger import Unresolved as Unresolved
     from argguard._tools.outcome import Outcome as Outcome
     from argguard._tools.outcome import ToolError as ToolError
     from argguard._tools.toolbox import Toolbox as Toolbox
@@ -34,17 +38,21 @@ _HOMES = {
     "Budget": "_loop.budget",
     "Call": "_calls.call",
     "Context": "_tools.context",
+    "Ending": "_calls.endings",
     "Event": "_providers.events",
     "Guard": "_pipeline.guard",
     "GuardError": "_pipeline.errors",
     "Ledger": "_tools.ledger",
     "Limits": "_pipeline.options",
     "Outcome": "_tools.outcome",
+    "Problem": "_pipeline.errors",
+    "Repair": "_pipeline.result",
     "Result": "_pipeline.result",
     "RunResult": "_loop.result",
     "StreamAccumulator": "_providers.stream",
     "ToolError": "_tools.outcome",
     "Toolbox": "_tools.toolbox",
+    "Unresolved": "_tools.ledger",
     "Usage": "_providers.reader",
     "aextract": "_loop.extract",
     "arun": "_loop.async_driver",

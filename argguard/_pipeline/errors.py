@@ -51,6 +51,7 @@ class GuardError(ValueError):
     `retryable` is false where sending it again cannot help.
     """
 
+    __module__ = "argguard"  # A traceback shows the name that can be imported.
     _tool: str | None = None  # Set by the first Call or Outcome that holds this error.
     _is_answer = False
 

@@ -5,14 +5,18 @@ from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.options import OptionArguments
-from argguard._pipeline.result import Result
+from argguard._pipeline.result import Result, new_result
 
 T = TypeVar("T")
 _Options = OptionArguments
 
 
 class Guard(Generic[T]):
-    """A target and options, compiled once. Thread-safe and picklable."""
+    """A target and options, compiled once. Thread-safe and picklable.
+
+    It takes the `target` and `options` of `parse`, and raises TypeError or ValueError for one
+    that cannot be used.
+    """
 
     __slots__ = ("_pipeline",)
 
@@ -51,7 +55,7 @@ class Guard(Generic[T]):
     def check(self, raw: object, *, context: Any = None) -> Result[T]:
         """The value in `raw` and its repairs, or the error. Never raises on model input."""
         _, value, repairs, error = self._pipeline.read(raw, context)
-        return Result(error is None, value, repairs, error)
+        return new_result(error is None, value, repairs, error)
 
 
 @overload
@@ -65,10 +69,17 @@ def parse(
 def parse(
     raw: object, target: object = None, *, context: Any = None, **options: Unpack[_Options]
 ) -> Any:
-    """The value in `raw`, typed as `target`, or raises GuardError.
+    """Find the JSON in a model's reply, repair it, validate it, and return it as `target`.
 
-    `raw` is text, UTF-8 bytes or decoded data. `target` is a type that pydantic understands, a
-    JSON Schema, or None for any JSON. The target's validators get `context` as `info.context`.
+    Args:
+        raw: Text, UTF-8 bytes, or data that is already decoded.
+        target: A type that pydantic understands, a JSON Schema, or None for any JSON.
+        context: What the target's validators get as `info.context`.
+        **options: Those of `ParseOptions`, such as `coerce`.
+
+    Raises:
+        GuardError: `raw` is refused. Send its `to_text()` or `to_json()` back to the model.
+        TypeError, ValueError: The target or an option cannot be used.
     """
     _, value, _, error = pipeline_for(target, options).read(raw, context)
     if error is not None:
@@ -87,11 +98,15 @@ def check(
 def check(
     raw: object, target: object = None, *, context: Any = None, **options: Unpack[_Options]
 ) -> Result[Any]:
-    """Like `parse`, but returns a Result and never raises on model input."""
+    """Like `parse`, but returns a Result: the value and its repairs, or the error.
+
+    Raises TypeError or ValueError for a target or an option that cannot be used, and nothing for
+    what a model wrote.
+    """
     _, value, repairs, error = pipeline_for(target, options).read(raw, context)
-    return Result(error is None, value, repairs, error)
+    return new_result(error is None, value, repairs, error)
 
 
 def repair(raw: object, target: object = None, **options: Unpack[_Options]) -> str:
-    """The value in `raw` as strict JSON text, or raises GuardError."""
+    """The value in `raw` as strict JSON text. It takes and raises what `parse` does."""
     return pipeline_for(target, options).to_text(raw)

@@ -11,7 +11,11 @@ _PARSER_MAX_DEPTH = 200  # jiter stops here.
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
-    """Bounds on one input. `pattern_timeout` is in seconds, for all its patterns together."""
+    """Bounds on one input: its size, its nesting, and the problems that its error lists.
+
+    `pattern_timeout` is in seconds, for all the schema's patterns together. Raises TypeError or
+    ValueError for a bound that is not a positive number.
+    """
 
     max_bytes: int = 4 * 1024 * 1024
     max_depth: int = 100
@@ -30,7 +34,18 @@ class Limits:
 
 
 class OptionArguments(TypedDict, total=False):
-    """The options as keyword arguments: `**options: Unpack[OptionArguments]`."""
+    """The options of `parse`, for a dict of them or for `**options: Unpack[ParseOptions]`.
+
+    Attributes:
+        repair: `"safe"` repairs what has one reading, `"off"` nothing, `"salvage"` also guesses.
+        suspect: What becomes of valid JSON whose escapes look like LaTeX or a Windows path.
+        coerce: Convert values that the target leaves one meaning, such as `"5"` for an integer.
+        extra: Refuse (`"closed"`) or drop (`"ignore"`) keys that the target does not declare.
+        finished: The reply is known to be whole, so missing closers at its end may be added.
+        schema: A JSON Schema to check as well as the target.
+        formats: Check the `format` keyword.
+        limits: The bounds on one input.
+    """
 
     repair: Literal["safe", "off", "salvage"]
     suspect: Literal["refuse", "restore", "allow"]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from argguard._pipeline.errors import GuardError
 
@@ -28,11 +28,42 @@ def as_repairs(offsets: dict[str, int]) -> tuple[Repair, ...]:
     return tuple(repairs)
 
 
-@dataclass(slots=True)
-class Result(Generic[T]):
-    """The value and the repairs that it took, or the error. A refusal's `value` is None."""
+if TYPE_CHECKING:
+    # A type checker narrows only a union by its `ok`. At run time both are the one class below.
 
-    ok: bool
-    value: T
-    repairs: tuple[Repair, ...] = ()
-    error: GuardError | None = None
+    @dataclass
+    class _Accepted(Generic[T]):
+        ok: Literal[True]
+        value: T
+        repairs: tuple[Repair, ...]
+        error: None
+
+    @dataclass
+    class _Refused:
+        ok: Literal[False]
+        value: None
+        repairs: tuple[Repair, ...]
+        error: GuardError
+
+    Result: TypeAlias = _Accepted[T] | _Refused
+
+    def new_result(
+        ok: bool, value: T, repairs: tuple[Repair, ...], error: GuardError | None
+    ) -> Result[T]: ...
+
+else:
+
+    @dataclass(slots=True)
+    class Result(Generic[T]):
+        """What `check` found.
+
+        If `ok`, `value` is the typed value and `repairs` lists what had to be changed. Otherwise
+        `error` says why it was refused, and `value` is None.
+        """
+
+        ok: bool
+        value: T
+        repairs: tuple[Repair, ...] = ()
+        error: GuardError | None = None
+
+    new_result = Result

@@ -217,15 +217,33 @@ class Stock(BaseModel):
 assert_type(argguard.parse("", Stock), Stock)
 assert_type(argguard.parse("", list[Stock], coerce=True), list[Stock])
 assert_type(argguard.parse("", {"type": "object"}), Any)
-assert_type(argguard.check("", Stock).value, Stock)
+assert_type(argguard.check("", Stock).value, Stock | None)
 assert_type(argguard.Guard(Stock).parse(""), Stock)
 assert_type(argguard.repair(""), str)
+
+def use(result: argguard.Result[Stock]) -> None:
+    if IS_OK:
+        assert_type(result.value, Stock)
+        assert_type(result.repairs[0], argguard.Repair)
+    else:
+        assert_type(result.error.problems[0], argguard.Problem)
+
+use(argguard.Guard(Stock).check(""))
+if (result := argguard.check("", Stock)).error is None:
+    assert_type(result.value, Stock)
 """
 
 
-@pytest.mark.parametrize("checker", [["mypy"], ["pyright", "--pythonpath", sys.executable]])
-def test_the_value_has_the_targets_type(checker, tmp_path):
-    (file := tmp_path / "typed.py").write_text(TYPED)
+@pytest.mark.parametrize(
+    ("checker", "is_ok"),
+    [
+        (["mypy"], "result.ok"),
+        # pyright narrows a union only by a comparison.
+        (["pyright", "--pythonpath", sys.executable], "result.ok is True"),
+    ],
+)
+def test_the_value_has_the_targets_type(checker, is_ok, tmp_path):
+    (file := tmp_path / "typed.py").write_text(TYPED.replace("IS_OK", is_ok))
     run = subprocess.run([sys.executable, "-m", *checker, file], cwd=ROOT, capture_output=True)
 
     assert run.returncode == 0, run.stdout.decode()
