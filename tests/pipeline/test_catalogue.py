@@ -33,6 +33,16 @@ def test_refusal(problem, code, raw):
     assert (error.code, error.problems[0].code) == (code, problem)
 
 
+def test_several_values():
+    section = PAGE.partition("### Several values")[2].partition("## Refusals")[0]
+    refused, taken = (
+        re.findall(r"\| `(.+)` \|$", part, re.M) for part in section.split("These give")
+    )
+
+    assert {argguard.check(raw, TARGET).ok for raw in refused} == {False}
+    assert [argguard.parse(raw, TARGET) for raw in taken] == [{"n": 1}] * 4
+
+
 def test_every_rule_is_documented():
     pages = PAGE + (ROOT / "docs" / "dialects.md").read_text("utf-8")
 
