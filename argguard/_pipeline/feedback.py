@@ -1,14 +1,15 @@
 """The wording of results and errors as plain text: the only place to tune it.
 
-Small models answer an error in JSON with an apology. Lines that name the tool and end with an
-instruction make more of them call again.
+Small models answer an error in JSON with an apology. They call again when each problem is a
+sentence that says what to change, and the last line names the tool. A few words can halve the
+effect, so run `tests.benchmarks.feedback` after any change.
 """
 
 import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from argguard._pipeline.wording import clip, printable
+from argguard._pipeline.wording import clip, printable, show
 
 Feedback = Literal["json", "text"]
 
@@ -16,6 +17,10 @@ Feedback = Literal["json", "text"]
 _BARE_COUNT = re.compile(r"\d+ problems? in the \w+\. Fix (?:it|them) and \w+ again\.")
 # The first line of `error_text` for a call, by which a history's failed calls are known again.
 _FAILED_CALL = re.compile(r"The call(?: to [^\n]{1,100}?)? (?:was not run|failed):")
+# `unknown key; did you mean "city"?`: a problem that one rename would fix.
+_MISSPELLED = re.compile(r'unknown key; did you mean (".*")\?')
+# `must be an integer`: a message that reads on from its subject, as a validator's need not.
+_PREDICATE = re.compile(r"(?:must|is|has|fits|does) ")
 _ANSWER_WORDS = {
     "the arguments": "the answer",
     "call again": "answer again",
@@ -35,8 +40,11 @@ def error_text(
     """`GuardError.to_dict()` as lines. `received` is the start of text that could not be read."""
     message, problems = error["message"], error["problems"]
     lines = [] if problems and _BARE_COUNT.fullmatch(message) else [message]
-    lines += map(_problem_line, problems)
-    if received:
+    lines += (_problem_line(problem, "key" if is_answer else "argument") for problem in problems)
+    if error["code"] == "truncated" and not is_answer:
+        # Where the text broke off is of no use to a model, and a small one asks the user for it.
+        lines = ["It was cut off. Add all of the arguments, from the start, shorter if need be."]
+    elif received:
         lines.append(f"You sent: {printable(received)}")
     if error["stage"] == "loop":  # The run is over, so nobody is told what to do.
         return "\n".join(lines)
@@ -78,20 +86,34 @@ def _instruction(error: Mapping[str, Any], name: str) -> str:
     if not error["retryable"]:
         return f"Do not repeat this call to {tool}."
     if error["code"] == "unknown_tool":
-        return "Call a tool that exists."
-    if error["code"] == "truncated":
-        return f"Call {tool} again with the whole arguments."
-    if error["stage"] in ("execute", "call") or error["code"] == "limit":
+        tool = "the right tool"
+    elif error["stage"] in ("execute", "call") or error["code"] == "limit":
         return f"Call {tool} again if it is still needed and can succeed."
-    return f"Call {tool} again with corrected arguments."
+    return (
+        f"Call {tool} again now, using the values in the user's request. "
+        "Reply with only the tool call."
+    )
 
 
-def _problem_line(problem: Mapping[str, Any]) -> str:
-    places = [problem["path"].removeprefix("/")]
+def _problem_line(problem: Mapping[str, Any], noun: str) -> str:
+    """One problem as a sentence. `noun` is what a key is to the model: an argument, or a key."""
+    path, code, message = problem["path"].removeprefix("/"), problem["code"], problem["message"]
+    place = f"{noun} {show(path, 300)}"
     if "line" in problem:
-        places.append(f"line {problem['line']}, column {problem['column']}")
-    place = ", ".join(filter(None, places))
-    return printable(f"- {place}: {problem['message']}" if place else f"- {problem['message']}")
+        within = f", in the {place}" if path else ""
+        line = f"At line {problem['line']}, column {problem['column']}{within}: {message}"
+    elif not path:
+        line = f"The value {message}" if _PREDICATE.match(message) else message
+    elif code == "required":
+        line = f"Add the {place}{message.removeprefix('is required; add it')}"
+    elif code == "unknown_key" and (misspelled := _MISSPELLED.fullmatch(message)):
+        # Told to rename a key, a small model may send the new name as its value too.
+        line = f"There is no {place}; it is named {misspelled[1]}"
+    elif code == "unknown_key":
+        line = f"There is no {place}{message.removeprefix('unknown key')}"
+    else:
+        line = f"The {place}{' ' if _PREDICATE.match(message) else ': '}{message}"
+    return printable(line if line.endswith((".", "?", "!")) else f"{line}.")
 
 
 def _the_call(name: str) -> str:

@@ -1,7 +1,9 @@
 """Results and errors as plain text."""
 
+from typing import Annotated
+
 import pytest
-from pydantic import BaseModel, SecretStr
+from pydantic import AfterValidator, BaseModel, SecretStr
 
 import argguard
 from argguard.testing import ScriptedModel
@@ -11,8 +13,8 @@ from tests.loop.helpers import APIS, bank, calling, codes, pay
 
 REFUSED = """\
 The call to transfer was not run:
-- amount: must be an integer, got true
-Call transfer again with corrected arguments."""
+The argument "amount" must be an integer, got true.
+Call transfer again now, using the values in the user's request. Reply with only the tool call."""
 
 
 def outcome(name, arguments, box=None):
@@ -86,12 +88,40 @@ def test_a_call_that_failed_in_the_history_may_come_again(spelling):
 
 
 def test_unreadable_arguments_are_quoted_before_the_instruction():
-    with ScriptedModel([calling(("transfer", '{"amount": 1')), "No."]) as model:
+    with ScriptedModel([calling(("transfer", '{"amount": 1*5}')), "No."]) as model:
         argguard.run(model.client(), bank()[0], "Pay.", model="m", feedback="text")
 
-    assert model.requests[1]["messages"][-1]["content"].endswith(
-        'You sent: {"amount": 1\nCall transfer again with the whole arguments.'
-    )
+    assert model.requests[1]["messages"][-1]["content"].splitlines()[2:4] == [
+        'At line 1, column 12, in the argument "amount": '
+        "this is an expression; work it out and send the result.",
+        'You sent: {"amount": 1*5}',
+    ]
+
+
+LINES = {
+    "missing": ({}, 'Add the argument "amount", as an integer.'),
+    "misspelled": ({"amuont": 1}, 'There is no argument "amuont"; it is named "amount".'),
+    "unknown": ({"amount": 1, "z": 1}, 'There is no argument "z"; the keys are "amount".'),
+    "no object": ("[1]", "The value must be an object, got an array."),
+    "cut": (
+        '{"amount": 1',
+        "It was cut off. Add all of the arguments, from the start, shorter if need be.",
+    ),
+}
+
+
+@pytest.mark.parametrize(("arguments", "line"), LINES.values(), ids=list(LINES))
+def test_each_problem_is_one_sentence(arguments, line):
+    assert outcome("transfer", arguments).to_text().splitlines()[1:-1] == [line]
+
+
+def test_a_validators_message_follows_a_colon():
+    class Quote(BaseModel):
+        text: Annotated[str, AfterValidator(int)]
+
+    lines = argguard.check({"text": "x"}, Quote).error.to_text().splitlines()
+
+    assert lines[1].startswith('The argument "text": invalid literal')
 
 
 @pytest.mark.parametrize(
