@@ -1,13 +1,16 @@
 """Every example in the README and the docs is run."""
 
+import json
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import json_repair
 import pytest
 
+import argguard
 from tests.shared_data import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -74,3 +77,26 @@ def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
 
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readmes_comparison_is_what_each_parser_gives():
+    def cell(parser, raw):
+        try:
+            return f"`{json.dumps(parser(raw))}`"
+        except argguard.GuardError as error:
+            return f"refused: `{error.code}`"
+        except ValueError:
+            return "raises"
+
+    rows = re.findall(r"^\| `(\{.*?)` \| (.*) \|$", PAGES[0].read_text("utf-8"), re.M)
+    parsers = (json.loads, json_repair.loads, argguard.parse)
+
+    assert rows
+    assert rows == [(raw, " | ".join(cell(parser, raw) for parser in parsers)) for raw, _ in rows]
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs" / "README.md").read_text("utf-8")
+    pages = {page.name for page in (ROOT / "docs").glob("*.md")} - {"README.md"}
+
+    assert [page for page in pages if f"]({page})" not in index] == []
