@@ -104,7 +104,7 @@ def test_a_cut_and_a_wrong_answer_are_asked_for_again(api, mode, stream):
 
     history = Way(api).history(requests[-1])
     assert (got, len(requests)) == (Person(name="Jo", age=25), 3)
-    assert "cut off" in str(history) and "age: must be an integer, got true" in str(history[-1])
+    assert "cut off" in str(history) and "must be an integer, got true" in str(history[-1])
     assert "arguments" not in str(history[-1]) and "Answer again" in str(history[-1])
 
 

@@ -101,7 +101,10 @@ def test_unreadable_arguments_are_quoted_before_the_instruction():
 LINES = {
     "missing": ({}, 'Add the argument "amount", as an integer.'),
     "misspelled": ({"amuont": 1}, 'There is no argument "amuont"; it is named "amount".'),
-    "unknown": ({"amount": 1, "z": 1}, 'There is no argument "z"; the keys are "amount".'),
+    "unknown": (
+        {"amount": 1, "z": 1},
+        'There is no argument "z"; the keys are "amount", "dry_run".',
+    ),
     "no object": ("[1]", "The value must be an object, got an array."),
     "cut": (
         '{"amount": 1',
@@ -132,7 +135,9 @@ def test_each_adapter_sends_text(mode):
         rig.play(Case(amount("true"), None).reply, Case(WHOLE, None).reply)
 
     [told] = results(rig.requests[1]).values()
-    assert REFUSED in told.replace("\\n", "\n")  # Pydantic AI nests it in JSON of its own.
+    assert REFUSED in told.replace("\\n", "\n").replace(
+        '\\"', '"'
+    )  # Pydantic AI nests it in JSON of its own.
 
 
 def test_an_unknown_feedback_is_refused():
