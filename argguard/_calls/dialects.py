@@ -71,7 +71,7 @@ _GEMMA_SPELLING = ("bare_key", "special_token")
 _QWEN_TAGS = (rf"<parameter={_KEY}>", "</parameter>", "</function>")
 
 DIALECTS: dict[str, Dialect] = {
-    "llama3_function": Headed(rf"<function={NAME}>(?=\s*+[{{`])", "</function>"),
+    "llama3_function": Headed(rf"<function={NAME}(?:>(?=\s*+[{{`])| ?(?=\{{))", "</function>"),
     "mistral": Headed(rf"\[TOOL_CALLS\]\s*+{NAME}(?:\[CALL_ID\](?P<id>\w++))?(?:\[ARGS\]|(?=\{{))"),
     "mistral_stripped": Headed(rf"{NAME}(?:\[CALL_ID\](?P<id>\w++))?\[ARGS\]"),
     "deepseek_v3": Headed(rf"{_DEEPSEEK_BEGIN}function<｜tool▁sep｜>{NAME}", _DEEPSEEK_END),

@@ -51,7 +51,8 @@ def read_marked(source: Source, start: int, name: str) -> Stretch:
             break
         offset = after
     name = opening.name or openers.name_in(source, start, offset + 100)
-    rule = "cut_off" if _STOPS_EARLY.match(text, offset) else "not_a_call"
+    is_in_markup = (offset > start or text[start] in "<[") and not text.endswith("/>", 0, offset)
+    rule = "cut_off" if is_in_markup and _STOPS_EARLY.match(text, offset) else "not_a_call"
     return source.lost(name, Refusal(rule, start))
 
 

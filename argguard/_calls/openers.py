@@ -46,6 +46,15 @@ _MARKUP_BEFORE = re.compile(
     r"""|\[(?:\[|[A-Za-z_]{1,20}+(?:[:=] ?|(?<=[A-Z]) ))"""
     r"|(?<![^\n])(?:[@%$!^§=]{1,4}+|\[\w++[:_][\w:]++\]) ?|<<[^<>\n]{1,60}+>>\s?)\Z"
 )
+# A label that is all that stands before a name on its line, or the line above it: `Tool: `,
+# `**Action:** `, `[Calling tool: `, `[[ ## next_tool_name ## ]]⏎`.
+_TOOL_LABEL_BEFORE = re.compile(
+    r"(?:\A|\n)[*#\[ ]*+(?:[a-z]++[ _])??(?:tool|action|function)(?:[ _](?:name|call))?"
+    r"(?:\**+:[* ]*+| ## \]\]\r?\n)\Z",
+    re.I,
+)
+# After a labelled name: `[Oslo]`, ` with`, or the line's end. A description shows a mere listing.
+_ENDS_LABELLED_NAME = re.compile(r"\[| with\b|[* \r]*+(?:\Z|\n(?![\s*-]*+(?i:desc|purpose)))")
 # What stands after it: `NAME{`, `NAME: {`, `NAME>{`.
 _BRACE_AFTER = re.compile(r"""[ >:=|"'\]]{0,4}+(?=\{)""")
 # A marker right after a name that starts its line: `NAME<|args|>`.
@@ -165,6 +174,12 @@ def brace_after(text: str, name_end: int) -> int | None:
 
 def stands_in_markup(text: str, start: int) -> bool:
     return _MARKUP_BEFORE.search(text[max(start - 100, 0) : start]) is not None
+
+
+def is_labelled_as_tool(text: str, start: int, end: int) -> bool:
+    """Whether the name between these offsets is the value of a label such as `Tool:`."""
+    label = _TOOL_LABEL_BEFORE.search(text, max(start - 60, 0), start)
+    return label is not None and _ENDS_LABELLED_NAME.match(text, end) is not None
 
 
 def marker_after(text: str, start: int, end: int) -> int | None:

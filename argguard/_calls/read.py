@@ -8,6 +8,7 @@ from argguard._calls import dialects, json_calls, openers, python_calls
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declarations, Tools, declarations_of
 from argguard._calls.dialects import DIALECTS, Headed, Nested, Tagged
+from argguard._calls.enclosures import Enclosures
 from argguard._calls.marked_calls import NAME_THEN_BRACKET, is_named, read_marked
 from argguard._calls.selection import Group, Standing, select
 from argguard._calls.source import Source, Stretch
@@ -31,6 +32,8 @@ _KEYWORD_OR_END = re.compile(
 _JSON_ON_NEXT_LINE = re.compile(r"[ \t\r]*+\n\s*+(?=(?:```[a-z]*+\s*+)?\{)")
 # `Observation:`, after which a ReAct model has made up its tool's result.
 _OBSERVATION = re.compile(r"\n(?:\*\*)?(?:Observation(?: \d++)?|Final answer)(?:\*\*)?:")
+# `dry_run=` or `"dry_run":`, after a call.
+_KEY_AND_SIGN = re.compile(r"""[\s,]{0,20}+["']?([\w-]{1,100}+)["']? ?[=:]""")
 # What may stand between a call and an object that would be its real arguments.
 _BEFORE_MORE_ARGUMENTS = re.compile(r"[\s,]*+(?:(?:<arguments>|<parameters>|Action Input:)\s*+)?")
 
@@ -91,13 +94,14 @@ class _Walk:
         self._opened: set[str] = set()  # Elements outside any call, whose closers are no orphans.
         self._last_tagged = 0  # The index of the latest group that had a tag for each argument.
         self._after_action = False
+        self._enclosures = Enclosures()
 
     def groups(self) -> list[Group]:
         while self._step():
             pass
         if (reasoning := self._layout.unclosed_reasoning) is not None:
             self._refuse_call_in_reasoning(reasoning)
-        return select(self._source, self._layout, self._groups)
+        return select(self._source, self._layout, self._enclosures, self._groups)
 
     def _step(self) -> bool:
         """Take the next landmark. False if the rest of the text is not to be searched."""
@@ -136,6 +140,7 @@ class _Walk:
                 self._start_at(after)
                 return True
             stretch = self._past_unknown_end(start, stretch, standing)
+        stretch = self._unless_a_key_follows(stretch)
         self._after_action |= stretch.dialect is DIALECTS["react"]
         if isinstance(stretch.dialect, Tagged | Nested):
             self._last_tagged = len(self._groups)
@@ -146,6 +151,16 @@ class _Walk:
             self._groups.append(group)
         layout.note_value(start, stretch.end or len(self._text))
         return stretch.end is not None
+
+    def _unless_a_key_follows(self, stretch: Stretch) -> Stretch:
+        """In `{"path": "a"} dry_run=true`, the call would run without its last argument."""
+        source = self._source
+        if stretch.calls and stretch.end and (late := _KEY_AND_SIGN.match(self._text, stretch.end)):
+            *others, last = stretch.calls
+            if late[1] in source.shape(last.name).keys and late[1] not in last.arguments:
+                refused = source.refused(last.name, Refusal("stray_key", late.start(1)), last.id)
+                return stretch._replace(calls=[*others, last if last.error else refused])
+        return stretch
 
     def _end_of_draft(self, start: int) -> int | None:
         """Where reasoning ends, if a broken call amid prose turns out to have stood in it."""
@@ -182,12 +197,13 @@ class _Walk:
     def _at_marker(self, mark: re.Match[str]) -> bool:
         start, marker = mark.start(), marker_of(mark[0])
         if marker.role is not Role.REASONING and not markers.is_spoken_of(mark):
-            if marker.closes and self._is_orphan(mark):
+            if self._is_orphan(mark) if marker.closes else self._is_late_argument(mark):
                 return self._at_orphan(mark)
             if stretch := self._opened_by(mark):
                 return self._take(start, stretch, self._standing_after(mark, stretch))
             if marker.element:
                 self._opened.add(marker.element)
+                self._enclosures.note(mark)
         if not self._layout.enter("marker", mark):
             self._start_at(self._layout.offset)
         return True
@@ -242,6 +258,11 @@ class _Walk:
         if element and self._text.find(f"<{element}", 0, start) >= 0:
             self._opened.add(element)
         return element not in self._opened
+
+    def _is_late_argument(self, mark: re.Match[str]) -> bool:
+        """An argument's tag right after a call, which was then closed too early."""
+        follows_call = bool(self._groups) and self._layout.last_words < self._groups[-1].end
+        return follows_call and openers.closes_argument(f"</{marker_of(mark[0]).element}>")
 
     def _at_orphan(self, mark: re.Match[str]) -> bool:
         """A value held its own closing tag, or a call lost its start. Either may hold calls."""
@@ -299,6 +320,7 @@ class _Walk:
             brace is not None
             or in_markup
             or self._precedes_markup(start, end)
+            or openers.is_labelled_as_tool(text, start, end)
             or openers.own_key_follows(text, end, source.shape(name))
         ):
             return self._take(start, read_marked(source, start, name))

@@ -7,16 +7,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from argguard._calls.call import Call, new_call_id
+from argguard._calls.enclosures import Enclosures, are_within
 from argguard._calls.source import Source
 from argguard._pipeline.reply import cues
 from argguard._pipeline.reply.layout import Fence, Layout
 from argguard._pipeline.syntax import Refusal
 
 # What stands before a call. Each is searched in the last hundred characters.
-# `> ` or `# `: a block quotation or a comment.
-_QUOTING_LINE = re.compile(r"(?:\A|\n)[ \t]*+(?:>|(?P<comment>#|//))[ \t]*+\Z")
-# "I write `"
-_INLINE_CODE = re.compile(r"\w[ ]`\Z")
+# `> `, `+` or `# `: a block quotation, a line that a patch adds, or a comment.
+_QUOTING_LINE = re.compile(r"(?:\A|\n)[ \t]*+(?:>|\+(?! )|(?P<comment>#|//))[ \t]*+\Z")
+# "I write `", or the same with a quotation mark.
+_INLINE_CODE = re.compile(r'\w[ ][`"]\Z')
 # The start of a line or of a list item, a colon, or a tag.
 _STARTS_LINE = re.compile(r"(?:\A|\n|[:>])[ \t]*+(?:[-*]|\d+[.)])?[ \t`]*+\Z")
 # `if late:⏎    ` or `steps = [⏎    `: a line of code that the call's line belongs to.
@@ -24,6 +25,8 @@ _BLOCK_OPENS = re.compile(
     r"(?:(?:\A|\n)[ \t]*+(?:if|elif|else|for|while|with|try|except|def|async)\b[^\n]*[:{]"
     r"|=[ ]*+[\[({])[ \t\r]*+\n[ \t]++\Z"
 )
+# `content:` or `**content**:`, alone on the call's line or the one above.
+_LABEL_BEFORE = re.compile(r"\n[-* ]*+(\w++)\**+[:=][*|\s]*+\Z")
 # `steps = `
 _ASSIGNED = re.compile(r"(?:\A|\n)[ \t]*+[\w.]++ \+?= \Z")
 # A line of indented code above, and the same indentation or more.
@@ -31,7 +34,7 @@ _INDENTED_CODE_ABOVE = re.compile(r"\n(?: {4}|\t)[ \t]*+[a-z_][^\n]*+\n(?: {4}|\
 
 # What stands after a call.
 # "`, but": the rest of inline code, and more of the sentence.
-_SENTENCE_GOES_ON = re.compile(r"[^`\n]{0,20}+`,?[ ]\w")
+_SENTENCE_GOES_ON = re.compile(r'\n?[^`"\n]{0,20}+[`"],?[ ]\w')
 # `⏎and then read the result`: the next line goes on in lower case, and is no call or choice.
 _NEXT_LINE_GOES_ON = re.compile(r"[ \t\r]*+\n[a-z]++,? [^\n(=]{3,200}+(?<![:(=])(?:\n|\Z)")
 # `.json()`, `[0]`, ` + 1`, ` if x`: the call is part of an expression.
@@ -71,8 +74,13 @@ class Group(NamedTuple):
     follows_words: bool
 
 
-def select(source: Source, layout: Layout, groups: list[Group]) -> list[Group]:
-    groups = _without_restatements(source, _judged_by_place(source, layout, groups))
+def select(
+    source: Source, layout: Layout, enclosures: Enclosures, groups: list[Group]
+) -> list[Group]:
+    drafts = _possible_drafts(layout, enclosures, groups)
+    groups = _without_restatements(source, _judged_by_place(source, layout, groups, drafts))
+    if groups and cues.retracts(source.text, groups[-1].end):
+        groups = [_refused(source, group, "retracted") for group in groups]
     for first, second in pairwise(groups):
         is_loose = Standing.MARKED not in (first.standing, second.standing)
         between = source.text[first.end : second.start]
@@ -83,9 +91,27 @@ def select(source: Source, layout: Layout, groups: list[Group]) -> list[Group]:
     return [group._replace(calls=[next(calls) for _ in group.calls]) for group in groups]
 
 
-def _judged_by_place(source: Source, layout: Layout, groups: list[Group]) -> list[Group]:
-    places = _places(source.text, layout, groups)
-    drafts = [layout.may_be_draft(group.start) for group in groups]
+def _possible_drafts(layout: Layout, enclosures: Enclosures, groups: list[Group]) -> list[bool]:
+    """A marked call has its own frame, so another one, with words after it, may set it aside."""
+    starts = [group.start for group in groups]
+    set_aside = [(start, end) for start, end in enclosures.frames if layout.last_words >= end]
+    return [
+        in_record
+        or (in_frame and group.standing is Standing.MARKED)
+        or layout.may_be_draft(group.start)
+        for group, in_record, in_frame in zip(
+            groups,
+            are_within(starts, enclosures.records),
+            are_within(starts, set_aside),
+            strict=True,
+        )
+    ]
+
+
+def _judged_by_place(
+    source: Source, layout: Layout, groups: list[Group], drafts: list[bool]
+) -> list[Group]:
+    places = _places(source, layout, groups)
     judged = list(zip(groups, places, drafts, strict=True))
     made = [group for group, place, is_draft in judged if place is _Place.ALONE and not is_draft]
     if len(made) == len(groups):
@@ -111,7 +137,8 @@ def _judged_by_place(source: Source, layout: Layout, groups: list[Group]) -> lis
     return kept
 
 
-def _places(text: str, layout: Layout, groups: list[Group]) -> list[_Place]:
+def _places(source: Source, layout: Layout, groups: list[Group]) -> list[_Place]:
+    text = source.text
     programs = _programs(text, groups)
     has_marked = any(group.standing is Standing.MARKED for group in groups)
     places: list[_Place] = []
@@ -121,6 +148,8 @@ def _places(text: str, layout: Layout, groups: list[Group]) -> list[_Place]:
         is_set_apart = bool(follows_call or _STARTS_LINE.search(before))
         if group.standing is Standing.MARKED:
             place = _place_of_marked(text, layout, group, before)
+            if place is _Place.ALONE and _follows_a_tools_key(source, before):
+                place = _Place.DOUBTFUL
         elif follows_call and places[-1] is _Place.SHOWN and groups[index - 1].calls[0].arguments:
             place = _Place.SHOWN
         elif group.standing in (Standing.BARE, Standing.MENTION, Standing.LIST):
@@ -145,13 +174,22 @@ def _place_of_marked(text: str, layout: Layout, group: Group, before: str) -> _P
     if fence is None or not group.follows_words or fence.language.startswith("tool"):
         return _Place.ALONE
     if fence.end is not None:
-        return _Place.SHOWN if layout.last_words >= fence.end else _Place.ALONE
+        if layout.last_words >= fence.end:
+            return _Place.SHOWN
+        # With words beside it, the fence holds a file or a program that quotes the call.
+        return _Place.DOUBTFUL if layout.last_words >= fence.body else _Place.ALONE
     # The search stopped in this fence, at what may be a mere sketch of a call.
     rest = text[group.start :].partition("\n" + fence.marks)[2]
     is_sketch = (
         group.end == len(text) and _HAS_WORD.search(rest) and not any(c in rest for c in "<({[")
     )
     return _Place.SHOWN if is_sketch else _Place.ALONE
+
+
+def _follows_a_tools_key(source: Source, before: str) -> bool:
+    """Then the call may be that key's value, in a format that no dialect knows."""
+    label = _LABEL_BEFORE.search(before)
+    return label is not None and any(label[1] in source.shape(n).keys for n in source.declarations)
 
 
 def _place_of_python(
@@ -182,6 +220,8 @@ def _is_quoted(text: str, group: Group, before: str) -> bool:
     """In a block quotation, a comment, a sentence's code, or a report of what was done."""
     if quoting := _QUOTING_LINE.search(before):
         return not quoting["comment"] or group.fence is not None
+    if cues.introduces_example(before):
+        return True
     in_sentence = _INLINE_CODE.search(before) and _SENTENCE_GOES_ON.match(text, group.end)
     if group.standing is Standing.MARKED:
         return bool(in_sentence)

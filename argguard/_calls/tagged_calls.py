@@ -21,6 +21,8 @@ _IS_TEXT = {"true": True, "string": True} | dict.fromkeys(
 _ENTITIES = {"&quot;": '"', "&apos;": "'"}
 # One section, or several in a row where the text itself holds `]]>`.
 _CDATA = re.compile(r"\s*+((?:<!\[CDATA\[(?:[^\]]++|\](?!\]>))*+\]\]>)++)\s*+")
+# The name of an opening tag, and the `>` of one that has no attribute: `<arg_key>`, `<parameter`.
+_TAG_NAME = re.compile(r"<(\w[\w:|]*+)(>?)")
 # `</tool_call>` and its kin, which show that the model finished the call inside.
 _WRAPPER_CLOSER = re.compile(r"</[^<>]{0,20}?(?:tool|function)_calls?>")
 
@@ -92,9 +94,19 @@ def _arguments(
             raw, offset = section[1][9:-3].replace("]]><![CDATA[", ""), closer.end()
         else:
             value_end, offset = _end_of_value(text, tag, row, tags, repairs)
+            if _holds_piece_of_a_tag(text[tag.end() : value_end], tag[0]):
+                raise Refusal("unclear_tag", tag.end(), (tag["key"],))
             raw = _without_layout(text[tag.end() : value_end], row, tag)
         arguments.append(_Argument(tag["key"], raw, tag.end(), is_text))
     return arguments, closed.end()
+
+
+def _holds_piece_of_a_tag(value: str, opener: str) -> bool:
+    """Whether a tag like the argument's own is in its value: a damaged argument was swallowed."""
+    return "<" in value and any(
+        f"</{name}" in value or any(f"<{name}{sign}" in value for sign in (bare or (" name=", "=")))
+        for name, bare in _TAG_NAME.findall(opener)
+    )
 
 
 def _has_closing_tag(text: str, offset: int) -> bool:
@@ -133,8 +145,16 @@ def _without_layout(raw: str, row: Tagged, tag: re.Match[str]) -> str:
         return unescape(raw, _ENTITIES)
     newline = "\r\n" if raw.startswith("\r\n") else "\n"
     if row.on_own_lines and raw.startswith(newline):
+        if _is_indented_as_xml(raw, tag):
+            raise Refusal("unclear_tag", tag.end(), (tag["key"],))
         return raw.removeprefix(newline).removesuffix(newline)
     return raw
+
+
+def _is_indented_as_xml(raw: str, tag: re.Match[str]) -> bool:
+    """Whether both tags have one indentation. The blanks of the value may then be layout too."""
+    indent = raw.rpartition("\n")[2]
+    return indent.isspace() and tag.string.endswith(f"\n{indent}", 0, tag.start())
 
 
 def _as_json(

@@ -24,8 +24,10 @@ _MERE_WRAPPER = re.compile(
     r"(?:arg(?:ument)?s?|kwargs|param(?:eter)?s|inputs?|properties|fields|values?|data|payload"
     r"|request|body|json|object|options|content|result|output|response|answer|call)"
 )
-# A string that may stand for no item or for several: "", "None", "[a", "a, b".
-_NOT_ONE_ITEM = re.compile(r"\A\s*+(?:[\[［]|(?i:null|none)?\s*+\Z)|[,;\r\n，；、]")
+# A string that may stand for no item or for several: "", "None", "[a", "<item>a", "a, b".
+_NOT_ONE_ITEM = re.compile(
+    r"\A\s*+(?:[\[［]|\(['\"]|<\w++>|(?i:null|none|undefined)?\s*+\Z)|[,;\r\n，；、]"
+)
 # A key that differs only in case and separators. In `price$` or `!id` the sign may mean something.
 _WORDS_ONLY = re.compile(r"[^\W_]++(?:[_ -][^\W_]++)*+")
 _NO_READING = object()
@@ -80,7 +82,8 @@ class Coercion:
         if value is _NO_READING and shape.types & {"object", "array"}:
             kind, value = "coerced_container", self._container_in(text, shape, len(path))
         # The arguments themselves are no item: a bare word may be the model's refusal to answer.
-        may_be_item = bool(path) and not _NOT_ONE_ITEM.search(text) and _is_list_of(text, shape)
+        is_member = bool(path) and _may_be_wrapped(path)
+        may_be_item = is_member and not _NOT_ONE_ITEM.search(text) and _is_list_of(text, shape)
         if value is not _NO_READING and _has_type(value, shape):
             if may_be_item and kind == "coerced_scalar":
                 return text  # "5" could be the number or the list of one string.
@@ -108,7 +111,7 @@ class Coercion:
             readings["coerced_scalar"] = str(value)
         if type(value) is list and (key := _only_list_property(shape)) is not None:
             readings["wrapped_list"] = {key: value}
-        if _is_list_of(value, shape):
+        if _may_be_wrapped(path) and _is_list_of(value, shape):
             readings["wrapped_item"] = [value]
         if len(readings) != 1:
             return value
@@ -125,6 +128,11 @@ def null_leaves_out(key: str, shape: Shape) -> bool:
 
 def _has_type(value: Any, shape: Shape) -> bool:
     return TYPE_NAMES[type(value)] in shape.types
+
+
+def _may_be_wrapped(path: Path) -> bool:
+    """An item of a list is not: for a list of lists, `[1, 2]` may be one row or two."""
+    return not path or type(path[-1]) is str
 
 
 def _is_list_of(value: Any, shape: Shape) -> bool:
@@ -187,7 +195,14 @@ def _only_wraps(key: str, shape: Shape) -> bool:
 def _enum_word(text: str, shape: Shape) -> object:
     matches = _by_lower_case(shape).get(text.lower(), ()) if shape.words else ()
     is_word = len(matches) == 1 and sum(map(str.isalpha, text)) >= _MIN_WORD_LETTERS
-    return next(iter(matches)) if is_word else _NO_READING
+    if not is_word or _may_be_units(text, word := next(iter(matches))):
+        return _NO_READING
+    return word
+
+
+def _may_be_units(*words: str) -> bool:
+    """Short words in mixed case differ in meaning: "MPa" is not "mPa", nor "MBps" "Mbps"."""
+    return all(len(word) <= 4 and word not in (word.lower(), word.upper()) for word in words)
 
 
 def _scalar(text: str, shape: Shape) -> object:

@@ -16,14 +16,15 @@ _UNMISTAKABLE = """
     normalsize notin nrightarrow nsubseteq nsupseteq
     rangle rbrace rbrack rceil ref renewcommand rfloor rho right rightarrow rightharpoonup
     rightleftharpoons rm root rtimes rule rvert rVert
-    tbinom textbf textcolor textit textnormal textrm textsf textstyle textsuperscript texttt
+    tbinom textbackslash textbf textcircled textcolor textdegree textdollar textit textnormal
+    textrm textsc textsf textsl textstyle textsubscript textsuperscript texttt textup toprule
     tfrac therefore theta thickapprox thinspace tilde times triangle triangledown triangleleft
     triangleq triangleright twoheadrightarrow
 """
 # What these leave can start a line of code or a cell of a table: "mid", "ext", "op".
 _MISTAKABLE = """
     natural ncong nearrow nequiv neq nless nmid norm not notag nparallel nsim nsubset nwarrow
-    tag tan tanh text tiny to top tt
+    rank tag tan tanh text tiny title to top tr tt
 """
 # A line break and a variable, as in "\nu = 3", is as likely as the command.
 _SHORT = "ne neg ni nu"
@@ -63,7 +64,7 @@ _DECODED_COMMAND = re.compile(f"(?:{_decoded(''.join(_LETTERS))})(?![A-Za-z])")
 # `x \neq 0`, `A \to B`, `\tan(x)`, `\text{cm}`: used as only the command is, so no maths need be
 # marked around it.
 _USED_AS_COMMAND = re.compile(
-    r"(?:\neq|(?<=\S )(?:\ne|\nmid|\to)) *+(?:-?\d|[A-Za-z]\b(?! *+=)|\\)|\tanh?\(|\not\\"
+    r"(?:\neq|\A\neg|(?<=\S )(?:\neg?|\nmid|\to)) *+(?:-?\d|[A-Za-z]\b(?! *+=)|\\)|\tanh?\(|\not\\"
     r"|(?<![\n\t])\t[a-z]{2,}+\{|\tau[_^]|(?<=\^)\top|(?<=\^\{)\top"
 )
 # `$x$`, `$$x$$`, `\(x\)` or `\[x\]`. The dollars of `$5 or $6` and of `$a=$b` are no pair.
@@ -153,6 +154,12 @@ def _is_command(word: str, body: str, offset: int, maths: "_Maths") -> bool | No
     if word[0] == "u":
         is_character = len(word) == 5 and not word[1:].strip("0123456789abcdefABCDEF")
         return False if is_character else len(word) > 2 or None
+    if (
+        word == '"'
+        and body[offset - 1 : offset].isalpha()
+        and body[offset + 2 : offset + 3].isalpha()
+    ):
+        return None  # The umlaut of `Schr\"odinger`, or a quotation mark.
     if word[0] not in 'nrt"':
         return True
     if not word[1:2].islower():

@@ -20,7 +20,13 @@ Parsed = tuple[bytes, Any, tuple[Repair, ...]]  # Strict JSON, its data, and wha
 _ALL_BLANK = re.compile(BLANK)
 _MAX_ENCODINGS = 3
 _MAX_SALVAGE = 128 * 1024  # json-repair takes seconds on some longer texts.
-_NEVER_SALVAGED = ("repeated_key", "lone_surrogate", "competing_values", "possible_draft")
+_NEVER_SALVAGED = (
+    "repeated_key",
+    "lone_surrogate",
+    "competing_values",
+    "possible_draft",
+    "retracted",
+)
 
 
 def repaired(raw: str | bytes, shape: Shape, options: Options) -> Parsed:

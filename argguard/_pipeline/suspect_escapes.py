@@ -17,12 +17,13 @@ from argguard._pipeline.wording import pointer
 # What is left of `\bword`, `\folder` or `\b(a|b)\b`. A form feed before a capital starts a page.
 _WORD_AT_CONTROL = re.compile(r"[\b](?:[A-Za-z(\[]|\\[dw])|\f[a-z]|[)\]+][\b]")
 # A string that is all one path, with an escape where a folder starts: `C:\temp`, `D:\\a\notes`,
-# `%APPDATA%\npm`, `..\tests\run.py`. In `x:⏎  - 1` and `Q:⇥Why` no folder's name follows.
+# `%APPDATA%\npm`, `.\tests`, `~\repos`. In `x:⏎  - 1` and `Q:⇥Why` no folder's name follows.
 _DECODED_PATH = re.compile(
     r'(?:[A-Z]:[\b\f\n\r\t][a-z0-9_]|[a-z]:[\b\f\r\t][a-z])(?:[^:*?"<>|\n]|\n(?=[a-z]))*+'
     r"|[a-z]:\n[a-z][\w.-]*+(?:[\b\f\n\r\t\\][\w.-]++)*+"
     r'|[A-Za-z]:\\[^:*?"<>|\n\r\t]*+[\n\r\t][a-z][^:*?"<>| ]*+'
-    r"|(?:%\w++%|\\[\w.-]{3,}+)(?:[\n\r\t][a-z][\w.-]*+)++|\.\.?(?:[\n\r\t][a-z][\w-]*+)++\.\w{1,5}"
+    r"|(?:%\w++%|\\[\w.-]{3,}+)(?:[\n\r\t][a-z][\w.-]*+)++"
+    r"|(?:\.\.?|~)(?:[\n\r\t][a-z][\w.-]*+)++"
 )
 # A common folder after a drive letter inside a longer text: `cd C:\temp`, `dir D:\renders`.
 _DECODED_FOLDER = re.compile(
@@ -48,7 +49,7 @@ _CANDIDATES = (
     r"[\x08\f]",
     rf"(?:{latex.DECODED_AFTER_SPACE})(?:[^A-Za-z]|$)|:(?:\t(?:e?mp|est|ools)|\n(?:ew|otes)|\r[a-z])",
     r"</[^ <>]+>[ \t\r\n]*</?(?:[^ <>]*[:|｜] ?)?(?:param|invoke|function|tool_call|arg_)",
-    r"^(?:(?:[A-Za-z]:|[%\\.])[^ ]*[\t\n\r][a-z0-9_]|[A-Za-z]:\\)",
+    r"^(?:(?:[A-Za-z]:|[%\\.~])[^ ]*[\t\n\r][a-z0-9_]|[A-Za-z]:\\)",
 )
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode
@@ -88,7 +89,7 @@ def has_suspect_escape(text: str) -> bool:
     return bool(
         (("\b" in text or "\f" in text) and _WORD_AT_CONTROL.search(text))
         or latex.has_decoded_command(text)
-        or ((text[1:2] == ":" or text[0] in ".%\\") and _DECODED_PATH.fullmatch(text))
+        or ((text[1:2] == ":" or text[0] in ".~%\\") and _DECODED_PATH.fullmatch(text))
         or _DECODED_FOLDER.search(text)
     )
 

@@ -52,3 +52,7 @@ def test_null_is_no_arguments_only_for_a_tool_without_parameters():
     assert argguard.parse("null", obj()) == {}
     assert not argguard.check("null", NOTE).ok
     assert not argguard.check("null", dict[str, int]).ok
+
+
+def test_a_flat_list_may_be_one_row_or_several():
+    assert not argguard.check("[59.9, 10.7]", array(array("number")), coerce=True).ok

@@ -9,6 +9,7 @@ DRAFT, ANSWER = '{"count": 2}', '{"count": 1}'
 HARMONY_FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"
 # Those of the inference servers, and then spellings that only the family can know.
 MARKERS = [
+    ("<思考>", "</思考>"),
     ("<think>", "</think>"),
     ("<seed:think>", "</seed:think>"),
     ("[THINK]", "[/THINK]"),
@@ -60,6 +61,8 @@ REFUSED = {
     "Granite's heading alone": (f"Try {DRAFT}. Here is my response: none.", "possible_draft"),
     "quoted result": (f"<tool_response>Got {DRAFT}</tool_response> Hm.", "possible_draft"),
     "draft and answer": (f"<plan>Try {DRAFT}</plan>{ANSWER}", "competing_values"),
+    "corrected in words": (f"{ANSWER}\nCorrection: it should be six.", "retracted"),
+    "taken back": (f"{ANSWER} Sorry, I meant six.", "retracted"),
     "key restated": (f'{ANSWER}\nAlso gilt "count": 6.', "competing_values"),
     "key restated before": (f"So `count`: 6.\n{ANSWER}", "competing_values"),
     "list restated": ('{"tags": ["a"]}\nOder tags = ["b"], ja.', "competing_values"),

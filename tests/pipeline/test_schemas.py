@@ -169,6 +169,8 @@ NOT_COERCED = {
     "overflow inside": (array("number"), "[1e-999]"),
     "repeated key inside": ({"type": "object"}, '{"a": 1, "a": 2}'),
     "prose around": (array("integer"), "[1] and more"),
+    "another unit": ({"enum": ["mPa", "kPa"]}, "MPa"),
+    "items as tags": (array("string"), "<item>a</item>"),
     "two enum words": ({"enum": ["Mbit", "MBit"]}, "mbit"),
 }
 

@@ -40,6 +40,7 @@ def test_each_escape_of_latex_is_decided_alone(written):
 
 
 UNCLEAR = {
+    "umlaut or quote": r"Schr\"odinger \cite{a}",
     "short command outside maths": r"\sqrt{2} is\nu",
     "variable on its own line": r"\[\nu = \sqrt{3}\n\]",
     "row of a matrix": r"\begin{pmatrix}1\\(2)\end{pmatrix}",
@@ -75,6 +76,9 @@ def test_line_breaks_of_both_kinds_outside_any_quotation():
 
 FILLER = "We go on as before. " * 50
 DECODED = [
+    r"so $\neg p$",
+    r"20\textdegree C",
+    r"$\tr(A)$",
     FILLER + r"so $x \neq 0$",
     FILLER + r"so x\neq 0",
     FILLER + r"take $x\rceil$",

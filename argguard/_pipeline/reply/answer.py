@@ -70,7 +70,7 @@ class _Search:
     """One pass from left to right, which reads each value and keeps the ones that matter."""
 
     _answer: Found | None = None  # The first value that has the target's type and keys.
-    _answer_at = 0  # Where it was last given.
+    _answer_at = _answer_end = 0  # Where it was last given.
     _is_answer_framed = False
     _unrelated: Found | None = None  # Such as a result that the prose quotes.
     _is_unrelated_framed = False
@@ -310,6 +310,7 @@ class _Search:
             if self._answer:
                 self._layout.wrappers.setdefault("repeated_value", found.start)
             self._answer, self._answer_at = self._answer or found, found.start
+            self._answer_end = found.end
             self._is_answer_framed |= is_framed
             self._replacement = None
         elif is_framed and self._answer and not self._is_answer_framed:
@@ -348,6 +349,9 @@ class _Search:
         for (key, written), offset in self._restated.items() if self._restated else ():
             if _contradicts(found.data, key, written):
                 raise Refusal("competing_values", offset)
+        words_follow = 0 < self._answer_end <= self._layout.last_words
+        if words_follow and cues.retracts(self._layout.text, self._answer_end):
+            raise Refusal("retracted", self._answer_end)
         if _is_template(found.data):
             raise Refusal("placeholder", found.start)
 

@@ -5,12 +5,22 @@ import re
 # "Actually, use this:", "Wait, no." But "That should be enough" and "wait for it" correct nothing.
 _CORRECTION = (
     r"\b(?:I meant|correction\b|corrected\b|oops|whoops|sorry\b(?! for| to)|my (?:bad|mistake)"
-    r"|actually\b|wait ?[,.!…—-]|(?:make|scratch|ignore|disregard) that|on second thought"
-    r"|(?:that|this|it)(?:'s| is| was) (?:wrong|incorrect)|no, (?:use|make|send|try)"
+    r"|actually\b|wait ?[,.!…—-]|(?:make|scratch|ignore|disregard) (?:that|the above)"
+    r"|let me fix that|on second thought"
+    r"|(?:that|this|it)(?:'s| is| was) (?:wrong|incorrect|not right)|no, (?:use|make|send|try)"
     r"|should (?:be|have been)(?=[: ]*+(?:[\d\"'`]|$))|korrektur|corrección|correção)"
     r"|更正|不对|訂正|исправлени"
 )
 _CORRECTS = re.compile(_CORRECTION, re.I | re.M)
+# "Correction:", "Wait, no.", "Sorry, I meant": these take back what came before, even if nothing
+# readable takes its place. They must start a sentence, and "actually" or "sorry" is not enough.
+_RETRACTS = re.compile(
+    r"(?:[\n}\]>`]|[.!}\]>`] )\*{0,2}+(?:wait, no[,.!]"
+    r"|(?:(?:wait|sorry|oops|actually|hmm|no)[,.!] )?+"
+    r"(?:correction\**+:|I meant\b|(?:scratch|ignore|disregard) (?:that|the above)[.,:!]"
+    r"|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not right)[.,:!]))",
+    re.I,
+)
 # "Final answer:" or a correction, as the last words before a bracket or a fence.
 _ANNOUNCES_ANOTHER = re.compile(
     rf"(?:{_CORRECTION}|\b(?:(?:final(?: answer| call| version)?|answer|revised|fixed)[* ]{{0,3}}:"
@@ -26,11 +36,20 @@ _REPORTS = re.compile(
     r"\bI(?: have|'ve)? (?:just |already )?(?:ran|called|executed)\b[^.\n]{0,40}+\s*+"
     r"(?:(?:```|~~~)[a-z]*+\s*+)?\Z"
 )
+# "For example:" or "Earlier I ran:", as the last words before a call or its fence.
+_INTRODUCES_EXAMPLE = re.compile(
+    r"\b(?:[Ff]or example|I (?:ran|called|executed)):\s*+(?:(?:```|~~~)[a-z]*+\s*+)?\Z"
+)
 
 
 def corrects(prose: str) -> bool:
     """Whether these words take back what came before them."""
     return _CORRECTS.search(prose) is not None
+
+
+def retracts(text: str, start: int) -> bool:
+    """Whether the words from `start` on take back the value or call that ends there."""
+    return _RETRACTS.search(text, start - 1) is not None
 
 
 def announces_another(prose: str) -> bool:
@@ -46,3 +65,8 @@ def offers_alternative(prose: str) -> bool:
 def reports_past_call(prose: str) -> bool:
     """Whether these words end by saying that what follows has been done already."""
     return _REPORTS.search(prose[-100:]) is not None
+
+
+def introduces_example(prose: str) -> bool:
+    """Whether these words end by saying that what follows is only shown."""
+    return _INTRODUCES_EXAMPLE.search(prose[-100:]) is not None

@@ -12,13 +12,14 @@ _LABEL = (
     r"[ ]{0,2}+(?:analysis\s*+<\|message\|>|(?:assistant(?: to=(?:self|user))?|commentary|analysis"
     r"|final|json|response|message|tools|think\w*+|thought|reasoning)(?=\s*+<[|｜]| to=|\r?\n|\Z))"
 )
-_FAMILY = "think|thought|reasoning|scratchpad"
+_FAMILY = "think|thought|reasoning|scratchpad|思考"
 FAMILY_OF_REASONING = re.compile(_FAMILY, re.I)
 _WORD = r"[A-Za-z][\w:.-]{1,60}+"
 # Each alternative starts with a literal, which lets the engine skip all other text in C.
 MARKER = (
     rf"<[{_BAR}][^<>\n]{{1,100}}>(?:{_LABEL})?",  # <|end|>, <|channel|>final
-    rf"</?[A-Za-z{_BAR}][\w:.{_BAR}-]{{0,60}}+(?:[ =/][^<>{{}}\[\]\n]{{0,200}})?>",  # <a b="c">
+    # <a b="c">, <思考>
+    rf"</?[A-Za-z一-龥{_BAR}][\w:.{_BAR}-]{{0,60}}+(?:[ =/][^<>{{}}\[\]\n]{{0,200}})?>",
     r"\[(?!TRUE|FALSE|NULL)[A-Z][A-Z_ ]{2,40}+\]",  # [INST]
     rf"\[/{_WORD}\]",  # [/plan]
     *(rf"{pair[0]}/?{_WORD}{pair[1]}" for pair in ("◁▷", "⟦⟧", "⟨⟩", "〈〉", "【】", "«»", "‹›")),

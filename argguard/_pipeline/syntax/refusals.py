@@ -36,6 +36,7 @@ RULES = {
     "repeated_key": ("ambiguous", "this key appears twice with different values; send it once"),
     "competing_values": ("ambiguous", "a second, different value starts here; send exactly one"),
     "possible_draft": ("ambiguous", "this may be a draft; send it alone, with no words around it"),
+    "retracted": ("ambiguous", "later words take this back; send only what you mean, alone"),
     "unclear_quote": ("ambiguous", r"unclear where this string ends; write inner quotes as \""),
     "unclear_backslash": ("ambiguous", r"unclear which backslashes are literal; write those as \\"),
     "unclear_comment": ("ambiguous", "this comment may hide part of the value; send no comments"),
