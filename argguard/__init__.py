@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from argguard._pipeline.guard import parse as parse
     from argguard._pipeline.guard import repair as repair
     from argguard._pipeline.options import Limits as Limits
+    from argguard._pipeline.options import ParseOptions as ParseOptions
     from argguard._pipeline.result import Repair as Repair
     from argguard._pipeline.result import Result as Result
     from argguard._providers.events import Event as Event
@@ -29,9 +30,11 @@ if TYPE_CHECKING:
     from argguard._tools.ledger import Unresolved as Unresolved
     from argguard._tools.outcome import Outcome as Outcome
     from argguard._tools.outcome import ToolError as ToolError
+    from argguard._tools.tool import ToolDefaults as ToolDefaults
+    from argguard._tools.tool import ToolOptions as ToolOptions
     from argguard._tools.toolbox import Toolbox as Toolbox
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so a program pays only for the parts that it calls.
 _HOMES = {
@@ -45,12 +48,15 @@ _HOMES = {
     "Ledger": "_tools.ledger",
     "Limits": "_pipeline.options",
     "Outcome": "_tools.outcome",
+    "ParseOptions": "_pipeline.options",
     "Problem": "_pipeline.errors",
     "Repair": "_pipeline.result",
     "Result": "_pipeline.result",
     "RunResult": "_loop.result",
     "StreamAccumulator": "_providers.stream",
+    "ToolDefaults": "_tools.tool",
     "ToolError": "_tools.outcome",
+    "ToolOptions": "_tools.tool",
     "Toolbox": "_tools.toolbox",
     "Unresolved": "_tools.ledger",
     "Usage": "_providers.reader",

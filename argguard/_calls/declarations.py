@@ -7,11 +7,11 @@ from itertools import chain
 from typing import Any, Protocol, Unpack
 
 from argguard._calls.call import Call, new_call_id
-from argguard._calls.sameness import Speller, canonical
+from argguard._calls.canonical_arguments import Canonicalizer, canonical
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.hints import meant_name
-from argguard._pipeline.options import OptionArguments
+from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.result import Repair
 from argguard._pipeline.schema.shape import Shape, shape_of
@@ -47,7 +47,7 @@ class Declaration:
 
     def essential(self, arguments: dict[str, Any]) -> str:
         """One text for all the ways to spell these arguments."""
-        speller = Speller(has_decimals=self.pipeline.has_decimals)
+        speller = Canonicalizer(has_decimals=self.pipeline.has_decimals)
         return canonical(speller.spell(arguments, self._shown))
 
     @cached_property
@@ -90,7 +90,7 @@ class InContext(Mapping[str, Declaration]):
 
 
 def declare(
-    name: str, target: Any, description: str = "", /, **options: Unpack[OptionArguments]
+    name: str, target: Any, description: str = "", /, **options: Unpack[ParseOptions]
 ) -> Declaration:
     """Declare one tool. Its fields are closed unless `extra="ignore"`."""
     if not isinstance(name, str) or not name:
@@ -109,7 +109,7 @@ def declarations_of(
     tools: Tools,
     on_fault: Callable[[str], None] = _log_fault,
     /,
-    **options: Unpack[OptionArguments],
+    **options: Unpack[ParseOptions],
 ) -> Declarations:
     """The declarations of a Toolbox, which has its own options, or of a list in any API's shape.
 
@@ -140,7 +140,7 @@ def _ungrouped(entry: Any) -> list[Any]:
 
 
 def _from_entry(
-    entry: Any, options: OptionArguments, on_fault: Callable[[str], None]
+    entry: Any, options: ParseOptions, on_fault: Callable[[str], None]
 ) -> Declaration | None:
     """None for a provider's built-in tool, such as `{"googleSearch": {}}`, which has no name."""
     if not isinstance(entry, Mapping):

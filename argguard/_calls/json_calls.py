@@ -10,9 +10,9 @@ from argguard._calls import python_calls
 from argguard._calls.call import Call
 from argguard._calls.declarations import checked_call
 from argguard._calls.dialects import Headed
-from argguard._calls.source import Source, Stretch
+from argguard._calls.source import CallSpan, Source
 from argguard._pipeline.schema.shape import Shape, envelope_around
-from argguard._pipeline.syntax import Found, Refusal, end_of, read_value
+from argguard._pipeline.syntax import Refusal, ScannedValue, end_of, read_value
 from argguard._pipeline.values import descendants
 
 _NAME_KEYS = ("name", "function", "function_name", "func", "tool", "tool_name", "action")
@@ -48,14 +48,14 @@ _LOOKAHEAD = 1000
 _decode_at = json.JSONDecoder().raw_decode
 
 
-def read_headed(source: Source, row: Headed, header: re.Match[str]) -> Stretch:
+def read_headed(source: Source, row: Headed, header: re.Match[str]) -> CallSpan:
     id = header.groupdict().get("id")
     return read_arguments(source, header["name"], header.end(), row, id)
 
 
 def read_arguments(
     source: Source, name: str, offset: int, row: Headed, id: str | None = None
-) -> Stretch:
+) -> CallSpan:
     """The call of `name` whose arguments follow `offset`."""
     text, options = source.text, source.options(name)
     gap = _BEFORE_ARGUMENTS.match(text, offset)
@@ -64,28 +64,28 @@ def read_arguments(
     endings = [ending for ending in (row.closer, gap[1] and _FENCE_END) if ending]
     ending = re.compile("|".join(endings)) if endings else None
     if ending and ending.match(text, start):
-        return Stretch([source.call(name, offset, "{}", {}, id)], start + 3 * bool(gap[1]))
+        return CallSpan([source.call(name, offset, "{}", {}, id)], start + 3 * bool(gap[1]))
     if not text.startswith(("{", "[", '"'), start):
         return source.lost(name, Refusal("cut_off" if start == len(text) else "no_json", start), id)
     try:
         found = read_value(text, start, source.shape(name), options, ending)
         end = end_of(found, text)
     except Refusal as refusal:
-        stretch = source.broken(name, refusal, start, id)
+        call_span = source.broken(name, refusal, start, id)
         if options.repair != "salvage":
-            return stretch
-        guess = checked_call(name, text[start : stretch.end], source.declarations, id=id)
+            return call_span
+        guess = checked_call(name, text[start : call_span.end], source.declarations, id=id)
         is_guess = any(repair.lossy for repair in guess.repairs)
-        return stretch._replace(calls=[guess]) if is_guess else stretch
+        return call_span._replace(calls=[guess]) if is_guess else call_span
     if gap[1] and (closed := re.compile(rf"\s*+{_FENCE_END}").match(text, end)):
         end = closed.end()
     repairs = {kind: at for kind, at in found.repairs.items() if kind not in row.own_spelling}
-    return Stretch([source.call(name, offset, found.encoded, repairs, id)], end)
+    return CallSpan([source.call(name, offset, found.encoded, repairs, id)], end)
 
 
 def read_envelope(
     source: Source, start: int, is_marked: bool, ending: re.Pattern[str] | None
-) -> Stretch:
+) -> CallSpan:
     """JSON that holds the name too: `{"name": ..., "arguments": ...}` and its kin.
 
     `is_marked` says that a marker announced a call here, so anything else is an error.
@@ -101,11 +101,11 @@ def read_envelope(
     if not calls:
         name = _named_tool(source, found.data)
         is_error = bool(name) or (is_marked and found.data != [])
-        return Stretch([source.refused(name, Refusal("not_a_call", start))] * is_error, found.end)
+        return CallSpan([source.refused(name, Refusal("not_a_call", start))] * is_error, found.end)
     try:
-        return Stretch(calls, end_of(found, text))
+        return CallSpan(calls, end_of(found, text))
     except Refusal as refusal:
-        return Stretch([source.refused(call.name, refusal) for call in calls], None, refusal)
+        return CallSpan([source.refused(call.name, refusal) for call in calls], None, refusal)
 
 
 @lru_cache(maxsize=256)
@@ -119,14 +119,14 @@ def _declared_name_in(source: Source, start: int, end: int) -> str:
     return next(filter(source.declared, words), "")
 
 
-def _broken(source: Source, start: int, refusal: Refusal, is_marked: bool) -> Stretch:
-    stretch = source.broken("", refusal, start)
-    end = stretch.end or len(source.text)
+def _broken(source: Source, start: int, refusal: Refusal, is_marked: bool) -> CallSpan:
+    call_span = source.broken("", refusal, start)
+    end = call_span.end or len(source.text)
     named = _NAMED.search(source.text, start, end)
     name = _declared_name_in(source, start, end) or (named[1] if named else "")
     if is_marked or source.declared(name) or _USUAL_KEY.search(source.text, start, end):
-        return stretch._replace(calls=[source.refused(name, refusal)])
-    return stretch._replace(calls=[])
+        return call_span._replace(calls=[source.refused(name, refusal)])
+    return call_span._replace(calls=[])
 
 
 def _named_tool(source: Source, data: Any) -> str:
@@ -153,7 +153,7 @@ def _is_declaration(data: dict[str, Any]) -> bool:
 
 
 class _Envelope:
-    def __init__(self, source: Source, found: Found, is_marked: bool) -> None:
+    def __init__(self, source: Source, found: ScannedValue, is_marked: bool) -> None:
         self._source = source
         self._found = found
         self._is_marked = is_marked

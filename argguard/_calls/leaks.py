@@ -15,7 +15,7 @@ from argguard._calls import openers
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declarations
 from argguard._calls.read import groups_in
-from argguard._calls.selection import Group, Standing
+from argguard._calls.selection import CallGroup, Form
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.reply.markers import Role, is_spoken_of, marker_of, markers_in
 from argguard._pipeline.syntax import Refusal
@@ -34,7 +34,7 @@ class Leaked(NamedTuple):
 
 
 @dataclass
-class Leak:
+class LeakedSpans:
     """The calls in a text, and the spans of it that are no prose."""
 
     text: str
@@ -113,7 +113,7 @@ def _leading_prose(
 
 def leak_in(
     text: str, reasoning: str, declarations: Declarations, *, expects_json: bool = False
-) -> Leak:
+) -> LeakedSpans:
     """The marked calls in `text`, or its calls if it holds nothing else.
 
     `reasoning` is what the server sent apart from the text. With `expects_json`, JSON that
@@ -125,8 +125,8 @@ def leak_in(
         leak = leak_in(whole, reasoning, declarations, expects_json=expects_json)
         places = [offset - count for count, offset in enumerate(pairs)]
         cuts = [(a + bisect_left(places, a), b + bisect_left(places, b)) for a, b in leak.cuts]
-        return Leak(text, leak.calls, cuts)
-    leak, starts = Leak(text), openers.starts(tuple(declarations))
+        return LeakedSpans(text, leak.calls, cuts)
+    leak, starts = LeakedSpans(text), openers.starts(tuple(declarations))
     prose = _leading_prose(starts, text, 0, has_answer=False, may_grow=False)
     if prose.call_may_follow:
         try:
@@ -140,15 +140,17 @@ def leak_in(
     return leak
 
 
-class _Run(NamedTuple):
+class _AdjacentCalls(NamedTuple):
     """Calls that no prose separates, and their span with the markup around them."""
 
-    groups: list[Group]
+    groups: list[CallGroup]
     start: int
     end: int
 
 
-def _take_calls(leak: Leak, held: int, declarations: Declarations, expects_json: bool) -> None:
+def _take_calls(
+    leak: LeakedSpans, held: int, declarations: Declarations, expects_json: bool
+) -> None:
     text = leak.text
     ids: set[str] = set()  # A call that is written twice under one id is one call.
     for groups, start, end in _runs(text, groups_in(text, declarations), held):
@@ -166,24 +168,24 @@ def _take_calls(leak: Leak, held: int, declarations: Declarations, expects_json:
         leak.cuts = [(held, len(text))]
 
 
-def _is_marked(text: str, group: Group) -> bool:
+def _is_marked(text: str, group: CallGroup) -> bool:
     if group.fence is not None and openers.announces_calls(group.fence.language):
         return True
-    return group.standing is Standing.MARKED or text.startswith("<", group.start)
+    return group.form is Form.MARKED or text.startswith("<", group.start)
 
 
-def _runs(text: str, groups: list[Group], held: int) -> list[_Run]:
-    series: list[list[Group]] = []
+def _runs(text: str, groups: list[CallGroup], held: int) -> list[_AdjacentCalls]:
+    series: list[list[CallGroup]] = []
     for group in (group for group in groups if group.end > held):
         if series and _is_only_markup(text[series[-1][-1].end : group.start]):
             series[-1].append(group)
         else:
             series.append([group])
-    runs: list[_Run] = []
+    runs: list[_AdjacentCalls] = []
     for index, members in enumerate(series):
         floor = runs[-1].end if runs else held
         ceiling = series[index + 1][0].start if index + 1 < len(series) else len(text)
-        runs.append(_Run(members, *_with_wrappers(text, members, floor, ceiling)))
+        runs.append(_AdjacentCalls(members, *_with_wrappers(text, members, floor, ceiling)))
     return runs
 
 
@@ -192,7 +194,7 @@ def _is_only_markup(gap: str) -> bool:
     return _SEPARATOR.fullmatch(rest) is not None
 
 
-def _with_wrappers(text: str, groups: list[Group], floor: int, ceiling: int) -> tuple[int, int]:
+def _with_wrappers(text: str, groups: list[CallGroup], floor: int, ceiling: int) -> tuple[int, int]:
     """Widen a span over the markup of calls, and over a fence or element that holds no more."""
     start, end = max(groups[0].start, floor), groups[-1].end
     # A little past `start`, since a token's label is known by what follows it.
@@ -213,7 +215,7 @@ def _with_wrappers(text: str, groups: list[Group], floor: int, ceiling: int) -> 
 
 
 def _is_frame(
-    before: re.Match[str], after: re.Match[str] | None, first: Group, ends_text: bool
+    before: re.Match[str], after: re.Match[str] | None, first: CallGroup, ends_text: bool
 ) -> bool:
     """```json before and ``` after, or `<x>` and `</x>`. A text may end without the closer."""
     if before["fence"]:
@@ -260,7 +262,7 @@ def _call_in_reasoning(reasoning: str, declarations: Declarations) -> list[Leake
         return []
     for group in reversed(groups):
         first = group.calls[0]
-        is_meant = group.standing is Standing.MARKED or not reasoning[group.end :].strip("` \n")
+        is_meant = group.form is Form.MARKED or not reasoning[group.end :].strip("` \n")
         if is_meant and first.name in declarations:
             error = Refusal("call_in_reasoning", group.start).to_error(reasoning)
             call = Call(new_call_id(), first.name, first.arguments, (), error)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from argguard._calls import dialects, json_calls, openers, python_calls, tagged_calls
 from argguard._calls.dialects import Headed, Tagged
-from argguard._calls.source import Source, Stretch
+from argguard._calls.source import CallSpan, Source
 from argguard._pipeline.reply.markers import Role, marker_at, marker_of
 from argguard._pipeline.syntax import Refusal, skip_blank
 
@@ -35,18 +35,18 @@ class _Opening:
     closer: str | None = None
 
 
-def read_marked(source: Source, start: int, name: str) -> Stretch:
+def read_marked(source: Source, start: int, name: str) -> CallSpan:
     """The call that opens at `start`, or one refusal there. `name` is what the markup holds."""
     text, opening = source.text, _Opening(name)
     offset = start
     for _ in range(_MAX_MARKERS):
-        if stretch := _read_at(source, offset, opening):
-            if is_named(source, stretch, opening.name):
-                return stretch
+        if call_span := _read_at(source, offset, opening):
+            if is_named(source, call_span, opening.name):
+                return call_span
             break
         mark = marker_at(text, offset)
         if mark and marker_of(mark[0]).closes and opening.is_announced and not opening.name:
-            return Stretch([], mark.end())  # A section with no call in it.
+            return CallSpan([], mark.end())  # A section with no call in it.
         if (after := _pass_markup(source, offset, mark, opening)) is None:
             break
         offset = after
@@ -56,10 +56,10 @@ def read_marked(source: Source, start: int, name: str) -> Stretch:
     return source.lost(name, Refusal(rule, start))
 
 
-def is_named(source: Source, stretch: Stretch, name: str) -> bool:
+def is_named(source: Source, call_span: CallSpan, name: str) -> bool:
     """Whether the call is the one that the markup before it named, and not one quoted in it."""
     declared = source.declared(name) or name
-    return not name or (bool(stretch.calls) and stretch.calls[0].name == declared)
+    return not name or (bool(call_span.calls) and call_span.calls[0].name == declared)
 
 
 def _pass_markup(
@@ -85,16 +85,16 @@ def _pass_markup(
     return None
 
 
-def _read_at(source: Source, start: int, opening: _Opening) -> Stretch | None:
+def _read_at(source: Source, start: int, opening: _Opening) -> CallSpan | None:
     if found := dialects.header_at(source.text, start):
         row, header = found
         if isinstance(row, Headed):
-            stretch = json_calls.read_headed(source, row, header)
+            call_span = json_calls.read_headed(source, row, header)
         elif isinstance(row, Tagged):
-            stretch = tagged_calls.read_tagged(source, row, header)
+            call_span = tagged_calls.read_tagged(source, row, header)
         else:
-            stretch = tagged_calls.read_nested(source, row, header)
-        return stretch._replace(dialect=row)
+            call_span = tagged_calls.read_nested(source, row, header)
+        return call_span._replace(dialect=row)
     if not opening.is_announced:
         return None
     if (fence := _FENCE.match(source.text, start)) is None:
@@ -106,7 +106,7 @@ def _read_at(source: Source, start: int, opening: _Opening) -> Stretch | None:
     return fenced
 
 
-def _read_announced(source: Source, start: int, closer: str | None) -> Stretch | None:
+def _read_announced(source: Source, start: int, closer: str | None) -> CallSpan | None:
     """JSON or Python that holds the tool's name itself."""
     text = source.text
     if _CALL_LIST.match(text, start):
@@ -117,7 +117,7 @@ def _read_announced(source: Source, start: int, closer: str | None) -> Stretch |
         return None
     if not head[2]:
         return json_calls.read_arguments(source, head[1], head.end(), Headed("", closer))
-    stretch = python_calls.read_call(source, start, head.end() - 1)
-    if stretch.end is None or _ENDS_OR_CALLS.match(text, stretch.end):
-        return stretch
-    return source.lost(stretch.calls[0].name, Refusal("call_in_passing", start))
+    call_span = python_calls.read_call(source, start, head.end() - 1)
+    if call_span.end is None or _ENDS_OR_CALLS.match(text, call_span.end):
+        return call_span
+    return source.lost(call_span.calls[0].name, Refusal("call_in_passing", start))

@@ -7,9 +7,9 @@ The scanner reads each value, and sees what Python's own parser would hide: a re
 import re
 
 from argguard._calls.call import Call
-from argguard._calls.source import Source, Stretch
+from argguard._calls.source import CallSpan, Source
 from argguard._pipeline.suspect_escapes import spell
-from argguard._pipeline.syntax import Found, Refusal, read_value
+from argguard._pipeline.syntax import Refusal, ScannedValue, read_value
 
 # A name, which Markdown may have escaped: `shop.add_item`, `get\_tide`.
 NAME = r"[^\W\d](?:[\w.-]|\\_){0,200}+"
@@ -33,31 +33,31 @@ _NOT_REPAIRED = {
 _SIGNS_OF_CODE = ("bare_word", "expression", "expected_value", "expected_colon")
 
 
-def read_list(source: Source, start: int) -> Stretch:
+def read_list(source: Source, start: int) -> CallSpan:
     """The calls in the brackets that open at `start`."""
     text = source.text
     calls: list[Call] = []
     offset = start + 1
     while head := _HEAD.match(text, offset):
-        stretch = read_call(source, head.start(1), head.end() - 1)
-        calls += stretch.calls
-        if stretch.end is None:
-            return stretch._replace(calls=calls)
-        after = _AFTER_CALL.match(text, stretch.end)
+        call_span = read_call(source, head.start(1), head.end() - 1)
+        calls += call_span.calls
+        if call_span.end is None:
+            return call_span._replace(calls=calls)
+        after = _AFTER_CALL.match(text, call_span.end)
         assert after is not None  # It matches the empty string.
         offset = after.end()
         if after[1]:
-            return Stretch(calls, offset)
+            return CallSpan(calls, offset)
     if text.startswith(("```", "<|"), offset):  # Only the bracket is missing.
-        return Stretch(calls, offset)
+        return CallSpan(calls, offset)
     refusal = Refusal("cut_off" if text.find("]", offset) < 0 else "not_a_call", offset)
     if refusal.rule == "cut_off":
-        return Stretch([*calls, source.refused("", refusal)], None, refusal)
+        return CallSpan([*calls, source.refused("", refusal)], None, refusal)
     # As in `[f(x=1) for _ in range(3)]`: what follows changes what the calls mean.
-    return Stretch([source.refused(call.name, refusal) for call in calls], None, refusal)
+    return CallSpan([source.refused(call.name, refusal) for call in calls], None, refusal)
 
 
-def read_call(source: Source, start: int, parenthesis: int) -> Stretch:
+def read_call(source: Source, start: int, parenthesis: int) -> CallSpan:
     """The call whose name starts at `start`."""
     text = source.text
     name = text[start:parenthesis].replace("\\_", "_").removesuffix(".call")
@@ -65,12 +65,12 @@ def read_call(source: Source, start: int, parenthesis: int) -> Stretch:
     try:
         arguments, end = _read_arguments(source, name, parenthesis + 1, repairs)
     except Refusal as refusal:
-        stretch = source.broken(name, refusal, parenthesis)
-        if stretch.end is not None or refusal.code == "limit":
-            return stretch
+        call_span = source.broken(name, refusal, parenthesis)
+        if call_span.end is not None or refusal.code == "limit":
+            return call_span
         looks_closed = text[-200:].rstrip(" \r\n`]").endswith(")") or "<|" in text[-40:]
         return source.lost(name, Refusal("unclear_quote" if looks_closed else "cut_off", start))
-    return Stretch([source.call(name, start, arguments, repairs)], end)
+    return CallSpan([source.call(name, start, arguments, repairs)], end)
 
 
 def _read_arguments(
@@ -101,7 +101,7 @@ def _read_arguments(
     return whole or "{" + ", ".join(members) + "}", head.end() if head else offset
 
 
-def _read_literal(source: Source, name: str, key: str | None, start: int) -> Found:
+def _read_literal(source: Source, name: str, key: str | None, start: int) -> ScannedValue:
     shape = source.shape(name).child(key) if key else source.shape(name)
     try:
         found = read_value(source.text, start, shape, source.options(name), as_python=True)

@@ -10,11 +10,11 @@ from argguard._calls.declarations import Declarations, Tools, declarations_of
 from argguard._calls.dialects import DIALECTS, Headed, Nested, Tagged
 from argguard._calls.enclosures import Enclosures
 from argguard._calls.marked_calls import NAME_THEN_BRACKET, is_named, read_marked
-from argguard._calls.selection import Group, Standing, select
-from argguard._calls.source import Source, Stretch
+from argguard._calls.selection import CallGroup, Form, select
+from argguard._calls.source import CallSpan, Source
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError
-from argguard._pipeline.options import Limits, OptionArguments, Options
+from argguard._pipeline.options import Limits, Options, ParseOptions
 from argguard._pipeline.recovery import as_text
 from argguard._pipeline.reply import brackets, markers
 from argguard._pipeline.reply.layout import Layout
@@ -38,7 +38,7 @@ _KEY_AND_SIGN = re.compile(r"""[\s,]{0,20}+["']?([\w-]{1,100}+)["']? ?[=:]""")
 _BEFORE_MORE_ARGUMENTS = re.compile(r"[\s,]*+(?:(?:<arguments>|<parameters>|Action Input:)\s*+)?")
 
 
-def read_calls(text: str | bytes, tools: Tools, **options: Unpack[OptionArguments]) -> list[Call]:
+def read_calls(text: str | bytes, tools: Tools, **options: Unpack[ParseOptions]) -> list[Call]:
     """The calls that a model wrote in `text`, in any dialect. Never raises on model input.
 
     `tools` is a Toolbox or a list of declarations. `options` are the pipeline's, and take the
@@ -56,16 +56,16 @@ def read_calls(text: str | bytes, tools: Tools, **options: Unpack[OptionArgument
         return [Call(new_call_id(), "", {}, (), error)]
 
 
-def groups_in(text: str | bytes, declarations: Declarations) -> list[Group]:
+def groups_in(text: str | bytes, declarations: Declarations) -> list[CallGroup]:
     """The calls in `text`, with where they stand. Raises GuardError past a limit."""
     limits = [declared.pipeline.options.limits for declared in declarations.values()] or [Limits()]
     max_bytes = max(limit.max_bytes for limit in limits)
     if len(text) > max_bytes:
         raise too_large(max_bytes)
-    return _Walk(Source(as_text(text), declarations)).groups()
+    return _CallCollector(Source(as_text(text), declarations)).groups()
 
 
-def _with_options(declarations: Declarations, options: OptionArguments) -> Declarations:
+def _with_options(declarations: Declarations, options: ParseOptions) -> Declarations:
     Options(**options)  # A wrong option is an error even where there is no tool.
     changed = {}
     for name, declared in declarations.items():
@@ -75,7 +75,7 @@ def _with_options(declarations: Declarations, options: OptionArguments) -> Decla
     return changed
 
 
-class _Walk:
+class _CallCollector:
     """Moves the layout's cursor through a reply, and collects what each landmark starts."""
 
     def __init__(self, source: Source) -> None:
@@ -90,13 +90,13 @@ class _Walk:
         """All before `offset` was reasoning."""
         if offset:
             self._layout = self._layout.restarted(offset)
-        self._groups: list[Group] = []
+        self._groups: list[CallGroup] = []
         self._opened: set[str] = set()  # Elements outside any call, whose closers are no orphans.
         self._last_tagged = 0  # The index of the latest group that had a tag for each argument.
         self._after_action = False
         self._enclosures = Enclosures()
 
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[CallGroup]:
         while self._step():
             pass
         if (reasoning := self._layout.unclosed_reasoning) is not None:
@@ -131,53 +131,59 @@ class _Walk:
         if self._steps > _MAX_STEPS:
             raise GuardError("limit", "The reply holds too many calls or brackets. Send fewer.")
 
-    def _take(self, start: int, stretch: Stretch, standing: Standing = Standing.MARKED) -> bool:
+    def _take(self, start: int, call_span: CallSpan, form: Form = Form.MARKED) -> bool:
         """Keep the calls that were read at `start`, and go on after them if that is possible."""
-        layout, end = self._layout, stretch.end
-        self._spend(len(stretch.calls) + (end is None) * _COST_OF_UNKNOWN_END)
+        layout, end = self._layout, call_span.end
+        self._spend(len(call_span.calls) + (end is None) * _COST_OF_UNKNOWN_END)
         if end is None:
             if (after := self._end_of_draft(start)) is not None:
                 self._start_at(after)
                 return True
-            stretch = self._past_unknown_end(start, stretch, standing)
-        stretch = self._unless_a_key_follows(stretch)
-        self._after_action |= stretch.dialect is DIALECTS["react"]
-        if isinstance(stretch.dialect, Tagged | Nested):
+            call_span = self._past_unknown_end(start, call_span, form)
+        call_span = self._unless_a_key_follows(call_span)
+        self._after_action |= call_span.dialect is DIALECTS["react"]
+        if isinstance(call_span.dialect, Tagged | Nested):
             self._last_tagged = len(self._groups)
-        if stretch.calls:
+        if call_span.calls:
             has_words_before = layout.last_words >= 0
-            group_end = len(self._text) if stretch.end is None else stretch.end
-            group = Group(stretch.calls, start, group_end, standing, layout.fence, has_words_before)
+            group_end = len(self._text) if call_span.end is None else call_span.end
+            group = CallGroup(
+                call_span.calls, start, group_end, form, layout.fence, has_words_before
+            )
             self._groups.append(group)
-        layout.note_value(start, stretch.end or len(self._text))
-        return stretch.end is not None
+        layout.note_value(start, call_span.end or len(self._text))
+        return call_span.end is not None
 
-    def _unless_a_key_follows(self, stretch: Stretch) -> Stretch:
+    def _unless_a_key_follows(self, call_span: CallSpan) -> CallSpan:
         """In `{"path": "a"} dry_run=true`, the call would run without its last argument."""
         source = self._source
-        if stretch.calls and stretch.end and (late := _KEY_AND_SIGN.match(self._text, stretch.end)):
-            *others, last = stretch.calls
+        if (
+            call_span.calls
+            and call_span.end
+            and (late := _KEY_AND_SIGN.match(self._text, call_span.end))
+        ):
+            *others, last = call_span.calls
             if late[1] in source.shape(last.name).keys and late[1] not in last.arguments:
                 refused = source.refused(last.name, Refusal("stray_key", late.start(1)), last.id)
-                return stretch._replace(calls=[*others, last if last.error else refused])
-        return stretch
+                return call_span._replace(calls=[*others, last if last.error else refused])
+        return call_span
 
     def _end_of_draft(self, start: int) -> int | None:
         """Where reasoning ends, if a broken call amid prose turns out to have stood in it."""
         has_prose = "prose" in self._layout.wrappers
         return markers.closer_after_fault(self._text, start, True) if has_prose else None
 
-    def _past_unknown_end(self, start: int, stretch: Stretch, standing: Standing) -> Stretch:
+    def _past_unknown_end(self, start: int, call_span: CallSpan, form: Form) -> CallSpan:
         """What follows a broken call may be the inside of its strings, so it is not searched."""
-        refusal = stretch.refusal
-        if standing is Standing.MENTION:
-            return Stretch([], self._layout.offset)
-        if stretch.calls or refusal is None:
-            return stretch
+        refusal = call_span.refusal
+        if form is Form.MENTION:
+            return CallSpan([], self._layout.offset)
+        if call_span.calls or refusal is None:
+            return call_span
         if not refusal.is_in_string:  # A bracket of the prose, as in [-1, 1[.
-            return Stretch([], max(refusal.offset, start + 1))
+            return CallSpan([], max(refusal.offset, start + 1))
         hides_call = any(self._text.find(name, start) >= 0 for name in self._source.declarations)
-        return Stretch([self._source.refused("", refusal)] * hides_call, None)
+        return CallSpan([self._source.refused("", refusal)] * hides_call, None)
 
     def _at_sign(self, sign: re.Match[str]) -> bool:
         start, source = sign.start(), self._source
@@ -189,7 +195,7 @@ class _Walk:
             case "other_call":
                 end = source.balanced_end(start + sign[0].index("("))
                 self._layout.note_words(start)
-                return self._take(start, Stretch([], end, Refusal("open_string", start)))
+                return self._take(start, CallSpan([], end, Refusal("open_string", start)))
             case "unfinished" if self._is_in_sentence(start):
                 return True
         return self._take(start, read_marked(source, start, ""))
@@ -199,8 +205,8 @@ class _Walk:
         if marker.role is not Role.REASONING and not markers.is_spoken_of(mark):
             if self._is_orphan(mark) if marker.closes else self._is_late_argument(mark):
                 return self._at_orphan(mark)
-            if stretch := self._opened_by(mark):
-                return self._take(start, stretch, self._standing_after(mark, stretch))
+            if call_span := self._opened_by(mark):
+                return self._take(start, call_span, self._form_after(mark, call_span))
             if marker.element:
                 self._opened.add(marker.element)
                 self._enclosures.note(mark)
@@ -208,17 +214,13 @@ class _Walk:
             self._start_at(self._layout.offset)
         return True
 
-    def _standing_after(self, mark: re.Match[str], stretch: Stretch) -> Standing:
+    def _form_after(self, mark: re.Match[str], call_span: CallSpan) -> Form:
         """A call whose element is opened again before it closes may have been started over."""
-        is_element = marker_of(mark[0]).element and not stretch.dialect and stretch.end
-        after = skip_blank(self._text, stretch.end or 0)
-        return (
-            Standing.NAMED
-            if is_element and self._text.startswith(mark[0], after)
-            else Standing.MARKED
-        )
+        is_element = marker_of(mark[0]).element and not call_span.dialect and call_span.end
+        after = skip_blank(self._text, call_span.end or 0)
+        return Form.NAMED if is_element and self._text.startswith(mark[0], after) else Form.MARKED
 
-    def _opened_by(self, mark: re.Match[str]) -> Stretch | None:
+    def _opened_by(self, mark: re.Match[str]) -> CallSpan | None:
         """The call that this marker opens, read or refused; None if it opens none."""
         text, start, marker = self._text, mark.start(), marker_of(mark[0])
         if dialects.header_at(text, start):
@@ -233,12 +235,12 @@ class _Walk:
             name = name or ("" if is_readable else beside["written"])
         if not name and not openers.announces_calls(mark[0]):
             return None
-        stretch = read_marked(self._source, start, name)
-        is_unread = stretch.refusal is not None and stretch.refusal.offset == start
+        call_span = read_marked(self._source, start, name)
+        is_unread = call_span.refusal is not None and call_span.refusal.offset == start
         is_repeated = skip_blank(text, mark.end()) == len(text) and bool(self._groups)
         if is_unread and not name and (is_repeated or self._is_in_sentence(start)):
             return None
-        return stretch
+        return call_span
 
     def _is_in_sentence(self, start: int) -> bool:
         return self._text.endswith((" ", "`"), 0, start) and self._layout.prose_on_line
@@ -278,17 +280,17 @@ class _Walk:
         source, text = self._source, self._text
         if text[start] == "[" and text[start + 1 : start + 2].isdigit():
             return True  # A citation or an interval, which holds no call.
-        stretch = json_calls.read_envelope(source, start, False, self._layout.ending())
-        if not stretch.calls and self._groups and text[start] == "{":
+        call_span = json_calls.read_envelope(source, start, False, self._layout.ending())
+        if not call_span.calls and self._groups and text[start] == "{":
             group = self._groups[-1]
             last = group.calls[-1]
-            is_open = group.standing in (Standing.MARKED, Standing.NAMED) or not last.arguments
+            is_open = group.form in (Form.MARKED, Form.NAMED) or not last.arguments
             follows = _BEFORE_MORE_ARGUMENTS.fullmatch(text, group.end, start)
             if is_open and follows and not text.endswith(">", 0, group.end) and not last.error:
                 # It is no call, so it may be the last one's real arguments.
                 refusal = Refusal("competing_values", start)
                 group.calls[-1] = source.refused(last.name, refusal, last.id)
-        return self._take(start, stretch, Standing.DATA)
+        return self._take(start, call_span, Form.DATA)
 
     def _at_call_list(self, sign: re.Match[str]) -> bool:
         name = sign[0][1:-1].split()[-1].replace("\\_", "_")
@@ -296,8 +298,8 @@ class _Walk:
         if not self._source.declared(name) and not (inside and inside.lastgroup):
             self._layout.offset = sign.start() + 1  # Mathematics, as in [f(x), g(x)].
             return True
-        stretch = python_calls.read_list(self._source, sign.start())
-        return self._take(sign.start(), stretch, Standing.LIST)
+        call_span = python_calls.read_list(self._source, sign.start())
+        return self._take(sign.start(), call_span, Form.LIST)
 
     def _at_name(self, sign: re.Match[str]) -> bool:
         source, text = self._source, self._text
@@ -309,13 +311,13 @@ class _Walk:
         brace = line.end() if line else openers.brace_after(text, end)
         in_markup = openers.stands_in_markup(text, start)
         if brace is not None and text[brace] == "{":  # The name may only introduce a whole call.
-            stretch = json_calls.read_envelope(source, brace, False, None)
-            if not stretch.refusal and is_named(source, stretch, name):
+            call_span = json_calls.read_envelope(source, brace, False, None)
+            if not call_span.refusal and is_named(source, call_span, name):
                 self._layout.note_words(start)
-                return self._take(brace, stretch, Standing.DATA)
+                return self._take(brace, call_span, Form.DATA)
         if line and not in_markup:
-            stretch = json_calls.read_arguments(source, name, line.end(), Headed(""))
-            return self._take(start, stretch, Standing.NAMED)
+            call_span = json_calls.read_arguments(source, name, line.end(), Headed(""))
+            return self._take(start, call_span, Form.NAMED)
         if (
             brace is not None
             or in_markup
@@ -340,15 +342,15 @@ class _Walk:
 
     def _at_python_call(self, sign: re.Match[str], parenthesis: int) -> bool:
         text = self._text
-        stretch = python_calls.read_call(self._source, sign.start("written"), parenthesis)
-        if sign["print"] and stretch.end is not None:  # Gemini's `print(default_api.name(…))`.
-            closer = skip_blank(text, stretch.end)
-            stretch = stretch._replace(end=closer + 1 if text.startswith(")", closer) else closer)
+        call_span = python_calls.read_call(self._source, sign.start("written"), parenthesis)
+        if sign["print"] and call_span.end is not None:  # Gemini's `print(default_api.name(…))`.
+            closer = skip_blank(text, call_span.end)
+            call_span = call_span._replace(
+                end=closer + 1 if text.startswith(")", closer) else closer
+            )
         inside = _KEYWORD_OR_END.match(text, parenthesis + 1)
         has_keywords = bool(inside and inside["keyword"] is not None)
-        return self._take(
-            sign.start(), stretch, Standing.BARE if has_keywords else Standing.MENTION
-        )
+        return self._take(sign.start(), call_span, Form.BARE if has_keywords else Form.MENTION)
 
     def _refuse_call_in_reasoning(self, start: int) -> None:
         """Servers let a call end reasoning that never closed, so the model may have meant it."""
@@ -365,6 +367,6 @@ class _Walk:
                     call = self._source.refused(name, Refusal("call_in_reasoning", mark.start()))
                     end = len(self._text)
                     self._groups.append(
-                        Group([call], mark.start(), end, Standing.MARKED, None, False)
+                        CallGroup([call], mark.start(), end, Form.MARKED, None, False)
                     )
                     return

@@ -48,7 +48,7 @@ _SEPARATOR = re.compile(r"[\s,;]*+(?:and\s++)?")
 _NOT_CODE = re.compile(r"(?:[\s,;\[\]]++|(?:#|//)[^\n]*+)*+")
 
 
-class Standing(Enum):
+class Form(Enum):
     MARKED = auto()  # After a marker that only calls have.
     DATA = auto()  # JSON without one.
     LIST = auto()  # [name(...)]
@@ -63,26 +63,26 @@ class _Place(Enum):
     SHOWN = auto()  # It is an example or a program, and gets no answer.
 
 
-class Group(NamedTuple):
+class CallGroup(NamedTuple):
     """The calls that were read at one place."""
 
     calls: list[Call]
     start: int
     end: int
-    standing: Standing
+    form: Form
     fence: Fence | None
     follows_words: bool
 
 
 def select(
-    source: Source, layout: Layout, enclosures: Enclosures, groups: list[Group]
-) -> list[Group]:
+    source: Source, layout: Layout, enclosures: Enclosures, groups: list[CallGroup]
+) -> list[CallGroup]:
     drafts = _possible_drafts(layout, enclosures, groups)
     groups = _without_restatements(source, _judged_by_place(source, layout, groups, drafts))
     if groups and cues.retracts(source.text, groups[-1].end):
         groups = [_refused(source, group, "retracted") for group in groups]
     for first, second in pairwise(groups):
-        is_loose = Standing.MARKED not in (first.standing, second.standing)
+        is_loose = Form.MARKED not in (first.form, second.form)
         between = source.text[first.end : second.start]
         if cues.corrects(between) or (is_loose and cues.offers_alternative(between)):
             groups = [_refused(source, group, "alternative_calls") for group in groups]
@@ -91,14 +91,12 @@ def select(
     return [group._replace(calls=[next(calls) for _ in group.calls]) for group in groups]
 
 
-def _possible_drafts(layout: Layout, enclosures: Enclosures, groups: list[Group]) -> list[bool]:
+def _possible_drafts(layout: Layout, enclosures: Enclosures, groups: list[CallGroup]) -> list[bool]:
     """A marked call has its own frame, so another one, with words after it, may set it aside."""
     starts = [group.start for group in groups]
     set_aside = [(start, end) for start, end in enclosures.frames if layout.last_words >= end]
     return [
-        in_record
-        or (in_frame and group.standing is Standing.MARKED)
-        or layout.may_be_draft(group.start)
+        in_record or (in_frame and group.form is Form.MARKED) or layout.may_be_draft(group.start)
         for group, in_record, in_frame in zip(
             groups,
             are_within(starts, enclosures.records),
@@ -109,8 +107,8 @@ def _possible_drafts(layout: Layout, enclosures: Enclosures, groups: list[Group]
 
 
 def _judged_by_place(
-    source: Source, layout: Layout, groups: list[Group], drafts: list[bool]
-) -> list[Group]:
+    source: Source, layout: Layout, groups: list[CallGroup], drafts: list[bool]
+) -> list[CallGroup]:
     places = _places(source, layout, groups)
     judged = list(zip(groups, places, drafts, strict=True))
     made = [group for group, place, is_draft in judged if place is _Place.ALONE and not is_draft]
@@ -118,9 +116,7 @@ def _judged_by_place(
         return groups
     identities = {source.identity(call) for group in made for call in group.calls}
     # In "First: ```a``` Then: ```b```" the first only looks like an example, so neither runs.
-    fenced = {
-        place for group, place, _ in judged if group.fence and group.standing is Standing.MARKED
-    }
+    fenced = {place for group, place, _ in judged if group.fence and group.form is Form.MARKED}
     is_series = {_Place.ALONE, _Place.SHOWN} <= fenced
     kept = []
     for group, place, is_draft in judged:
@@ -137,31 +133,31 @@ def _judged_by_place(
     return kept
 
 
-def _places(source: Source, layout: Layout, groups: list[Group]) -> list[_Place]:
+def _places(source: Source, layout: Layout, groups: list[CallGroup]) -> list[_Place]:
     text = source.text
     programs = _programs(text, groups)
-    has_marked = any(group.standing is Standing.MARKED for group in groups)
+    has_marked = any(group.form is Form.MARKED for group in groups)
     places: list[_Place] = []
     for index, group in enumerate(groups):
         before = text[max(group.start - 100, 0) : group.start]
         follows_call = index > 0 and _SEPARATOR.fullmatch(text, groups[index - 1].end, group.start)
         is_set_apart = bool(follows_call or _STARTS_LINE.search(before))
-        if group.standing is Standing.MARKED:
+        if group.form is Form.MARKED:
             place = _place_of_marked(text, layout, group, before)
             if place is _Place.ALONE and _follows_a_tools_key(source, before):
                 place = _Place.DOUBTFUL
         elif follows_call and places[-1] is _Place.SHOWN and groups[index - 1].calls[0].arguments:
             place = _Place.SHOWN
-        elif group.standing in (Standing.BARE, Standing.MENTION, Standing.LIST):
+        elif group.form in (Form.BARE, Form.MENTION, Form.LIST):
             in_program = group.fence is not None and group.fence.start in programs
             place = _place_of_python(text, group, before, is_set_apart, in_program)
         else:
             place = _Place.ALONE
         # In a reply that marks its calls, an unmarked one in a sentence is an example.
-        is_beside_marked = has_marked and group.standing is not Standing.MARKED and not is_set_apart
+        is_beside_marked = has_marked and group.form is not Form.MARKED and not is_set_apart
         if place is _Place.ALONE and (is_beside_marked or _is_quoted(text, group, before)):
             place = _Place.DOUBTFUL
-        if group.standing is Standing.MENTION and (
+        if group.form is Form.MENTION and (
             place is not _Place.ALONE or _line_goes_on(text, group.end)
         ):
             place = _Place.SHOWN
@@ -169,7 +165,7 @@ def _places(source: Source, layout: Layout, groups: list[Group]) -> list[_Place]
     return places
 
 
-def _place_of_marked(text: str, layout: Layout, group: Group, before: str) -> _Place:
+def _place_of_marked(text: str, layout: Layout, group: CallGroup, before: str) -> _Place:
     fence = group.fence
     if fence is None or not group.follows_words or fence.language.startswith("tool"):
         return _Place.ALONE
@@ -193,7 +189,7 @@ def _follows_a_tools_key(source: Source, before: str) -> bool:
 
 
 def _place_of_python(
-    text: str, group: Group, before: str, is_set_apart: bool, in_program: bool
+    text: str, group: CallGroup, before: str, is_set_apart: bool, in_program: bool
 ) -> _Place:
     """A Python call must stand by itself: not in a sentence, nor in a program."""
     if _BLOCK_OPENS.search(before):
@@ -206,7 +202,7 @@ def _place_of_python(
         return _Place.SHOWN
     if group.follows_words and group.fence is None and _NEXT_LINE_GOES_ON.match(text, group.end):
         return _Place.SHOWN
-    if group.standing is Standing.LIST:
+    if group.form is Form.LIST:
         names_no_tool = all(c.error and c.error.code == "unknown_tool" for c in group.calls)
         if _ASSIGNED.search(before) or (in_program and names_no_tool):
             return _Place.SHOWN
@@ -216,17 +212,17 @@ def _place_of_python(
     return _Place.ALONE
 
 
-def _is_quoted(text: str, group: Group, before: str) -> bool:
+def _is_quoted(text: str, group: CallGroup, before: str) -> bool:
     """In a block quotation, a comment, a sentence's code, or a report of what was done."""
     if quoting := _QUOTING_LINE.search(before):
         return not quoting["comment"] or group.fence is not None
     if cues.introduces_example(before):
         return True
     in_sentence = _INLINE_CODE.search(before) and _SENTENCE_GOES_ON.match(text, group.end)
-    if group.standing is Standing.MARKED:
+    if group.form is Form.MARKED:
         return bool(in_sentence)
     has_no_arguments = not any(call.arguments for call in group.calls)
-    if has_no_arguments and group.standing is Standing.MENTION and before.endswith(("- ", "* ")):
+    if has_no_arguments and group.form is Form.MENTION and before.endswith(("- ", "* ")):
         return True
     return bool(in_sentence and has_no_arguments) or cues.reports_past_call(before)
 
@@ -236,7 +232,7 @@ def _line_goes_on(text: str, offset: int) -> bool:
     return not rest.startswith((",", ";")) and _HAS_WORD.search(rest) is not None
 
 
-def _programs(text: str, groups: list[Group]) -> set[int]:
+def _programs(text: str, groups: list[CallGroup]) -> set[int]:
     """The starts of the fences that hold other code than calls."""
     programs = set()
     ends: dict[int, tuple[int, int]] = {}
@@ -251,15 +247,15 @@ def _programs(text: str, groups: list[Group]) -> set[int]:
     }
 
 
-def _without_restatements(source: Source, groups: list[Group]) -> list[Group]:
+def _without_restatements(source: Source, groups: list[CallGroup]) -> list[CallGroup]:
     """Prose often shows a call again to explain it. Only marked or adjacent repeats are meant."""
-    if len(groups) < 2 or all(group.standing is Standing.MARKED for group in groups):
+    if len(groups) < 2 or all(group.form is Form.MARKED for group in groups):
         return groups
     text, identity = source.text, source.identity
-    marked = {identity(c) for g in groups if g.standing is Standing.MARKED for c in g.calls}
+    marked = {identity(c) for g in groups if g.form is Form.MARKED for c in g.calls}
     earlier: set[str] = set()  # Calls that words have since set apart.
     recent: set[str] = set()
-    kept: list[Group] = []
+    kept: list[CallGroup] = []
     end = 0
     for group in groups:
         if _HAS_WORD.search(text, end, group.start):
@@ -267,7 +263,7 @@ def _without_restatements(source: Source, groups: list[Group]) -> list[Group]:
             recent = set()
         end = group.end
         calls = group.calls
-        if group.standing is not Standing.MARKED:
+        if group.form is not Form.MARKED:
             calls = [c for c in calls if identity(c) not in earlier and identity(c) not in marked]
         recent |= {identity(call) for call in calls}
         if calls:
@@ -275,7 +271,7 @@ def _without_restatements(source: Source, groups: list[Group]) -> list[Group]:
     return kept
 
 
-def _refused(source: Source, group: Group, rule: str) -> Group:
+def _refused(source: Source, group: CallGroup, rule: str) -> CallGroup:
     refusal = Refusal(rule, group.start)
     calls = [c if c.error else replace(c, error=source.error(refusal)) for c in group.calls]
     return group._replace(calls=calls)

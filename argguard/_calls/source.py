@@ -24,7 +24,7 @@ _TOKEN = re.compile(
 )
 
 
-class Stretch(NamedTuple):
+class CallSpan(NamedTuple):
     """The calls at one place, and where the text goes on; None where that cannot be known."""
 
     calls: list[Call]
@@ -96,16 +96,16 @@ class Source:
         self._line = (refusal.offset, line)
         return refusal.to_error(self.text, line)
 
-    def lost(self, name: str, refusal: Refusal, id: str | None = None) -> Stretch:
+    def lost(self, name: str, refusal: Refusal, id: str | None = None) -> CallSpan:
         """A refused call whose end cannot be found."""
-        return Stretch([self.refused(name, refusal, id)], None, refusal)
+        return CallSpan([self.refused(name, refusal, id)], None, refusal)
 
-    def broken(self, name: str, refusal: Refusal, start: int, id: str | None = None) -> Stretch:
+    def broken(self, name: str, refusal: Refusal, start: int, id: str | None = None) -> CallSpan:
         """A call whose brackets open at `start` and whose syntax is refused."""
         # If its quotes went wrong, the bracket that seems to end it may be inside a string.
         is_lost = refusal.rule in ("unclear_quote", "open_string", "broken_outer")
         end = None if is_lost else self.balanced_end(start)
-        return Stretch([self.refused(name, refusal, id)], end, refusal)
+        return CallSpan([self.refused(name, refusal, id)], end, refusal)
 
     def balanced_end(self, start: int) -> int | None:
         """The offset after the bracket that closes the one at `start`, minding strings."""

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from xml.sax.saxutils import unescape
 
 from argguard._calls.dialects import Nested, Tagged
-from argguard._calls.source import Source, Stretch
+from argguard._calls.source import CallSpan, Source
 from argguard._pipeline.options import Options
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.suspect_escapes import spell
-from argguard._pipeline.syntax import Found, Refusal, read_value, skip_blank
+from argguard._pipeline.syntax import Refusal, ScannedValue, read_value, skip_blank
 from argguard._pipeline.values import TYPE_NAMES, Path
 
 # What a dialect's own word for a value's type says: text, or JSON. Any other leaves it open.
@@ -40,7 +40,7 @@ class _Argument(NamedTuple):
     is_text: bool | None  # None where only the schema can say.
 
 
-def read_tagged(source: Source, row: Tagged, header: re.Match[str]) -> Stretch:
+def read_tagged(source: Source, row: Tagged, header: re.Match[str]) -> CallSpan:
     name, groups = header["name"], header.groupdict("")
     tags = _tags(row, groups.get("prefix", ""), groups.get("suffix", ""))
     options = source.options(name)
@@ -56,8 +56,8 @@ def read_tagged(source: Source, row: Tagged, header: re.Match[str]) -> Stretch:
             for one in arguments
         ]
     except Refusal as refusal:
-        return Stretch([source.refused(name, refusal)], end)
-    return Stretch(
+        return CallSpan([source.refused(name, refusal)], end)
+    return CallSpan(
         [source.call(name, header.start(), "{" + ", ".join(members) + "}", repairs)], end
     )
 
@@ -180,7 +180,7 @@ def _as_json(
     return found.encoded.decode()
 
 
-def _whole_value(raw: str, shape: Shape, options: Options) -> Found | None:
+def _whole_value(raw: str, shape: Shape, options: Options) -> ScannedValue | None:
     if options.finished:
         options = replace(options, finished=False)
     try:
@@ -190,14 +190,14 @@ def _whole_value(raw: str, shape: Shape, options: Options) -> Found | None:
     return found if skip_blank(raw, found.end) == len(raw) else None
 
 
-def read_nested(source: Source, row: Nested, header: re.Match[str]) -> Stretch:
+def read_nested(source: Source, row: Nested, header: re.Match[str]) -> CallSpan:
     name = header["name"]
     elements = _Elements(source.text, row, source.options(name))
     try:
         arguments, end = elements.read(row.closer, header.end(), source.shape(name), ())
     except Refusal as refusal:
         return source.lost(name, refusal)
-    return Stretch([source.call(name, header.start(), arguments, elements.repairs)], end)
+    return CallSpan([source.call(name, header.start(), arguments, elements.repairs)], end)
 
 
 class _Elements:

@@ -16,9 +16,9 @@ from argguard._cli.reports.layout import counted, percent
 from argguard._cli.reports.of_audit import audit_report
 from argguard._cli.reports.page import check_page_path, write_page
 from argguard._cli.reports.terminal import print_report
-from argguard._cli.tool_options import load_tools_with
+from argguard._cli.toolboxes import load_tools_with
 from argguard.testing._audit.replay import audit, check_paths
-from argguard.testing._audit.shipping import Shipped
+from argguard.testing._audit.shipping import ShippedTools
 
 
 def _rate(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
@@ -64,7 +64,7 @@ def command(
     Each line of a LOG is JSON: a provider's response, a call or a model's text. - is standard
     input.
     """
-    shipped = Shipped(load_tools_with(tools, options)._declarations, home=tools)
+    shipped = ShippedTools(load_tools_with(tools, options)._declarations, home=tools)
     check_apart(export, tools)
     check_apart(html, tools, export)
     check_page_path(html)

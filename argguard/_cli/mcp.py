@@ -16,7 +16,7 @@ import click
 from argguard._cli.flags import pipeline_flags
 from argguard._cli.inputs import SetupError, load_json
 from argguard.adapters._policy import AdapterOptions, Policy, log
-from argguard.adapters._stdio import Relay
+from argguard.adapters._stdio import McpRelay
 
 _GRACE_SECONDS = 5  # For each step of shutting down.
 
@@ -58,18 +58,18 @@ def command(
         raise SetupError(f"cannot start {server[0]}: {error.strerror}") from None
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: child.terminate())
-    code = _Session(child, policy).run()
+    code = _Pipes(child, policy).run()
     raise SystemExit(code if code >= 0 else 128 - code)
 
 
-class _Session:
+class _Pipes:
     """One thread for each pipe, so that a full pipe never stops the other direction."""
 
     def __init__(self, child: "subprocess.Popen[bytes]", policy: Policy) -> None:
         self._child = child
         self._turn = threading.Condition()
         self._outbox = SimpleQueue[bytes]()
-        self._relay = Relay(policy, self._outbox.put, self._write_client)
+        self._relay = McpRelay(policy, self._outbox.put, self._write_client)
         # Python cannot shut down while a daemon thread holds one of its own standard streams.
         self._input = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
         self._output = open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: SIM115

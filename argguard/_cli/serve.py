@@ -55,7 +55,7 @@ def command(
         raise SetupError(f"this command needs argguard[serve] ({error}): {advice}") from None
     chosen = cast(AdapterOptions, options | {"observe": observe, "feedback": feedback})
     try:
-        settings = app.Settings(Upstream(upstream), chosen, reask, leaked_calls, log_file)
+        settings = app.WorkerSettings(Upstream(upstream), chosen, reask, leaked_calls, log_file)
     except ValueError as error:
         raise SetupError(str(error)) from None
     if log_file is not None:

@@ -5,18 +5,18 @@ from typing import Any, Unpack
 
 from argguard._calls.declarations import Declarations, HasDeclarations, declarations_of
 from argguard._cli.inputs import SetupError, load_json, load_object
-from argguard._pipeline.options import OptionArguments
+from argguard._pipeline.options import Options, ParseOptions
 from argguard._tools.toolbox import Toolbox
 
 
-class _Declared:
+class _DeclaredTools:
     """Tools that are known only by their declarations, and cannot run."""
 
     def __init__(self, declarations: Declarations) -> None:
         self._declarations = declarations
 
 
-def load_tools(reference: str, **options: Unpack[OptionArguments]) -> HasDeclarations:
+def load_tools(reference: str, **options: Unpack[ParseOptions]) -> HasDeclarations:
     """The Toolbox or list named `pkg.mod:name`, or the declarations in a JSON file.
 
     Whatever it is, it can stand for `tools`. A Toolbox keeps its own `options`.
@@ -30,9 +30,19 @@ def load_tools(reference: str, **options: Unpack[OptionArguments]) -> HasDeclara
     if isinstance(tools, dict):  # A request body, an MCP listing, or one declaration.
         tools = tools.get("tools", [tools])
     try:
-        return _Declared(declarations_of(tools, _stop, **options))
+        return _DeclaredTools(declarations_of(tools, _stop, **options))
     except (TypeError, ValueError, AttributeError) as error:
         raise SetupError(f"{reference} does not declare tools: {error}") from None
+
+
+def load_tools_with(reference: str, options: dict[str, Any]) -> HasDeclarations:
+    """A flag that would have no effect is refused."""
+    tools = load_tools(reference, **options)
+    if not tools._declarations:
+        raise SetupError(f"{reference} declares no tools")
+    if isinstance(tools, Toolbox) and Options(**options) != Options():
+        raise SetupError(f"{reference} keeps its own options: set them on the Toolbox, not by flag")
+    return tools
 
 
 def load_toolbox(reference: str) -> Toolbox:

@@ -18,7 +18,7 @@ from argguard._calls.endings import Ending
 from argguard._gateway.relay import Relay
 from argguard._gateway.upstream import Upstream, new_pool
 from argguard.adapters._policy import AdapterOptions, Policy, log
-from argguard.adapters._wire.exchange import Terms
+from argguard.adapters._wire.exchange import ExchangeSettings
 from argguard.testing._audit.entries import Entry
 
 # prometheus-client keeps each process's counters in this folder, if the variable is set.
@@ -26,7 +26,7 @@ METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class WorkerSettings:
     """What each worker process is started with."""
 
     upstream: Upstream
@@ -36,11 +36,13 @@ class Settings:
     log_file: str | None
 
 
-def create_app(settings: Settings) -> Starlette:
+def create_app(settings: WorkerSettings) -> Starlette:
     logging.basicConfig(format="argguard: %(message)s")
     log.setLevel(logging.INFO)
     journal = partial(_write_down, settings.log_file) if settings.log_file else None
-    terms = Terms(Policy(settings.options), settings.reask, settings.leaked_calls, journal)
+    exchanges = ExchangeSettings(
+        Policy(settings.options), settings.reask, settings.leaked_calls, journal
+    )
     pool = new_pool()
 
     @asynccontextmanager
@@ -52,7 +54,7 @@ def create_app(settings: Settings) -> Starlette:
         routes=[Route("/healthz", _health), Route("/metrics", _metrics)], lifespan=lifespan
     )
     app.router.redirect_slashes = False
-    app.router.default = Relay(settings.upstream, pool, terms)
+    app.router.default = Relay(settings.upstream, pool, exchanges)
     return app
 
 

@@ -7,12 +7,12 @@ import httpx2
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
-from argguard._gateway.reply import Reply
+from argguard._gateway.response import ClientResponse
 from argguard._gateway.upstream import Upstream, end_to_end
 from argguard._pipeline.errors import GuardError
 from argguard.adapters._policy import log
 from argguard.adapters._wire.drivers import aguarded, next_request
-from argguard.adapters._wire.exchange import Exchange, Terms, rewriter_for
+from argguard.adapters._wire.exchange import Exchange, ExchangeSettings, rewriter_for
 
 MAX_REQUEST_BYTES = 32 << 20
 # A stream that was quiet for a whole tick gets a comment, so none is quiet for more than two.
@@ -24,17 +24,21 @@ _LINGER_SECONDS = 1
 class Relay:
     """An ASGI application that sends every request to `upstream`, through an exchange if any."""
 
-    def __init__(self, upstream: Upstream, pool: httpx2.AsyncHTTPTransport, terms: Terms) -> None:
+    def __init__(
+        self, upstream: Upstream, pool: httpx2.AsyncHTTPTransport, settings: ExchangeSettings
+    ) -> None:
         self._upstream = upstream
         self._send = pool.handle_async_request
-        self._terms = terms
+        self._settings = settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         client, kind = Request(scope, receive), rewriter_for(scope["method"], scope["path"])
         otherwise = "anthropic" if "anthropic-version" in client.headers else "openai"
-        reply = Reply(send, kind.api_name if kind else otherwise)
+        reply = ClientResponse(send, kind.api_name if kind else otherwise)
         is_compressed = client.headers.get("content-encoding", "identity") != "identity"
-        if kind and is_compressed and not self._terms.policy.observe:  # Its tools would go unseen.
+        if (
+            kind and is_compressed and not self._settings.policy.observe
+        ):  # Its tools would go unseen.
             message = "argguard cannot check a compressed request. Send it uncompressed."
             return await reply.fail(415, "compressed_request", message)
         try:
@@ -48,12 +52,16 @@ class Relay:
             return None
         except ValueError as error:
             return await reply.fail(400, "invalid_path", str(error))
-        exchange = self._terms.open(kind, body) if kind else None
+        exchange = self._settings.open(kind, body) if kind else None
         work = asyncio.create_task(self._answer(request, exchange, reply))
         return await self._attend(work, receive, exchange, reply)
 
     async def _attend(
-        self, work: asyncio.Task[None], receive: Receive, exchange: Exchange | None, reply: Reply
+        self,
+        work: asyncio.Task[None],
+        receive: Receive,
+        exchange: Exchange | None,
+        reply: ClientResponse,
     ) -> None:
         """Keep the client's stream alive while `work` goes on, and stop that if the client goes."""
         gone = asyncio.ensure_future(receive())  # After the body, only a disconnect can come.
@@ -76,7 +84,7 @@ class Relay:
                 await work
 
     async def _answer(
-        self, request: httpx2.Request, exchange: Exchange | None, reply: Reply
+        self, request: httpx2.Request, exchange: Exchange | None, reply: ClientResponse
     ) -> None:
         try:
             await self._forward(request, exchange, reply)
@@ -94,7 +102,7 @@ class Relay:
             await reply.fail(500, "internal_error", "argguard could not check this reply.")
 
     async def _forward(
-        self, request: httpx2.Request, exchange: Exchange | None, reply: Reply
+        self, request: httpx2.Request, exchange: Exchange | None, reply: ClientResponse
     ) -> None:
         if exchange is not None:  # The client may take encodings that cannot be read here.
             request.headers["accept-encoding"] = "identity"
@@ -107,7 +115,7 @@ class Relay:
             if reply.has_started and not response.is_success:
                 assert exchange is not None and exchange.refusal is not None
                 raise exchange.refusal
-            is_rewritten = exchange is not None and not self._terms.policy.observe
+            is_rewritten = exchange is not None and not self._settings.policy.observe
             takes_events = is_rewritten and bool(exchange and exchange.is_streamed)
             headers = end_to_end(response.headers.raw)
             await reply.start(

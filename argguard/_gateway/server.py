@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from argguard._gateway.app import METRICS_FOLDER, Settings, create_app
+from argguard._gateway.app import METRICS_FOLDER, WorkerSettings, create_app
 
 _BACKLOG = 2048
 _MAX_OPEN_FILES = 65_536
@@ -27,7 +27,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(settings: Settings, listener: socket.socket, workers: int) -> None:
+def serve(settings: WorkerSettings, listener: socket.socket, workers: int) -> None:
     """Return after SIGTERM or SIGINT, once the requests that were running have ended."""
     _allow_open_files()
     config = uvicorn.Config(

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any, Never
 
-from argguard._loop.batch import Batch
 from argguard._loop.budget import Budget
+from argguard._loop.early_starts import EarlyStarts
 from argguard._loop.result import RunResult, T
-from argguard._loop.setup import ApiName, Run, RunOptions, Untyped, prepare, refuse_unknown
+from argguard._loop.setup import ApiName, PreparedRun, RunOptions, Untyped, prepare, refuse_unknown
 from argguard._pipeline.feedback import Feedback
 from argguard._pipeline.guard import Guard
 from argguard._providers.events import Event, outcome_events
@@ -65,7 +65,7 @@ async def arun(
     return await drive(prepare(client, box, prompt, options, asynchronous=True))
 
 
-async def drive(this: Run) -> RunResult[Any]:
+async def drive(this: PreparedRun) -> RunResult[Any]:
     machine = this.machine
     while machine.result is None:
         early = _Early()
@@ -73,7 +73,7 @@ async def drive(this: Run) -> RunResult[Any]:
             await _listen(this, early)
             calls, events = machine.end_turn()
             await _emit(this, events)
-            outcomes = await _execute(this, Batch(calls, machine.turn.early, this.box), early)
+            outcomes = await _execute(this, EarlyStarts(calls, machine.turn.early, this.box), early)
         finally:
             for task in early.values():
                 task.cancel()
@@ -83,7 +83,7 @@ async def drive(this: Run) -> RunResult[Any]:
     return machine.result
 
 
-async def _listen(this: Run, early: _Early) -> None:
+async def _listen(this: PreparedRun, early: _Early) -> None:
     machine = this.machine
     payloads = this.connection.apayloads(machine.begin())
     clock = asyncio.timeout(machine.seconds_left)
@@ -103,14 +103,14 @@ async def _listen(this: Run, early: _Early) -> None:
         machine.time_out()
 
 
-async def _execute(this: Run, batch: Batch, early: _Early) -> list[Outcome]:
+async def _execute(this: PreparedRun, batch: EarlyStarts, early: _Early) -> list[Outcome]:
     if batch.rest_waits and early:
         await asyncio.wait(early.values())
     rest = await this.box.aexecute(batch.rest, this.context, this.scope) if batch.rest else []
     return batch.merge([(await early[index])[0] for index in batch.kept], rest)
 
 
-async def _emit(this: Run, events: Iterable[Event]) -> None:
+async def _emit(this: PreparedRun, events: Iterable[Event]) -> None:
     for event in events:
         if inspect.isawaitable(returned := this.on_event(event)):
             await returned

@@ -10,7 +10,7 @@ from argguard._loop.result import RunResult
 from argguard._loop.setup import ApiName, RunOptions, prepare_extraction
 from argguard._pipeline.feedback import Feedback
 from argguard._pipeline.guard import Guard
-from argguard._pipeline.options import OptionArguments
+from argguard._pipeline.options import ParseOptions
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ def extract(
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
     feedback: Feedback = "text",
-    **options: Unpack[OptionArguments],
+    **options: Unpack[ParseOptions],
 ) -> T: ...
 @overload
 def extract(
@@ -45,7 +45,7 @@ def extract(
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
     feedback: Feedback = "text",
-    **options: Unpack[OptionArguments],
+    **options: Unpack[ParseOptions],
 ) -> Any: ...
 def extract(
     client: Any,
@@ -60,7 +60,7 @@ def extract(
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
     feedback: Feedback = "text",
-    **options: Unpack[OptionArguments],
+    **options: Unpack[ParseOptions],
 ) -> Any:
     """Ask a model for a value of `target`, and return it checked and typed.
 
@@ -109,7 +109,7 @@ async def aextract(
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
     feedback: Feedback = "text",
-    **options: Unpack[OptionArguments],
+    **options: Unpack[ParseOptions],
 ) -> T: ...
 @overload
 async def aextract(
@@ -125,7 +125,7 @@ async def aextract(
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
     feedback: Feedback = "text",
-    **options: Unpack[OptionArguments],
+    **options: Unpack[ParseOptions],
 ) -> Any: ...
 async def aextract(
     client: Any,
@@ -140,7 +140,7 @@ async def aextract(
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
     feedback: Feedback = "text",
-    **options: Unpack[OptionArguments],
+    **options: Unpack[ParseOptions],
 ) -> Any:
     """Ask a model for a value of `target` with an async client, and return it checked and typed.
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from argguard._calls.call import Call
+from argguard._calls.canonical_arguments import canonical
 from argguard._calls.endings import is_readable
 from argguard._calls.names import declared_name
-from argguard._calls.sameness import canonical
 from argguard._calls.verdict import own_ending, verdicts_on_text
 from argguard._loop.machine import Machine
 from argguard._loop.output import Output

@@ -12,8 +12,8 @@ from dataclasses import replace
 from hashlib import sha256
 
 from argguard._calls.call import Call
+from argguard._calls.canonical_arguments import canonical
 from argguard._calls.declarations import Declarations, meaning_of
-from argguard._calls.sameness import canonical
 from argguard._pipeline.errors import GuardError
 from argguard._providers.history import PastCall
 from argguard._tools.outcome import Outcome

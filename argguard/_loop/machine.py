@@ -15,9 +15,9 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from argguard._calls.call import Call
+from argguard._calls.canonical_arguments import canonical
 from argguard._calls.declarations import Declaration, InContext
 from argguard._calls.endings import is_readable
-from argguard._calls.sameness import canonical
 from argguard._loop.budget import Budget
 from argguard._loop.ids import Ids
 from argguard._loop.output import Output

@@ -68,7 +68,7 @@ class RunOptions:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class PreparedRun:
     machine: Machine
     connection: Connection
     box: Toolbox
@@ -85,7 +85,7 @@ def refuse_unknown(names: Mapping[str, Any]) -> None:
 
 def prepare(
     client: Any, box: Toolbox, prompt: str | Sequence[Any], options: RunOptions, asynchronous: bool
-) -> Run:
+) -> PreparedRun:
     if not isinstance(box, Toolbox):
         raise TypeError(f"box must be a Toolbox, got {type(box).__name__}")
     connection = Connection(client, options.api, stream=options.stream, asynchronous=asynchronous)
@@ -115,7 +115,7 @@ def prepare_extraction(
     on_preview: Callable[[Any], object] | None,
     parsing: Mapping[str, Any],
     asynchronous: bool,
-) -> Run:
+) -> PreparedRun:
     if type(retries) is not int or retries < 0:
         raise ValueError(f"retries must be a whole number, 0 or more, got {retries!r}")
     if on_preview is not None:
@@ -161,7 +161,7 @@ def _assembled(
     prompt: str | Sequence[Any],
     options: RunOptions,
     output: Output | None,
-) -> Run:
+) -> PreparedRun:
     if not isinstance(prompt, str | list | tuple):
         raise TypeError(f"prompt must be text or a list of messages, got {type(prompt).__name__}")
     if not prompt:
@@ -185,4 +185,4 @@ def _assembled(
     )
     scope = f"run_{os.urandom(12).hex()}" if options.scope is None else options.scope
     on_event = options.on_event or (lambda event: None)
-    return Run(machine, connection, box, options.context, scope, on_event)
+    return PreparedRun(machine, connection, box, options.context, scope, on_event)

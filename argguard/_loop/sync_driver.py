@@ -9,11 +9,11 @@ from contextvars import copy_context
 from typing import Any, Never
 
 from argguard._calls.call import Call
-from argguard._loop.batch import Batch
 from argguard._loop.budget import Budget
 from argguard._loop.connection import OutOfTime, within
+from argguard._loop.early_starts import EarlyStarts
 from argguard._loop.result import RunResult, T
-from argguard._loop.setup import ApiName, Run, RunOptions, Untyped, prepare, refuse_unknown
+from argguard._loop.setup import ApiName, PreparedRun, RunOptions, Untyped, prepare, refuse_unknown
 from argguard._pipeline.feedback import Feedback
 from argguard._pipeline.guard import Guard
 from argguard._providers.events import Event, outcome_events
@@ -95,19 +95,19 @@ def run(
     return drive(prepare(client, box, prompt, options, asynchronous=False))
 
 
-def drive(this: Run) -> RunResult[Any]:
+def drive(this: PreparedRun) -> RunResult[Any]:
     machine = this.machine
     while machine.result is None:
         early = _listen(this)
         calls, events = machine.end_turn()
         _emit(this, events)
-        outcomes = _execute(this, Batch(calls, machine.turn.early, this.box), early)
+        outcomes = _execute(this, EarlyStarts(calls, machine.turn.early, this.box), early)
         machine.record(outcomes)
         _emit(this, outcome_events(outcomes))
     return machine.result
 
 
-def _listen(this: Run) -> _Early:
+def _listen(this: PreparedRun) -> _Early:
     machine, early = this.machine, _Early()
     payloads = this.connection.payloads(machine.begin())
     if (seconds := machine.seconds_left) is not None:
@@ -127,7 +127,7 @@ def _listen(this: Run) -> _Early:
     return early
 
 
-def _start(this: Run, call: Call) -> Future[Outcome]:
+def _start(this: PreparedRun, call: Call) -> Future[Outcome]:
     future = Future[Outcome]()
 
     def work() -> None:
@@ -143,13 +143,13 @@ def _start(this: Run, call: Call) -> Future[Outcome]:
     return future
 
 
-def _execute(this: Run, batch: Batch, early: _Early) -> list[Outcome]:
+def _execute(this: PreparedRun, batch: EarlyStarts, early: _Early) -> list[Outcome]:
     if batch.rest_waits:
         wait(early.values())
     rest = this.box.execute(batch.rest, this.context, this.scope) if batch.rest else []
     return batch.merge([early[index].result() for index in batch.kept], rest)
 
 
-def _emit(this: Run, events: Iterable[Event]) -> None:
+def _emit(this: PreparedRun, events: Iterable[Event]) -> None:
     for event in events:
         this.on_event(event)

@@ -17,7 +17,7 @@ from argguard._providers.events import Event
 from argguard._providers.promotion import Promoter
 from argguard._providers.reader import Reader, plain
 from argguard._providers.rejections import Rejection, rejection_in
-from argguard._providers.stream import Watch
+from argguard._providers.stream import EventMaker
 from argguard._tools.toolbox import Toolbox
 
 _UNFIT_FOR_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
@@ -44,7 +44,7 @@ class Turn:
         self._tools = tools
         self._budget = budget
         self._stream = stream
-        self._watch = Watch(reader, tools, previews=previews and stream, names=names)
+        self._event_maker = EventMaker(reader, tools, previews=previews and stream, names=names)
 
     @property
     def is_too_long(self) -> bool:
@@ -62,7 +62,7 @@ class Turn:
             self.reader.load(self.promoter.load(payload) if self.promoter else payload)
         if self.is_too_long:
             return []
-        return [event for event in self._watch.news() if self._stream or event.kind == "text"]
+        return [event for event in self._event_maker.news() if self._stream or event.kind == "text"]
 
     def is_rejected_by(self, error: Any) -> bool:
         """Take an error that may say that the server could not read the model's call."""
@@ -77,7 +77,7 @@ class Turn:
             return []
         for event in self.promoter.close():
             self.reader.feed(event)
-        return [event for event in self._watch.news() if event.kind == "text"]
+        return [event for event in self._event_maker.news() if event.kind == "text"]
 
     def written(self, draft: Draft) -> str:
         return self.promoter.written(draft) if self.promoter else draft.text
@@ -108,14 +108,14 @@ class Turn:
         return [self._storable(call) for call in calls]
 
     def _native_call(self, draft: Draft) -> Call:
-        id = self._watch.id_of(draft)
+        id = self._event_maker.id_of(draft)
         if error := self._excess(id, draft.text):
-            return Call(id, self._watch.name_of(draft), {}, error=error)
+            return Call(id, self._event_maker.name_of(draft), {}, error=error)
         if self.promoter and (sent := self.promoter.sent(draft)).reading:
-            name = self._watch.name_of(draft)
+            name = self._event_maker.name_of(draft)
             call = verdict(replace(sent, name=name), self.reader.ending, self._tools)
             return replace(call, name=name)
-        return self._watch.judge(draft)
+        return self._event_maker.judge(draft)
 
     def _text_calls(self) -> list[Call]:
         ending = self.reader.ending

@@ -6,7 +6,7 @@ from typing import Any
 from argguard._calls.declarations import Declaration
 from argguard._pipeline.errors import GuardError, text_of
 from argguard._pipeline.feedback import Feedback, answer_format
-from argguard._providers.api import Answer
+from argguard._providers.api import CallResult
 from argguard._providers.draft import Json, compact
 from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import as_json
@@ -23,7 +23,7 @@ def tools_in_text(tools: Iterable[Declaration], *, parallel: bool) -> str:
     )
 
 
-def result_of(outcome: Outcome, feedback: Feedback, received: str = "") -> Answer:
+def result_of(outcome: Outcome, feedback: Feedback, received: str = "") -> CallResult:
     """`received` is the start of arguments that could not be read."""
     body: Json | str
     if feedback == "json":
@@ -32,10 +32,10 @@ def result_of(outcome: Outcome, feedback: Feedback, received: str = "") -> Answe
         body = text_of(outcome.error, outcome.call.name, received)
     else:
         body = outcome.to_text()
-    return Answer(outcome.call, outcome.ok, body)
+    return CallResult(outcome.call, outcome.ok, body)
 
 
-def results_in_text(answers: Iterable[Answer]) -> str:
+def results_in_text(answers: Iterable[CallResult]) -> str:
     bodies = (
         _inert(body if isinstance(body, str) else {"name": call.name, **body})
         for call, _, body in answers

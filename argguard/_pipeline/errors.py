@@ -130,7 +130,7 @@ def about_answer(error: GuardError) -> GuardError:
     return reworded
 
 
-def refusal_of(problems: Iterable[Problem], most: int, code: str = "invalid") -> GuardError:
+def error_listing(problems: Iterable[Problem], most: int, code: str = "invalid") -> GuardError:
     """The error for well-formed arguments with these problems, drawing no more than it lists."""
     drawn = list(islice(problems, most + 1))
     if len(drawn) == 1:

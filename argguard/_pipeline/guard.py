@@ -4,11 +4,10 @@ from copy import deepcopy
 from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 
 from argguard._pipeline.cache import pipeline_for
-from argguard._pipeline.options import OptionArguments
+from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.result import Result, new_result
 
 T = TypeVar("T")
-_Options = OptionArguments
 
 
 class Guard(Generic[T]):
@@ -21,12 +20,12 @@ class Guard(Generic[T]):
     __slots__ = ("_pipeline",)
 
     @overload
-    def __init__(self, target: type[T], **options: Unpack[_Options]) -> None: ...
+    def __init__(self, target: type[T], **options: Unpack[ParseOptions]) -> None: ...
     @overload
     def __init__(
-        self: "Guard[Any]", target: object = None, **options: Unpack[_Options]
+        self: "Guard[Any]", target: object = None, **options: Unpack[ParseOptions]
     ) -> None: ...
-    def __init__(self, target: object = None, **options: Unpack[_Options]) -> None:
+    def __init__(self, target: object = None, **options: Unpack[ParseOptions]) -> None:
         self._pipeline = pipeline_for(target, options)
 
     @property
@@ -60,14 +59,14 @@ class Guard(Generic[T]):
 
 @overload
 def parse(
-    raw: object, target: type[T], *, context: Any = None, **options: Unpack[_Options]
+    raw: object, target: type[T], *, context: Any = None, **options: Unpack[ParseOptions]
 ) -> T: ...
 @overload
 def parse(
-    raw: object, target: object = None, *, context: Any = None, **options: Unpack[_Options]
+    raw: object, target: object = None, *, context: Any = None, **options: Unpack[ParseOptions]
 ) -> Any: ...
 def parse(
-    raw: object, target: object = None, *, context: Any = None, **options: Unpack[_Options]
+    raw: object, target: object = None, *, context: Any = None, **options: Unpack[ParseOptions]
 ) -> Any:
     """Find the JSON in a model's reply, repair it, validate it, and return it as `target`.
 
@@ -89,14 +88,14 @@ def parse(
 
 @overload
 def check(
-    raw: object, target: type[T], *, context: Any = None, **options: Unpack[_Options]
+    raw: object, target: type[T], *, context: Any = None, **options: Unpack[ParseOptions]
 ) -> Result[T]: ...
 @overload
 def check(
-    raw: object, target: object = None, *, context: Any = None, **options: Unpack[_Options]
+    raw: object, target: object = None, *, context: Any = None, **options: Unpack[ParseOptions]
 ) -> Result[Any]: ...
 def check(
-    raw: object, target: object = None, *, context: Any = None, **options: Unpack[_Options]
+    raw: object, target: object = None, *, context: Any = None, **options: Unpack[ParseOptions]
 ) -> Result[Any]:
     """Like `parse`, but returns a Result: the value and its repairs, or the error.
 
@@ -107,6 +106,6 @@ def check(
     return new_result(error is None, value, repairs, error)
 
 
-def repair(raw: object, target: object = None, **options: Unpack[_Options]) -> str:
+def repair(raw: object, target: object = None, **options: Unpack[ParseOptions]) -> str:
     """The value in `raw` as strict JSON text. It takes and raises what `parse` does."""
     return pipeline_for(target, options).to_text(raw)

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from argguard._pipeline import numbers, strict, suspect_escapes
-from argguard._pipeline.errors import Problem, refusal_of
+from argguard._pipeline.errors import Problem, error_listing
 from argguard._pipeline.options import Options
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.strict import parse_strictly, survey
@@ -47,7 +47,7 @@ class Inspection:
             suspect_escapes.suspect_escapes(encoded, data),
             suspect_escapes.leaked_markup(encoded, data),
         )
-        if (error := refusal_of(problems, self._max_problems, "ambiguous")).problems:
+        if (error := error_listing(problems, self._max_problems, "ambiguous")).problems:
             raise error
         return encoded, data
 
@@ -59,5 +59,5 @@ class Inspection:
             problems: list[Problem] = []
             data = numbers.exact_numbers(data, encoded, shape, problems)
             if problems:
-                raise refusal_of(problems, self._max_problems)
+                raise error_listing(problems, self._max_problems)
         return numbers.whole_floats_as_integers(data, shape) if for_integer else data

@@ -33,7 +33,7 @@ class Limits:
             raise ValueError(f"max_depth must be at most {_PARSER_MAX_DEPTH}")
 
 
-class OptionArguments(TypedDict, total=False):
+class ParseOptions(TypedDict, total=False):
     """The options of `parse`, for a dict of them or for `**options: Unpack[ParseOptions]`.
 
     Attributes:

@@ -8,12 +8,12 @@ from types import ModuleType, NoneType
 from typing import TYPE_CHECKING, Any
 
 from argguard._pipeline import strict, unknown_keys
-from argguard._pipeline.errors import GuardError, Problem, refusal_of
+from argguard._pipeline.errors import GuardError, Problem, error_listing
 from argguard._pipeline.inspection import Inspection
 from argguard._pipeline.options import Options
 from argguard._pipeline.result import Repair
 from argguard._pipeline.schema import patterns
-from argguard._pipeline.schema.closing import close_objects, has_open_objects
+from argguard._pipeline.schema.closed_objects import close_objects, has_open_objects
 from argguard._pipeline.schema.nodes import Node, own_copy
 from argguard._pipeline.schema.spelling import standard_copy
 from argguard._pipeline.schema.validator import Validator
@@ -196,7 +196,7 @@ class Pipeline:
             if self._is_timed:
                 patterns.refuse_if_timed_out()
             if not valid:
-                raise refusal_of(self._problems(data), self.options.limits.max_problems)
+                raise error_listing(self._problems(data), self.options.limits.max_problems)
         except GuardError as error:
             return data, None, repairs, error.with_traceback(None)
         if self._build is None:

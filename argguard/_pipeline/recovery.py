@@ -12,7 +12,7 @@ from argguard._pipeline.reply.markers import without_reasoning
 from argguard._pipeline.result import Repair, as_repairs
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.strict import parse_strictly
-from argguard._pipeline.syntax import BLANK, Place, Refusal, read_value, skip_blank
+from argguard._pipeline.syntax import BLANK, MemberOffsets, Refusal, read_value, skip_blank
 from argguard._pipeline.values import Path
 
 Parsed = tuple[bytes, Any, tuple[Repair, ...]]  # Strict JSON, its data, and what that took.
@@ -113,9 +113,11 @@ def as_container(parsed: Parsed, shape: Shape, options: Options) -> Parsed:
     return parsed
 
 
-def locate(raw: Any, paths: Iterable[Path], shape: Shape, options: Options) -> dict[Path, Place]:
+def locate(
+    raw: Any, paths: Iterable[Path], shape: Shape, options: Options
+) -> dict[Path, MemberOffsets]:
     """Where each path is in the raw text; a path that is not there gets its nearest parent's."""
-    nowhere = Place(-1, -1)
+    nowhere = MemberOffsets(-1, -1)
     paths = list(paths)
     places = {path[:length]: nowhere for path in paths for length in range(len(path) + 1)}
     if isinstance(raw, str | bytes):
@@ -124,8 +126,8 @@ def locate(raw: Any, paths: Iterable[Path], shape: Shape, options: Options) -> d
         except (Refusal, ValueError):
             places = dict.fromkeys(places, nowhere)
 
-    def nearest(path: Path) -> Place:
+    def nearest(path: Path) -> MemberOffsets:
         known = (places[path[:length]] for length in range(len(path), -1, -1))
-        return next((place for place in known if place is not nowhere), Place(0, 0))
+        return next((place for place in known if place is not nowhere), MemberOffsets(0, 0))
 
     return {path: nearest(path) for path in paths}

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._providers.api import Answer, Settings, paragraphs, with_key
+from argguard._providers.api import CallResult, Settings, paragraphs, with_key
 from argguard._providers.draft import Draft, Json, joined, strict_object
 from argguard._providers.reader import Reader, Usage, string, tokens
 from argguard._providers.tool_rules import ANTHROPIC
@@ -187,7 +187,7 @@ def user(text: str) -> Json:
     return {"role": "user", "content": text}
 
 
-def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
+def results(answers: Sequence[CallResult], turn: Reader) -> list[Json]:
     content = [
         {"type": "tool_result", "tool_use_id": answer.call.id, "content": answer.text}
         | ({} if answer.ok else {"is_error": True})

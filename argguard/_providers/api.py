@@ -32,7 +32,7 @@ class Settings:
     forced_tool: str | None = None
 
 
-class Answer(NamedTuple):
+class CallResult(NamedTuple):
     """The result of one call: `body` is the outcome as JSON data, or as plain text."""
 
     call: Call
@@ -56,7 +56,7 @@ class Api(Protocol):
 
     def user(self, text: str) -> Json: ...
 
-    def results(self, answers: Sequence[Answer], turn: Reader) -> list[Json]: ...
+    def results(self, answers: Sequence[CallResult], turn: Reader) -> list[Json]: ...
 
 
 def paragraphs(*texts: str | None) -> str:

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._providers.api import Answer, Settings, with_key
+from argguard._providers.api import CallResult, Settings, with_key
 from argguard._providers.draft import Draft, Json
 from argguard._providers.gemini_args import PartialArgs
 from argguard._providers.reader import Reader, Usage, tokens
@@ -157,7 +157,7 @@ def user(text: str) -> Json:
     return {"role": "user", "parts": [{"text": text}]}
 
 
-def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
+def results(answers: Sequence[CallResult], turn: Reader) -> list[Json]:
     parts = []
     for answer, draft in zip(answers, turn.drafts, strict=True):
         # Gemini takes a "$ref" key for the name of an attached file, and refuses the request.

@@ -7,7 +7,7 @@ from typing import Any
 
 from argguard._calls.call import Call
 from argguard._calls.declarations import Declaration
-from argguard._providers.api import Answer, Settings, paragraphs, with_key
+from argguard._providers.api import CallResult, Settings, paragraphs, with_key
 from argguard._providers.chat_draft import PLACEHOLDER, ChatDraft, says_the_same
 from argguard._providers.chat_reasoning import is_reasoning, merged
 from argguard._providers.draft import Draft, Json, compact
@@ -230,5 +230,5 @@ def user(text: str) -> Json:
     return {"role": "user", "content": text}
 
 
-def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
+def results(answers: Sequence[CallResult], turn: Reader) -> list[Json]:
     return [{"role": "tool", "tool_call_id": a.call.id, "content": a.text} for a in answers]

@@ -7,7 +7,7 @@ from typing import Any
 
 from argguard._calls.call import Call
 from argguard._calls.endings import is_open_item
-from argguard._providers.api import Answer, Settings, paragraphs, with_key
+from argguard._providers.api import CallResult, Settings, paragraphs, with_key
 from argguard._providers.draft import Draft, Json, compact, joined
 from argguard._providers.openai import declared, with_tools
 from argguard._providers.openai import user as user
@@ -213,7 +213,7 @@ def request(settings: Settings, messages: Sequence[Any]) -> Json:
     return with_tools(body, tools, settings)
 
 
-def results(answers: Sequence[Answer], turn: Reader) -> list[Json]:
+def results(answers: Sequence[CallResult], turn: Reader) -> list[Json]:
     assert isinstance(turn, ResponsesReader)
     outputs = [
         {"type": "function_call_output", "call_id": answer.call.id, "output": answer.text}

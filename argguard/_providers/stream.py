@@ -33,7 +33,9 @@ class StreamAccumulator:
         if max_tokens is not None and (type(max_tokens) is not int or max_tokens < 1):
             raise ValueError(f"max_tokens must be a whole number above zero, got {max_tokens!r}")
         self._reader = api_named(provider).reader(max_tokens)
-        self._watch = Watch(self._reader, None if tools is None else declarations_of(tools))
+        self._event_maker = EventMaker(
+            self._reader, None if tools is None else declarations_of(tools)
+        )
         self._closed = False
 
     @property
@@ -53,17 +55,17 @@ class StreamAccumulator:
             self._reader.feed(payload)
         elif payload != "[DONE]":
             raise TypeError(f"feed takes a dict or an SDK's event, got {type(payload).__name__}")
-        return self._watch.news()
+        return self._event_maker.news()
 
     def close(self) -> list[Event]:
         """End the turn, also after an exception: each call becomes `call` or `cancelled`."""
         if self._closed:
             return []
         self._closed = True
-        return [ended(draft.index, self._watch.judge(draft)) for draft in self._reader.drafts]
+        return [ended(draft.index, self._event_maker.judge(draft)) for draft in self._reader.drafts]
 
 
-class Watch:
+class EventMaker:
     """Makes events of a reader's progress."""
 
     def __init__(

@@ -33,7 +33,7 @@ class Job:
         return Call(call.id, call.name, copied(call.arguments), call.repairs)
 
 
-class _Declared:
+class _ToolDeclarations:
     def __init__(self, tools: Mapping[str, Tool]) -> None:
         self._declarations: Declarations = {name: tool.declaration for name, tool in tools.items()}
 
@@ -41,7 +41,7 @@ class _Declared:
 def validated(call: Call, tools: Mapping[str, Tool], context: Any) -> Job | Outcome:
     """Check `call` afresh, since anyone can build or change one."""
     if call.error is None and _is_as_sent(call, tools):
-        declarations = InContext(_Declared(tools), context)
+        declarations = InContext(_ToolDeclarations(tools), context)
         call = verdict(SentCall(call.id, call.name, call.arguments), "vouched", declarations)
     if call.error is not None:
         return Outcome(call, error=call.error)

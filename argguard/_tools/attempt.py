@@ -14,11 +14,11 @@ from functools import partial
 from time import monotonic
 
 from argguard._tools.admission import Job
-from argguard._tools.gate import Ticket
 from argguard._tools.ledger import Ledger, Record
+from argguard._tools.limiter import Ticket
 from argguard._tools.outcome import Outcome, ToolError, failure, message_of
 from argguard._tools.results import ResultTooLarge
-from argguard._tools.runs import Ending, Run
+from argguard._tools.runs import FunctionRun, RunEnd
 from argguard._tools.runtime import NoThread, Runtime
 
 _GRACE_SECONDS = 1.0  # For a stopped run to end.
@@ -37,8 +37,8 @@ class Attempt:
         self._started = False
 
     async def run(self) -> Outcome:
-        gate = self._job.tool.gate
-        gate.join(self._ticket)
+        limiter = self._job.tool.limiter
+        limiter.join(self._ticket)
         try:
             if refusal := await self._wait_for_slot() or await self._wait_for_rate():
                 return refusal
@@ -46,7 +46,7 @@ class Attempt:
             return self._held_back() or self._outcome(await self._run_function())
         finally:
             if not self._started:
-                gate.leave(self._ticket)
+                limiter.leave(self._ticket)
 
     async def run_once(self, ledger: Ledger, record: Record) -> Outcome:
         """Run a side effect, unless the ledger knows it."""
@@ -75,7 +75,7 @@ class Attempt:
 
     def broken_by(self, error: Exception) -> Outcome:
         """The outcome where the system failed around the tool, and not the tool itself."""
-        return self._outcome(Ending("lost" if self._started else "not_started", exception=error))
+        return self._outcome(RunEnd("lost" if self._started else "not_started", exception=error))
 
     def _not_started(self, error: BaseException | None) -> Outcome:
         is_passing = isinstance(error, NoThread | BlockingIOError | MemoryError) or (
@@ -98,7 +98,7 @@ class Attempt:
 
     async def _wait_for_slot(self) -> Outcome | None:
         while not self._ticket.admitted:
-            if self._job.tool.gate.is_jammed(_GRACE_SECONDS):
+            if self._job.tool.limiter.is_jammed(_GRACE_SECONDS):
                 message = "Not run: the tool is still busy with a call that timed out."
                 return failure(self._job.call, "skipped", message)
             await self.bell.wait(_JAM_CHECK_SECONDS)
@@ -106,7 +106,7 @@ class Attempt:
 
     async def _wait_for_rate(self) -> Outcome | None:
         patience = self._job.tool.timeout or math.inf
-        delay = self._job.tool.gate.book_start(patience)
+        delay = self._job.tool.limiter.book_start(patience)
         if delay > patience:
             message = f"Not run: the tool is rate limited. Call again in {math.ceil(delay)} s."
             return failure(self._job.call, "limit", message)
@@ -115,8 +115,8 @@ class Attempt:
             await self.bell.wait(left)
         return None
 
-    async def _run_function(self) -> Ending:
-        tool, kind = self._job.tool, Run
+    async def _run_function(self) -> RunEnd:
+        tool, kind = self._job.tool, FunctionRun
         if tool.isolation == "process":
             from argguard._tools.isolation import ProcessRun
 
@@ -138,14 +138,14 @@ class Attempt:
         give_up = monotonic() + _GRACE_SECONDS
         while run.ends_when_stopped and run.ending is None and (left := give_up - monotonic()) > 0:
             await self.bell.wait(left)
-        return Ending("timeout")
+        return RunEnd("timeout")
 
-    def _on_change(self, run: Run) -> None:
+    def _on_change(self, run: FunctionRun) -> None:
         if run.ending is not None:
-            self._job.tool.gate.leave(self._ticket)
+            self._job.tool.limiter.leave(self._ticket)
         self.bell.ring()
 
-    def _outcome(self, ending: Ending) -> Outcome:
+    def _outcome(self, ending: RunEnd) -> Outcome:
         call, tool, (kind, result, error) = self._job.call, self._job.tool, ending
         fail = partial(failure, call, exception=error)
         if kind == "returned":

@@ -16,38 +16,38 @@ _IN_PLACE = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "
 _CONSTRAINTS = {"type", "$ref", "$dynamicRef", "anyOf", "oneOf", "allOf", "properties", "required"}
 
 
-class Finding(NamedTuple):
+class Weakness(NamedTuple):
     code: str
     path: str  # A JSON Pointer into the schema.
     message: str
 
 
-def findings(declaration: Declaration, box: Toolbox | None) -> list[Finding]:
+def findings(declaration: Declaration, box: Toolbox | None) -> list[Weakness]:
     found = list(_loose_parts(declaration.parameters, ()))
     if not _PORTABLE_NAME.fullmatch(declaration.name):
-        found.append(Finding("name", "", "use at most 64 letters, digits, _ and -"))
+        found.append(Weakness("name", "", "use at most 64 letters, digits, _ and -"))
     if not declaration.description:
-        found.append(Finding("no_description", "", "the model is not told what the tool does"))
+        found.append(Weakness("no_description", "", "the model is not told what the tool does"))
     if box is not None:
         found += _set_up(box._tools[declaration.name], box)
     return found
 
 
-def _set_up(tool: Tool, box: Toolbox) -> Iterator[Finding]:
+def _set_up(tool: Tool, box: Toolbox) -> Iterator[Weakness]:
     for name in tool.after:
         if name not in box._tools:
-            yield Finding("unknown_after", "", f"runs after {name!r}, which is not registered")
+            yield Weakness("unknown_after", "", f"runs after {name!r}, which is not registered")
     if not tool.side_effect:
         return
     if box._rules.approve is None:
-        yield Finding("no_approver", "", "every call will be denied")
+        yield Weakness("no_approver", "", "every call will be denied")
     if not box._has_ledger:
-        yield Finding("no_ledger", "", "a retry runs it again")
+        yield Weakness("no_ledger", "", "a retry runs it again")
     elif tool.key is None:
-        yield Finding("no_key", "", "a retry under a new call id runs it again")
+        yield Weakness("no_key", "", "a retry under a new call id runs it again")
 
 
-def _loose_parts(node: Any, steps: tuple[object, ...]) -> Iterator[Finding]:
+def _loose_parts(node: Any, steps: tuple[object, ...]) -> Iterator[Weakness]:
     if isinstance(node, list):
         for index, item in enumerate(node):
             yield from _loose_parts(item, (*steps, index))
@@ -61,17 +61,17 @@ def _loose_parts(node: Any, steps: tuple[object, ...]) -> Iterator[Finding]:
         yield from _loose_parts(node.get(keyword), (*steps, keyword))
 
 
-def _loose_here(node: dict[str, Any], path: str) -> Iterator[Finding]:
+def _loose_here(node: dict[str, Any], path: str) -> Iterator[Weakness]:
     types = node.get("type", [])
     types = types if isinstance(types, list) else [types]
     if not node.keys() & _CONSTRAINTS:
-        yield Finding("any_value", path, "takes any value")
+        yield Weakness("any_value", path, "takes any value")
     # Where properties are declared, a tool's other keys are refused unless explicitly allowed.
     others = node.get("additionalProperties", node.get("unevaluatedProperties"))
     declares = node.keys() & (_CONSTRAINTS - {"type", "required"})
     if "object" in types and others is not False and (others is not None or not declares):
-        yield Finding("open_object", path, "takes keys that it does not declare")
+        yield Weakness("open_object", path, "takes keys that it does not declare")
     if "string" in types and "maxLength" not in node and node.get("format") not in _BOUNDED_FORMATS:
-        yield Finding("unbounded_string", path, "has no maxLength")
+        yield Weakness("unbounded_string", path, "has no maxLength")
     if "array" in types and "maxItems" not in node:
-        yield Finding("unbounded_array", path, "has no maxItems")
+        yield Weakness("unbounded_array", path, "has no maxItems")

@@ -18,7 +18,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from argguard._tools.forks import in_each_child
-from argguard._tools.runs import Ending, Run, returned
+from argguard._tools.runs import FunctionRun, RunEnd, returned
 from argguard._tools.runtime import awaited, start_thread
 
 _START_UP_SECONDS = 30.0
@@ -28,7 +28,7 @@ _starting = threading.Lock()
 _inherited: list[Any] = []  # Collecting a replaced stream would take its lock, and close its file.
 
 
-class ProcessRun(Run):
+class ProcessRun(FunctionRun):
     ends_when_stopped = True
     _process: BaseProcess | None = None
 
@@ -47,7 +47,7 @@ class ProcessRun(Run):
         try:
             process, answers = self._launch()
         except Exception as error:
-            self._end(Ending("not_started", exception=error))
+            self._end(RunEnd("not_started", exception=error))
             return
         self._process = process
         with answers:
@@ -69,19 +69,19 @@ class ProcessRun(Run):
                 _start_even_from_a_daemon(process)
         return process, answers
 
-    def _listen(self, process: BaseProcess, answers: Connection) -> Ending:
+    def _listen(self, process: BaseProcess, answers: Connection) -> RunEnd:
         if self._stopped:
-            return Ending("lost")
+            return RunEnd("lost")
         started = False
         try:
             started = answers.recv()
             self._start_clock()
             self._changed(self)
-            ending: Ending = answers.recv()
+            ending: RunEnd = answers.recv()
         except Exception:
             process.join(_EXIT_SECONDS)
             died = ChildProcessError(f"the tool's process ended with code {process.exitcode}")
-            return Ending("lost" if started else "not_started", exception=died)
+            return RunEnd("lost" if started else "not_started", exception=died)
         return ending
 
 
@@ -137,7 +137,7 @@ def _child(sender: Connection, call: Callable[[], Any], max_bytes: int) -> None:
             value = asyncio.run(awaited(value))
         ending = returned(value, max_bytes)
     except BaseException as error:
-        ending = Ending("raised", exception=error)
+        ending = RunEnd("raised", exception=error)
     if ending.exception is not None:
         ending = ending._replace(exception=_portable(ending.exception))
     sender.send(ending)

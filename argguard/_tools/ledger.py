@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 from typing import Any, Protocol, runtime_checkable
 
 from argguard._calls.call import Call
+from argguard._calls.canonical_arguments import canonical
 from argguard._calls.declarations import Declaration
-from argguard._calls.sameness import canonical
 from argguard._tools.forks import no_fork
 
 # Covers the tables, the records and the way that keys are derived: a changed key pays again.
@@ -68,7 +68,7 @@ class MemoryLedger:
             return list(self._open.values())
 
 
-class CatchingUp:
+class CatchingUpLedger:
     """A ledger that is told later what it could not be told at the time.
 
     A claim that raised may have been stored all the same, though its tool never ran. A result that

@@ -12,7 +12,7 @@ from argguard._tools.results import json_data
 from argguard._tools.runtime import NoThread, start_task, start_thread
 
 
-class Ending(NamedTuple):
+class RunEnd(NamedTuple):
     """`unsendable`: the function returned, but no JSON within the limit. `lost`: nobody knows."""
 
     kind: Literal["returned", "unsendable", "raised", "timeout", "lost", "not_started"]
@@ -20,14 +20,14 @@ class Ending(NamedTuple):
     exception: BaseException | None = None
 
 
-def returned(value: Any, max_bytes: int) -> Ending:
+def returned(value: Any, max_bytes: int) -> RunEnd:
     try:
-        return Ending("returned", json_data(value, max_bytes))
+        return RunEnd("returned", json_data(value, max_bytes))
     except BaseException as error:  # Serialising runs the user's code too.
-        return Ending("unsendable", exception=error)
+        return RunEnd("unsendable", exception=error)
 
 
-class Run:
+class FunctionRun:
     """Calls `changed` when `deadline` comes nearer, and once `ending` is set."""
 
     ends_when_stopped = False
@@ -37,9 +37,9 @@ class Run:
         call: Callable[[], Any],
         timeout: float | None,
         max_bytes: int,
-        changed: Callable[["Run"], None],
+        changed: Callable[["FunctionRun"], None],
     ) -> None:
-        self.ending: Ending | None = None
+        self.ending: RunEnd | None = None
         self._call = call
         self._timeout = timeout or math.inf
         self._max_bytes = max_bytes
@@ -56,7 +56,7 @@ class Run:
         try:
             start_thread(lambda: self._work(loop))
         except NoThread as error:
-            self._end(Ending("not_started", exception=error))
+            self._end(RunEnd("not_started", exception=error))
 
     def stop(self) -> None:
         """Cancel async code. A thread runs on."""
@@ -68,7 +68,7 @@ class Run:
     def _start_clock(self) -> None:
         self.deadline = monotonic() + self._timeout
 
-    def _end(self, ending: Ending) -> None:
+    def _end(self, ending: RunEnd) -> None:
         if self.ending is None:
             self.ending = ending
             self._changed(self)
@@ -83,11 +83,11 @@ class Run:
             else:
                 loop.call_soon_threadsafe(self._start_task, lambda: value)
         except BaseException as error:  # SystemExit too: a tool does not end the program.
-            self._end(Ending("raised", exception=error))
+            self._end(RunEnd("raised", exception=error))
 
     def _start_task(self, begin: Callable[[], Awaitable[Any]]) -> None:
         task = start_task(self._await(begin))
-        task.add_done_callback(lambda _: self._end(Ending("lost")))  # Cancelled before it began.
+        task.add_done_callback(lambda _: self._end(RunEnd("lost")))  # Cancelled before it began.
 
     async def _await(self, begin: Callable[[], Awaitable[Any]]) -> None:
         self._task = asyncio.current_task()
@@ -97,7 +97,7 @@ class Run:
                 raise asyncio.CancelledError
             self._end(returned(await begin(), self._max_bytes))
         except BaseException as error:
-            self._end(Ending("raised", exception=error))
+            self._end(RunEnd("raised", exception=error))
             if isinstance(error, KeyboardInterrupt):  # On the main thread it may be the user's.
                 raise
         finally:

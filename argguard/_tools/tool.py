@@ -11,12 +11,12 @@ from typing_extensions import is_typeddict
 
 from argguard._calls.call import Call
 from argguard._calls.declarations import Declaration
-from argguard._pipeline.options import OptionArguments
+from argguard._pipeline.options import ParseOptions
 from argguard._tools.functions import Function, is_async
-from argguard._tools.gate import Gate
+from argguard._tools.limiter import Limiter
 
 
-class ToolDefaults(OptionArguments, total=False):
+class ToolDefaults(ParseOptions, total=False):
     """The options that a Toolbox may set for all its tools, the pipeline's among them."""
 
     read_only: bool
@@ -29,7 +29,7 @@ class ToolDefaults(OptionArguments, total=False):
     max_result_bytes: int
 
 
-class ToolArguments(ToolDefaults, total=False):
+class ToolOptions(ToolDefaults, total=False):
     """One tool's options as keyword arguments."""
 
     description: str
@@ -52,7 +52,7 @@ class Tool:
     max_result_bytes: int = 1024 * 1024
     key: Callable[[Call, Any], Any] | None = None
     has_dependents: bool = dataclasses.field(default=False, init=False)
-    gate: Gate = dataclasses.field(init=False)
+    limiter: Limiter = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
         self._check_marks()
@@ -60,7 +60,7 @@ class Tool:
         self.after = tuple(self.after)
         if self.parallel_safe is False and self.max_concurrency is None:
             self.max_concurrency = 1  # Nor is it safe beside itself in another turn.
-        self.gate = Gate(self.max_concurrency, self.rate_limit)
+        self.limiter = Limiter(self.max_concurrency, self.rate_limit)
 
     @property
     def runs_alone(self) -> bool:

@@ -8,16 +8,16 @@ from typing import Any, TypeVar, Unpack, overload
 
 from argguard._calls.call import Call
 from argguard._calls.declarations import Declaration, InContext, declare
-from argguard._pipeline.options import OptionArguments, Options
+from argguard._pipeline.options import Options, ParseOptions
 from argguard._tools.admission import Hook
 from argguard._tools.functions import Function
 from argguard._tools.given_calls import checked_calls
-from argguard._tools.ledger import CatchingUp, Ledger, MemoryLedger, Record, Unresolved
+from argguard._tools.ledger import CatchingUpLedger, Ledger, MemoryLedger, Record, Unresolved
 from argguard._tools.outcome import Outcome
 from argguard._tools.results import json_data
 from argguard._tools.runtime import EventLoop, Runtime, Threads, finish
-from argguard._tools.tool import Tool, ToolArguments, ToolDefaults, check_defaults, check_target
-from argguard._tools.turn import Rules, Turn
+from argguard._tools.schedule import Schedule, SharedRules
+from argguard._tools.tool import Tool, ToolDefaults, ToolOptions, check_defaults, check_target
 
 F = TypeVar("F", bound=Callable[..., Any])
 Calls = object  # Text, or Calls or an SDK's tool calls: one, a list, or None.
@@ -51,15 +51,17 @@ class Toolbox:
         self._declarations: dict[str, Declaration] = {}
         self._missing: dict[str, str] = {}  # Names in `after` not yet registered, and who asks.
         self._has_ledger = ledger is not None
-        self._rules = Rules(self._tools, authorize, approve, CatchingUp(_open_ledger(ledger)))
+        self._rules = SharedRules(
+            self._tools, authorize, approve, CatchingUpLedger(_open_ledger(ledger))
+        )
 
     @overload
-    def tool(self, func: F, /, *, name: str = ..., **options: Unpack[ToolArguments]) -> F: ...
+    def tool(self, func: F, /, *, name: str = ..., **options: Unpack[ToolOptions]) -> F: ...
     @overload
-    def tool(self, /, *, name: str = ..., **options: Unpack[ToolArguments]) -> Callable[[F], F]: ...
+    def tool(self, /, *, name: str = ..., **options: Unpack[ToolOptions]) -> Callable[[F], F]: ...
 
     def tool(
-        self, func: Any = None, /, *, name: str | None = None, **options: Unpack[ToolArguments]
+        self, func: Any = None, /, *, name: str | None = None, **options: Unpack[ToolOptions]
     ) -> Any:
         """Register a typed function, and return it unchanged. A decorator, bare or with options."""
 
@@ -71,7 +73,7 @@ class Toolbox:
         return add if func is None else add(func)
 
     def register(
-        self, name: str, target: Any, func: Callable[..., Any], **options: Unpack[ToolArguments]
+        self, name: str, target: Any, func: Callable[..., Any], **options: Unpack[ToolOptions]
     ) -> None:
         """Register `func`, which takes the fields of a model or JSON Schema by keyword."""
         self._add(name, target, Function(func), options)
@@ -112,7 +114,7 @@ class Toolbox:
         raise ValueError(f"no unresolved call has the key {key!r}: see unresolved()")
 
     def _add(self, name: str, target: Any, function: Function, given: Mapping[str, Any]) -> None:
-        _check_names(given, ToolArguments.__optional_keys__)
+        _check_names(given, ToolOptions.__optional_keys__)
         if name in self._tools:
             raise ValueError(f"tool {name!r} is registered twice")
         own: dict[str, Any] = dict(self._options)
@@ -146,12 +148,12 @@ class Toolbox:
             else:
                 self._missing[earlier] = name
 
-    def _turn(self, context: Any, scope: str, runtime: Runtime) -> Turn:
+    def _turn(self, context: Any, scope: str, runtime: Runtime) -> Schedule:
         if not isinstance(scope, str):
             raise TypeError(f"scope must be a string, got {type(scope).__name__}")
         for missing, name in self._missing.items():
             raise ValueError(f"{name} runs after {missing!r}, which is not registered")
-        return Turn(self._rules, context, scope, runtime)
+        return Schedule(self._rules, context, scope, runtime)
 
     def _read(self, calls: Calls, context: Any) -> list[Call]:
         if isinstance(calls, str | bytes):
@@ -167,7 +169,7 @@ def as_json(declaration: Declaration) -> dict[str, Any]:
 
 
 def _take_pipeline_options(options: dict[str, Any]) -> Any:
-    return {key: options.pop(key) for key in OptionArguments.__optional_keys__ & options.keys()}
+    return {key: options.pop(key) for key in ParseOptions.__optional_keys__ & options.keys()}
 
 
 def _about(target: Any) -> str:

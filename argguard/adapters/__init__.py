@@ -1,3 +1,5 @@
 """argguard in front of a framework's tools. Import the module for your framework."""
 
-__all__: list[str] = []
+from argguard.adapters._policy import AdapterOptions
+
+__all__ = ["AdapterOptions"]

@@ -1,4 +1,4 @@
-"""What every adapter shares: the options, the ruling on one call, and its report."""
+"""What every adapter shares: the options, the check of one call, and its report."""
 
 import json
 import logging
@@ -12,10 +12,10 @@ from argguard._calls.declarations import Declaration, declare
 from argguard._calls.endings import Ending
 from argguard._calls.verdict import Objection, SentCall, answer_ending_error, own_ending, verdict
 from argguard._pipeline.cache import pipeline_for
-from argguard._pipeline.errors import GuardError, about_answer, refusal_of
+from argguard._pipeline.errors import GuardError, about_answer, error_listing
 from argguard._pipeline.feedback import Feedback, checked_feedback
 from argguard._pipeline.numbers import rounded_decimals
-from argguard._pipeline.options import OptionArguments
+from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.wording import show
 from argguard._tools.metrics import count_call
@@ -28,15 +28,15 @@ Schemas = Mapping[str, Any]  # By tool name: a JSON Schema, or a function that m
 log = logging.getLogger("argguard")
 
 
-class AdapterOptions(OptionArguments, total=False):
-    per_tool: Mapping[str, OptionArguments]
+class AdapterOptions(ParseOptions, total=False):
+    per_tool: Mapping[str, ParseOptions]
     observe: bool
     feedback: Feedback
     report: Callable[[Call], object] | None
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class CheckedCall:
     """A checked call or answer, and its JSON text, fit to run or to store."""
 
     call: Call
@@ -48,7 +48,7 @@ class Ruling:
         return json.loads(self.text)
 
 
-class _Declared(Mapping[str, Declaration]):
+class _LazyDeclarations(Mapping[str, Declaration]):
     """Declarations that compile when first used: a request may offer hundreds of tools."""
 
     def __init__(self, schemas: Schemas, compile: Callable[[str, Any], Declaration | None]) -> None:
@@ -100,13 +100,13 @@ class Policy:
         self.max_bytes = max(pipeline.options.limits.max_bytes for pipeline in pipelines)
 
     def declarations(self, schemas: Schemas) -> Mapping[str, Declaration]:
-        return _Declared(schemas, self._declare)
+        return _LazyDeclarations(schemas, self._declare)
 
-    def rule(
+    def check(
         self, sent: SentCall, schemas: Schemas, ending: Ending, objection: Objection | None = None
-    ) -> Ruling:
+    ) -> CheckedCall:
         """The verdict on a call that a framework will decode and run. Never raises."""
-        declared = _Declared(schemas, self._declare)
+        declared = _LazyDeclarations(schemas, self._declare)
         text = "{}"
 
         def framework_objection(call: Call) -> GuardError | None:
@@ -125,9 +125,11 @@ class Policy:
         call = verdict(sent, ending, declared, objection=framework_objection)
         if call.error:
             text = json.dumps(call.arguments, ensure_ascii=False)
-        return Ruling(call, text, call.name in schemas)
+        return CheckedCall(call, text, call.name in schemas)
 
-    def rule_answer(self, sent: SentCall, schema: Any, ending: Ending, model: Any = None) -> Ruling:
+    def check_answer(
+        self, sent: SentCall, schema: Any, ending: Ending, model: Any = None
+    ) -> CheckedCall:
         """The verdict on a typed answer that a framework will decode. Never raises.
 
         `model` is the class behind the schema, where known. Its own validators may take what the
@@ -135,7 +137,7 @@ class Policy:
         """
         id, raw = sent.id or new_call_id(), sent.arguments
         if error := answer_ending_error(own_ending(sent, ending)):
-            return Ruling(Call(id, sent.name, {}, error=error), "{}", True)
+            return CheckedCall(Call(id, sent.name, {}, error=error), "{}", True)
         raw = "{}" if sent.id and sent.is_blank else raw  # An output tool without arguments.
         pipeline = self._answer_pipeline(sent.name, schema)
         data, _, repairs, error = pipeline.read(raw)
@@ -147,8 +149,8 @@ class Policy:
             text = pipeline.to_text(raw) if repairs or not isinstance(raw, str) else raw
             if (error := _rounding_error(text, pipeline)) is None:
                 arguments = data if isinstance(data, dict) else {}
-                return Ruling(Call(id, sent.name, arguments, repairs), text, True)
-        return Ruling(Call(id, sent.name, {}, error=about_answer(error)), "{}", True)
+                return CheckedCall(Call(id, sent.name, arguments, repairs), text, True)
+        return CheckedCall(Call(id, sent.name, {}, error=about_answer(error)), "{}", True)
 
     def _answer_pipeline(
         self, name: str, target: Any, fallback: Pipeline | None = None
@@ -178,12 +180,12 @@ class Policy:
         """`error` as the model is sent it."""
         return error.to_json() if self.feedback == "json" else error.to_text(tool)
 
-    def record(self, ruling: Ruling) -> None:
+    def record(self, checked: CheckedCall) -> None:
         """Count, log and report one call. The log holds nothing that the model wrote."""
-        call = ruling.call
-        count_call(call.name if ruling.is_known else None, call.repairs, call.error)
+        call = checked.call
+        count_call(call.name if checked.is_known else None, call.repairs, call.error)
         if call.error or call.repairs:
-            tool = show(call.name) if ruling.is_known else "an unknown tool"
+            tool = show(call.name) if checked.is_known else "an unknown tool"
             why = call.error.code if call.error else ", ".join(r.kind for r in call.repairs)
             if self.observe:
                 verb = "refuse" if call.error else "repair"
@@ -198,7 +200,7 @@ class Policy:
                 log.error("the report function raised %s", type(error).__name__)
 
     def _declare(self, name: str, schema: Any) -> Declaration | None:
-        options = cast(OptionArguments, self._per_tool.get(name, self._shared))
+        options = cast(ParseOptions, self._per_tool.get(name, self._shared))
         try:
             schema = schema() if callable(schema) else schema
             if not isinstance(schema, Mapping | bool):
@@ -220,7 +222,7 @@ class Policy:
 
 def _rounding_error(text: str, pipeline: Pipeline) -> GuardError | None:
     problems = list(rounded_decimals(text.encode(), pipeline.shape))
-    return refusal_of(problems, pipeline.options.limits.max_problems) if problems else None
+    return error_listing(problems, pipeline.options.limits.max_problems) if problems else None
 
 
 def _unusable(name: str) -> GuardError:

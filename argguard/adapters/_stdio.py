@@ -22,13 +22,13 @@ _ENVELOPE = tuple(
 )
 
 
-def refusal(text: str) -> Json:
+def error_result(text: str) -> Json:
     """A result that every protocol version accepts."""
     content = [{"type": "text", "text": text}]
     return {"content": content, "isError": True, "resultType": "complete"}
 
 
-class Relay:
+class McpRelay:
     """Passes lines on unchanged, except for `tools/call` requests.
 
     Schemas come from the listings that pass by. A call waits while the relay asks the server for
@@ -189,18 +189,18 @@ class Relay:
         place = _parameter(text, "arguments")
         raw = given if isinstance(given, str) else "{}" if given is None else text[place or 0]
         sent = SentCall(str(call.get("id", "")), params["name"], raw)
-        ruling = self._policy.rule(sent, self._schemas, "normal")
-        self._policy.record(ruling)
-        if ruling.call.error is not None:
-            self._refuse(call, ruling.call.error)
+        checked = self._policy.check(sent, self._schemas, "normal")
+        self._policy.record(checked)
+        if checked.call.error is not None:
+            self._refuse(call, checked.call.error)
             return
         # In strict JSON a line break can only be white space, and here it would end the line.
-        arguments = ruling.text.replace("\r", " ").replace("\n", " ")
-        if place is not None and ruling.text != text[place]:
+        arguments = checked.text.replace("\r", " ").replace("\n", " ")
+        if place is not None and checked.text != text[place]:
             text = text[: place.start] + arguments + text[place.stop :]
-        if ruling.call.name != sent.name:
+        if checked.call.name != sent.name:
             place = _parameter(text, "name") or slice(0)
-            text = text[: place.start] + json.dumps(ruling.call.name) + text[place.stop :]
+            text = text[: place.start] + json.dumps(checked.call.name) + text[place.stop :]
         self._forward(text)
 
     def _refuse(self, call: Json, error: GuardError) -> None:
@@ -209,7 +209,7 @@ class Relay:
             case {"params": {"task": dict()}}:  # Its only result is a task, and there is none.
                 self._answer(call, error={"code": _INVALID_PARAMS, "message": told})
             case _:
-                self._answer(call, result=refusal(told))
+                self._answer(call, result=error_result(told))
 
     def _forward(self, text: str) -> None:
         if not self._policy.observe:

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from argguard.adapters._extras import needs_extra
 from argguard.adapters._policy import AdapterOptions, Policy
 from argguard.adapters._wire.drivers import aguarded, guarded
-from argguard.adapters._wire.exchange import Exchange, Terms, rewriter_for
+from argguard.adapters._wire.exchange import Exchange, ExchangeSettings, rewriter_for
 
 with needs_extra("anthropic"):
     from anthropic import APIRequest, AsyncCallNext, CallNext, Middleware
@@ -23,7 +23,7 @@ class GuardMiddleware(Middleware):
     def __init__(
         self, reask: int = 0, *, leaked_calls: bool = False, **options: Unpack[AdapterOptions]
     ) -> None:
-        self._terms = Terms(Policy(options), reask, leaked_calls)
+        self._settings = ExchangeSettings(Policy(options), reask, leaked_calls)
 
     def handle(self, request: APIRequest, call_next: CallNext) -> Any:
         response = call_next(request)
@@ -49,11 +49,11 @@ class GuardMiddleware(Middleware):
         if (kind := rewriter_for(request.method, request.path)) is None:
             return None
         # As it was sent: `request.json` may still hold SDK objects, and lacks `extra_body`.
-        exchange = self._terms.open(kind, response.http_request.content)
+        exchange = self._settings.open(kind, response.http_request.content)
         if exchange is None:
             return None
         if "amazon.eventstream" in response.headers.get("content-type", ""):
-            if self._terms.policy.observe:
+            if self._settings.policy.observe:
                 return None
             raise ValueError("argguard cannot check Bedrock's binary streams: use stream=False")
         exchange.is_streamed = request.stream

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from argguard.adapters._extras import needs_extra
 from argguard.adapters._policy import AdapterOptions, Policy
 from argguard.adapters._wire.drivers import aguarded, guarded, library_of, next_request
-from argguard.adapters._wire.exchange import Terms, rewriter_for
+from argguard.adapters._wire.exchange import ExchangeSettings, rewriter_for
 
 with needs_extra("openai"):
     import httpx2
@@ -24,7 +24,7 @@ class _Transport:
         **options: Unpack[AdapterOptions],
     ) -> None:
         self._inner = inner
-        self._terms = Terms(Policy(options), reask, leaked_calls)
+        self._settings = ExchangeSettings(Policy(options), reask, leaked_calls)
         self._client: Any = None
         self._lock = threading.Lock()
 
@@ -47,7 +47,7 @@ class GuardTransport(_Transport, httpx2.BaseTransport):
     def handle_request(self, request: Any) -> Any:
         if (kind := rewriter_for(request.method, request.url.path)) is None:
             return self._send(request)
-        exchange = self._terms.open(kind, request.read())
+        exchange = self._settings.open(kind, request.read())
         response = self._send(request)
         if exchange is None:
             return response
@@ -70,7 +70,7 @@ class AsyncGuardTransport(_Transport, httpx2.AsyncBaseTransport):
     async def handle_async_request(self, request: Any) -> Any:
         if (kind := rewriter_for(request.method, request.url.path)) is None:
             return await self._send(request)
-        exchange = self._terms.open(kind, await request.aread())
+        exchange = self._settings.open(kind, await request.aread())
         response = await self._send(request)
         if exchange is None:
             return response

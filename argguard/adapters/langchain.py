@@ -12,7 +12,7 @@ from argguard._pipeline.errors import GuardError
 from argguard._providers.draft import Json
 from argguard._tools.metrics import count_turn
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, Policy, Ruling, Schemas
+from argguard.adapters._policy import AdapterOptions, CheckedCall, Policy, Schemas
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -24,10 +24,10 @@ with needs_extra("langchain"):
     from langchain.tools.tool_node import ToolCallRequest
     from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
-    from argguard.adapters import _langchain_calls as calls
-    from argguard.adapters._langchain_answers import Answers
-    from argguard.adapters._langchain_parser import GuardOutputParser
-    from argguard.adapters._langchain_tools import declaration, with_aliases
+    from argguard.adapters._langchain import calls
+    from argguard.adapters._langchain.answers import Answers
+    from argguard.adapters._langchain.parser import GuardOutputParser
+    from argguard.adapters._langchain.tools import declaration, with_aliases
 
 __all__ = ["GuardMiddleware", "GuardOutputParser"]
 
@@ -80,7 +80,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         if first["loc"][:1] != ("tool_calls",) or first["loc"][-1] != "args":
             raise error
         refusal = GuardError("invalid", "Send the arguments as one JSON object.")
-        self._policy.record(Ruling(Call(new_call_id(), "", {}, error=refusal), "{}", False))
+        self._policy.record(CheckedCall(Call(new_call_id(), "", {}, error=refusal), "{}", False))
         if self._policy.observe:
             raise error
         note = HumanMessage(self._policy.told(refusal))
@@ -101,59 +101,65 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
             count_turn(usage.get("input_tokens", 0), usage.get("output_tokens", 0))
         answers, ending = Answers(request.response_format), calls.ending_of(message)
         schemas = dict(map(declaration, request.tools))
-        rulings = [
+        checked_calls = [
             (entry, self._rule(sent, answers.tool_spec(sent.name), schemas, ending))
             for entry, sent in calls.calls_in(message, streamed)
             if not _is_custom_tool_text(sent, message)
         ]
-        for _, ruling in rulings:
-            self._policy.record(ruling)
+        for _, checked in checked_calls:
+            self._policy.record(checked)
         was_parsed = isinstance(response, _Unparsed) or response.structured_response is not None
-        if was_parsed and not rulings:
+        if was_parsed and not checked_calls:
             return self._with_text_answer(response, message, answers, ending)
-        if self._policy.observe or not rulings:
+        if self._policy.observe or not checked_calls:
             return _as_langchain_left_it(response)
         return self._with_results(
-            _rewritten(message, rulings), [r for _, r in rulings], answers, response
+            _rewritten(message, checked_calls), [r for _, r in checked_calls], answers, response
         )
 
-    def _rule(self, sent: SentCall, spec: Any, schemas: Schemas, ending: Ending) -> Ruling:
+    def _rule(self, sent: SentCall, spec: Any, schemas: Schemas, ending: Ending) -> CheckedCall:
         if spec is None:
-            return self._policy.rule(sent, schemas, ending)
-        return self._policy.rule_answer(sent, spec.json_schema, ending, spec.schema)
+            return self._policy.check(sent, schemas, ending)
+        return self._policy.check_answer(sent, spec.json_schema, ending, spec.schema)
 
     def _with_text_answer(
         self, response: _Response, message: AIMessage, answers: Answers, ending: Ending
     ) -> _Response:
         spec = answers.text_spec
-        ruling = self._rule(SentCall(None, spec.name, str(message.text)), spec, {}, ending)
-        self._policy.record(ruling)
-        if self._policy.observe or not (ruling.call.error or ruling.call.repairs):
+        checked = self._rule(SentCall(None, spec.name, str(message.text)), spec, {}, ending)
+        self._policy.record(checked)
+        if self._policy.observe or not (checked.call.error or checked.call.repairs):
             return _as_langchain_left_it(response)
-        return ModelResponse(response.result, answers.value(spec, ruling, message))
+        return ModelResponse(response.result, answers.value(spec, checked, message))
 
     def _with_results(
-        self, message: AIMessage, rulings: list[Ruling], answers: Answers, response: _Response
+        self,
+        message: AIMessage,
+        checked_calls: list[CheckedCall],
+        answers: Answers,
+        response: _Response,
     ) -> _Response:
         """Each refused call and each answer gets its result. The graph runs the other calls."""
         results: list[BaseMessage] = []
         value = response.structured_response
-        if any(answers.tool_spec(ruling.call.name) for ruling in rulings):
+        if any(answers.tool_spec(checked.call.name) for checked in checked_calls):
             value = None
         else:  # Middleware below this one may have added these.
             results += response.result[1:]
-        has_rivals = sum(answers.tool_spec(r.call.name) is not None for r in rulings) > 1
-        for ruling in rulings:
-            call = ruling.call
+        has_rivals = sum(answers.tool_spec(r.call.name) is not None for r in checked_calls) > 1
+        for checked in checked_calls:
+            call = checked.call
             if spec := answers.tool_spec(call.name):
                 try:
                     if has_rivals:
-                        names = [r.call.name for r in rulings if answers.tool_spec(r.call.name)]
+                        names = [
+                            r.call.name for r in checked_calls if answers.tool_spec(r.call.name)
+                        ]
                         raise MultipleStructuredOutputsError(names, message)
-                    value = answers.value(spec, ruling, message)
-                    results.append(answers.accepted(value, ruling))
+                    value = answers.value(spec, checked, message)
+                    results.append(answers.accepted(value, checked))
                 except StructuredOutputError as error:
-                    results.append(answers.refused(error, ruling, self._policy))
+                    results.append(answers.refused(error, checked, self._policy))
             elif call.error:
                 told = self._policy.told(call.error)
                 results.append(
@@ -198,20 +204,20 @@ def _is_custom_tool_text(sent: SentCall, message: AIMessage) -> bool:
     return any(b.get("type") == "custom_tool_call" and b.get("call_id") == sent.id for b in blocks)
 
 
-def _rewritten(message: AIMessage, rulings: list[tuple[Json, Ruling]]) -> AIMessage:
+def _rewritten(message: AIMessage, checked_calls: list[tuple[Json, CheckedCall]]) -> AIMessage:
     """A refused call is listed as valid too: the graph then returns to the model."""
-    ruled = {id(entry) for entry, _ in rulings}
-    checked = [
-        {**entry, "type": "tool_call", "id": ruling.call.id, "args": ruling.call.arguments}
-        | {"name": ruling.call.name}
-        for entry, ruling in rulings
+    replaced = {id(entry) for entry, _ in checked_calls}
+    entries = [
+        {**entry, "type": "tool_call", "id": checked.call.id, "args": checked.call.arguments}
+        | {"name": checked.call.name}
+        for entry, checked in checked_calls
     ]
-    for entry in checked:
+    for entry in entries:
         entry.pop("error", None)
-    by_id = {entry["id"]: ruling for entry, ruling in rulings}
+    by_id = {entry["id"]: checked for entry, checked in checked_calls}
     update: Json = {
-        "tool_calls": [call for call in message.tool_calls if id(call) not in ruled] + checked,
-        "invalid_tool_calls": [c for c in message.invalid_tool_calls if id(c) not in ruled],
+        "tool_calls": [call for call in message.tool_calls if id(call) not in replaced] + entries,
+        "invalid_tool_calls": [c for c in message.invalid_tool_calls if id(c) not in replaced],
         # Some integrations keep the original text here, and would send it back.
         "additional_kwargs": {
             key: value for key, value in message.additional_kwargs.items() if key != "tool_calls"
@@ -222,18 +228,18 @@ def _rewritten(message: AIMessage, rulings: list[tuple[Json, Ruling]]) -> AIMess
     return message.model_copy(update=update)
 
 
-def _rewritten_block(block: Any, by_id: dict[str, Ruling]) -> Any:
-    if not isinstance(block, dict) or (ruling := by_id.get(calls.block_id(block))) is None:
+def _rewritten_block(block: Any, by_id: dict[str, CheckedCall]) -> Any:
+    if not isinstance(block, dict) or (checked := by_id.get(calls.block_id(block))) is None:
         return block
-    block = block | {"name": ruling.call.name} if "name" in block else block
+    block = block | {"name": checked.call.name} if "name" in block else block
     match block.get("type"):
         case "function_call":
             status = {"status": "completed"} if "status" in block else {}
-            return block | {"arguments": ruling.text} | status
+            return block | {"arguments": checked.text} | status
         case "tool_use":
             kept = {key: value for key, value in block.items() if key != "partial_json"}
-            return kept | {"input": ruling.call.arguments}
+            return kept | {"input": checked.call.arguments}
         case "tool_call" | "invalid_tool_call" | "tool_call_chunk":
             kept = {key: value for key, value in block.items() if key != "error"}
-            return kept | {"type": "tool_call", "args": ruling.call.arguments}
+            return kept | {"type": "tool_call", "args": checked.call.arguments}
     return block

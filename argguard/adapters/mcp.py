@@ -7,12 +7,12 @@ from typing import Any, TypeVar, Unpack
 
 from argguard._calls.call import Call
 from argguard._calls.verdict import SentCall
-from argguard._pipeline.errors import GuardError, Problem, refusal_of
+from argguard._pipeline.errors import GuardError, Problem, error_listing
 from argguard._pipeline.schema.shape import shape_of
 from argguard._pipeline.wording import pointer
 from argguard.adapters._extras import needs_extra
 from argguard.adapters._policy import AdapterOptions, Policy
-from argguard.adapters._stdio import refusal
+from argguard.adapters._stdio import error_result
 
 with needs_extra("mcp"):
     from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
@@ -42,18 +42,18 @@ def guard(server: _Server, **options: Unpack[AdapterOptions]) -> _Server:
 
         def objection(call: Call) -> GuardError | None:
             problems = list(_decoded_again(call.arguments, schemas[call.name]))
-            return refusal_of(problems, len(problems), "ambiguous") if problems else None
+            return error_listing(problems, len(problems), "ambiguous") if problems else None
 
         sent = SentCall(str(ctx.request_id), name, given)
-        ruling = policy.rule(sent, schemas, "normal", objection)
-        policy.record(ruling)
-        call = ruling.call
+        checked = policy.check(sent, schemas, "normal", objection)
+        policy.record(checked)
+        call = checked.call
         if policy.observe:
             return await call_next(ctx)
         if call.error:
-            return refusal(policy.told(call.error))
-        checked = {**params, "name": call.name, "arguments": call.arguments}
-        return await call_next(replace(ctx, params=checked))
+            return error_result(policy.told(call.error))
+        repaired = {**params, "name": call.name, "arguments": call.arguments}
+        return await call_next(replace(ctx, params=repaired))
 
     server.middleware.append(check_call)
     return server

@@ -11,16 +11,16 @@ from argguard.adapters._policy import AdapterOptions, Policy
 with needs_extra("openai-agents"):
     from agents import Agent, AgentHooks, Model, ModelResponse, RunContextWrapper, Tool
 
+    from argguard.adapters._agents.checks import AgentChecks
     from argguard.adapters._agents.model import CheckedModel
     from argguard.adapters._agents.output import checked_output
-    from argguard.adapters._agents.turn import Turn
 
 __all__ = ["guard"]
 
 _Agent = TypeVar("_Agent", bound=Agent[Any])
 _Context = RunContextWrapper[Any]
 # Set as a turn begins, with its agent's class. Concurrent runs are tasks, so each has its own.
-_present: ContextVar[tuple[type, Turn] | None] = ContextVar("argguard_turn", default=None)
+_present: ContextVar[tuple[type, AgentChecks] | None] = ContextVar("argguard_turn", default=None)
 
 
 def guard(agent: _Agent, **options: Unpack[AdapterOptions]) -> _Agent:
@@ -55,7 +55,7 @@ def guard(agent: _Agent, **options: Unpack[AdapterOptions]) -> _Agent:
 def _guarded_class(base: Any, policy: Policy, guarded: Callable[[Any], Any]) -> Any:
     """A subclass, so that clones stay guarded and tools made at run time are seen."""
 
-    def present_turn() -> Turn | None:
+    def present_turn() -> AgentChecks | None:
         owner, turn = _present.get() or (None, None)
         return turn if owner is Guarded else None
 
@@ -74,7 +74,7 @@ def _guarded_class(base: Any, policy: Policy, guarded: Callable[[Any], Any]) -> 
         async def get_all_tools(self, run_context: _Context) -> list[Tool]:
             tools: list[Tool] = await super().get_all_tools(run_context)
             self.handoffs: list[Any] = [*map(guarded, self.handoffs)]  # Some may be new.
-            turn = Turn(policy, self, run_context, tools)
+            turn = AgentChecks(policy, self, run_context, tools)
             _present.set((Guarded, turn))
             if policy.observe or isinstance(self.model, CheckedModel):
                 return tools
@@ -87,7 +87,7 @@ def _guarded_class(base: Any, policy: Policy, guarded: Callable[[Any], Any]) -> 
 class _Hooks(AgentHooks[Any]):
     """The SDK calls these whatever model the run uses. The user's own hooks come after them."""
 
-    def __init__(self, own: Any, turn: Callable[[], Turn | None], observe: bool) -> None:
+    def __init__(self, own: Any, turn: Callable[[], AgentChecks | None], observe: bool) -> None:
         self.own = own
         self._turn = turn
         self._observe = observe
@@ -111,7 +111,7 @@ class _Hooks(AgentHooks[Any]):
         if self.own is not None:
             await self.own.on_llm_end(context, agent, response)
 
-    def _present(self) -> Turn:
+    def _present(self) -> AgentChecks:
         if (turn := self._turn()) is None:
             raise RuntimeError("argguard has not seen this turn's tools, so no call may run")
         return turn

@@ -7,7 +7,7 @@ from argguard._calls.endings import Ending, ending_of, is_finished
 from argguard._calls.verdict import SentCall
 from argguard._tools.metrics import count_turn
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, Policy, Ruling, Schemas
+from argguard.adapters._policy import AdapterOptions, CheckedCall, Policy, Schemas
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import ModelResponse, ModelRetry, RunContext, ToolCallPart, ToolDefinition
@@ -50,11 +50,11 @@ class GuardCapability(AbstractCapability[Any]):
         }
         for call in response.tool_calls:
             if call.tool_name not in schemas and not _is_registered(ctx, call.tool_name):
-                ruling = self._rule(call, call.args, schemas, response)
-                self._policy.record(ruling)
+                checked = self._rule(call, call.args, schemas, response)
+                self._policy.record(checked)
                 if not self._policy.observe:
-                    _rewrite(call, ruling, self._policy)
-                    self._renamed += [call.tool_call_id] * ruling.is_known
+                    _rewrite(call, checked, self._policy)
+                    self._renamed += [call.tool_call_id] * checked.is_known
         return response
 
     async def before_tool_validate(
@@ -70,17 +70,17 @@ class GuardCapability(AbstractCapability[Any]):
             response, stored = _origin([*ctx.messages, *self._latest], call)
             schemas = {call.tool_name: tool_def.parameters_json_schema}
             raw = None if call.args is None and not args else args
-            ruling = self._rule(stored, raw, schemas, response)
+            checked = self._rule(stored, raw, schemas, response)
             # An approved call was reported before the approver saw it.
             if not ctx.tool_call_approved and call.tool_call_id not in self._renamed:
-                self._policy.record(ruling)
+                self._policy.record(checked)
             if self._policy.observe:
                 return args
             for part in [call] if ctx.tool_call_approved else [call, stored]:
-                _rewrite(part, ruling, self._policy)
-            if ruling.call.error is None:
-                return ruling.text if isinstance(args, str) else ruling.call.arguments
-            refusal = self._policy.told(ruling.call.error)
+                _rewrite(part, checked, self._policy)
+            if checked.call.error is None:
+                return checked.text if isinstance(args, str) else checked.call.arguments
+            refusal = self._policy.told(checked.call.error)
         # A retry past the tool's budget would end the run. The run's request limit still holds.
         raise ModelRetry(refusal) if ctx.retry < ctx.max_retries else ToolFailed(refusal)
 
@@ -106,25 +106,25 @@ class GuardCapability(AbstractCapability[Any]):
         else:
             return output
         ending = _ending(response) if response else "unstated"
-        ruling = self._policy.rule_answer(sent, schema, ending, output_context.output_type)
-        self._policy.record(ruling)
+        checked = self._policy.check_answer(sent, schema, ending, output_context.output_type)
+        self._policy.record(checked)
         if self._policy.observe:
             return output
         for part in filter(None, (call, stored)):
-            _put_arguments(part, ruling)
-        if error := ruling.call.error:
+            _put_arguments(part, checked)
+        if error := checked.call.error:
             raise ModelRetry(self._policy.told(error, call.tool_name if call else ""))
-        return ruling.text if ruling.call.repairs else output
+        return checked.text if checked.call.repairs else output
 
     def _rule(
         self, call: ToolCallPart, raw: Any, schemas: Schemas, response: ModelResponse | None
-    ) -> Ruling:
+    ) -> CheckedCall:
         if raw is None and (response is None or response.provider_name in _NOT_PROVIDERS):
             raw = {}
         is_followed = response is not None and call is not response.parts[-1]
         sent = SentCall(call.tool_call_id, call.tool_name, raw, is_followed)
         # Without a response, code made this call and not a model.
-        return self._policy.rule(sent, schemas, _ending(response) if response else "normal")
+        return self._policy.check(sent, schemas, _ending(response) if response else "normal")
 
 
 def _ending(response: ModelResponse) -> Ending:
@@ -157,16 +157,16 @@ def _response_saying(messages: list[Any], text: object) -> ModelResponse | None:
     return response if response and str(text) in (response.text or "") else None
 
 
-def _put_arguments(call: ToolCallPart, ruling: Ruling) -> None:
+def _put_arguments(call: ToolCallPart, checked: CheckedCall) -> None:
     # As text: Pydantic AI takes an empty dict for a cut-off call, and raises.
-    if (ruling.call.error or ruling.call.repairs) and ruling.text != call.args:
-        call.args, call.id = ruling.text, None  # Under its id, Responses replays its own copy.
+    if (checked.call.error or checked.call.repairs) and checked.text != call.args:
+        call.args, call.id = checked.text, None  # Under its id, Responses replays its own copy.
 
 
-def _rewrite(call: ToolCallPart, ruling: Ruling, policy: Policy) -> None:
-    _put_arguments(call, ruling)
-    if ruling.call.name != call.tool_name:
-        call.tool_name, call.id = ruling.call.name, None
-    if ruling.call.error:
-        refusal = {_REFUSAL: policy.told(ruling.call.error)}
+def _rewrite(call: ToolCallPart, checked: CheckedCall, policy: Policy) -> None:
+    _put_arguments(call, checked)
+    if checked.call.name != call.tool_name:
+        call.tool_name, call.id = checked.call.name, None
+    if checked.call.error:
+        refusal = {_REFUSAL: policy.told(checked.call.error)}
         call.provider_details = (call.provider_details or {}) | refusal

@@ -12,7 +12,7 @@ import pytest
 from mcp import Client
 
 from argguard.adapters._policy import Policy
-from argguard.adapters._stdio import Relay
+from argguard.adapters._stdio import McpRelay
 from argguard.adapters.mcp import guard
 from tests.adapters.bank_server import bank
 from tests.adapters.cases import ELEVEN, MEANT, PREFIXES, WHOLE
@@ -155,7 +155,7 @@ def test_feedback_as_text():
 def relayed(listing, *lines):
     """What the client is told, and the methods that reach a server with this `listing`."""
     sent, told = [], []
-    relay = Relay(Policy({}), lambda line: sent.append(json.loads(line)), told.append)
+    relay = McpRelay(Policy({}), lambda line: sent.append(json.loads(line)), told.append)
     for line in lines:
         relay.from_client(line.encode())
         while not relay.is_idle:

@@ -56,7 +56,7 @@ def test_a_failure_around_one_call_leaves_the_other_outcomes(execute, monkeypatc
 
     box, paid = bank()
     box.register("look", {"type": "object"}, lambda: 1)
-    monkeypatch.setattr(box._tools["look"].gate, "join", no_memory)
+    monkeypatch.setattr(box._tools["look"].limiter, "join", no_memory)
 
     assert codes(execute(box, [call("pay", invoice=1), call("look")])) == ["ok", "tool_failed"]
     assert paid == [1]

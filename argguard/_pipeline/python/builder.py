@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from pydantic_core import PydanticKnownError, SchemaValidator, core_schema, to_json
 
 from argguard._pipeline.python.core import Core, all_within, compile_changed, identity, with_inner
-from argguard._pipeline.python.derive import Checked
+from argguard._pipeline.python.derive import SchemaToCheck
 from argguard._pipeline.python.handover import Handover, refusal_unless_fit
 from argguard._pipeline.python.unions import Gates, start_allowance
 from argguard._pipeline.schema.patterns import compile_python_pattern
@@ -26,7 +26,7 @@ _TWO_SIDES = {
 
 
 def builder_for(
-    adapter: TypeAdapter[Any], checked: Checked, validator: Validator
+    adapter: TypeAdapter[Any], checked: SchemaToCheck, validator: Validator
 ) -> Callable[..., Any]:
     """A function of the data and, by keyword, `context`.
 
@@ -54,7 +54,11 @@ def builder_for(
 
 class _Changer:
     def __init__(
-        self, adapter: TypeAdapter[Any], checked: Checked, validator: Validator, is_strict: bool
+        self,
+        adapter: TypeAdapter[Any],
+        checked: SchemaToCheck,
+        validator: Validator,
+        is_strict: bool,
     ) -> None:
         self._checked = checked
         self._validator = validator

@@ -25,7 +25,7 @@ from argguard._pipeline.schema.nodes import (
 )
 from argguard._pipeline.schema.patterns import backtracks, compile_python_pattern
 from argguard._pipeline.schema.spelling import standard_copy
-from argguard._pipeline.schema.validator import Check, Fault, Validator
+from argguard._pipeline.schema.validator import Check, FailedCheck, Validator
 from argguard._pipeline.strict import is_strict_json, parse_strictly
 from argguard._pipeline.wording import clip
 
@@ -40,7 +40,7 @@ _WIDENED = "x-argguard-widened"
 _UNION = "x-argguard-union"
 
 
-class Checked(NamedTuple):
+class SchemaToCheck(NamedTuple):
     """The schema to check, and its nodes for the parts of the type that are checked again."""
 
     schema: Node
@@ -55,7 +55,7 @@ def shown_schema(adapter: TypeAdapter[Any]) -> Node:
     return adapter.json_schema(schema_generator=ShownSchema)
 
 
-def checked_schema(adapter: TypeAdapter[Any]) -> Checked:
+def checked_schema(adapter: TypeAdapter[Any]) -> SchemaToCheck:
     return _CheckedSchema().of(adapter)
 
 
@@ -96,7 +96,7 @@ class _CheckedSchema(ShownSchema):
         self._generating: list[Any] = []
         self._exact_names: set[str] = set()
 
-    def of(self, adapter: TypeAdapter[Any]) -> Checked:
+    def of(self, adapter: TypeAdapter[Any]) -> SchemaToCheck:
         # The adapter's own configuration is not part of its core schema.
         with self._config_wrapper_stack.push(adapter._config):
             core_config = self._config.core_config(None)
@@ -105,7 +105,7 @@ class _CheckedSchema(ShownSchema):
         assert isinstance(document, dict)
         self._document = document
         validators = self._widen_marked_nodes()
-        return Checked(
+        return SchemaToCheck(
             document, self.checks, self.traits, validators, self._branches(), core_config
         )
 
@@ -260,7 +260,7 @@ class _CheckedSchema(ShownSchema):
         if not is_timed and not backtracks(node["pattern"]):
             return self._or_accepted(node, "pattern", accepts)
         rest = dict(node)
-        fault = Fault("pattern", f"must match the pattern {clip(rest.pop('pattern'), 200)}")
+        fault = FailedCheck("pattern", f"must match the pattern {clip(rest.pop('pattern'), 200)}")
         return self._with(rest, _of_text(accepts, fault))
 
     def _formatted(self, schema: Any, node: Node) -> Node:
@@ -276,7 +276,7 @@ class _CheckedSchema(ShownSchema):
         """`keyword` stays as the fast path and words the error, but `accepts` has the last word."""
         rest = dict(node)
         usual = {keyword: rest.pop(keyword)}
-        either = _or_else(usual, self._check(_of_text(accepts, Fault(keyword, ""))))
+        either = _or_else(usual, self._check(_of_text(accepts, FailedCheck(keyword, ""))))
         return {**rest, "allOf": [*rest.get("allOf", ()), either]}
 
     def _hashed(self, members: Any, node: Node, size: str) -> Node:
@@ -324,7 +324,7 @@ class _CheckedSchema(ShownSchema):
     def _json_text(self, node: Node) -> Node:
         compiled: list[Validator] = []
 
-        def check(text: Any) -> Fault | None:
+        def check(text: Any) -> FailedCheck | None:
             if not isinstance(text, str):
                 return None
             if not compiled:  # The definitions are complete only once generation has ended.
@@ -332,7 +332,9 @@ class _CheckedSchema(ShownSchema):
                 compiled.append(Validator(content, True, self.checks))
             if is_strict_json(text) and compiled[0].is_valid(parse_strictly(text.encode())):
                 return None
-            return Fault("format", "must be a string of strict JSON that fits its content schema")
+            return FailedCheck(
+                "format", "must be a string of strict JSON that fits its content schema"
+            )
 
         node = self._with(node, check)
         marker = node["allOf"][-1]
@@ -389,7 +391,7 @@ def _innermost(schema: Any) -> Any:
     return schema or {"type": "any"}
 
 
-def _of_text(accepts: Callable[[str], bool], fault: Fault) -> Check:
+def _of_text(accepts: Callable[[str], bool], fault: FailedCheck) -> Check:
     return lambda value: fault if isinstance(value, str) and not accepts(value) else None
 
 

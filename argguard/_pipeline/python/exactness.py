@@ -12,7 +12,7 @@ from typing import Any
 from pydantic_core import SchemaValidator
 
 from argguard._pipeline.schema.formats import ASSERTED
-from argguard._pipeline.schema.validator import Check, Fault
+from argguard._pipeline.schema.validator import Check, FailedCheck
 from argguard._pipeline.wording import listing
 
 MOST_WITH_ONE_HASH = 64
@@ -32,9 +32,9 @@ _DURATION = (
 
 def _spelled(pattern: str, expected: str, read: Callable[[str], object] = str) -> Check:
     matches = re.compile(pattern, re.ASCII | re.S).fullmatch
-    fault = Fault("format", f"must be {expected}")
+    fault = FailedCheck("format", f"must be {expected}")
 
-    def check(value: Any) -> Fault | None:
+    def check(value: Any) -> FailedCheck | None:
         if not isinstance(value, str):
             return None
         try:
@@ -76,16 +76,16 @@ SPELLINGS: dict[str, Check] = {
 PATH = _spelled(".+", "a path that is not empty")
 
 
-def fits_a_float(value: Any) -> Fault | None:
+def fits_a_float(value: Any) -> FailedCheck | None:
     if type(value) is int and (value.bit_length() > 1023 or float(value) != value):
-        return Fault("precision", "has more digits than a floating-point number keeps")
+        return FailedCheck("precision", "has more digits than a floating-point number keeps")
     return None
 
 
-def is_exact_in_binary(value: Any) -> Fault | None:
+def is_exact_in_binary(value: Any) -> FailedCheck | None:
     """A Fraction made of the float 0.1 is not one tenth."""
     if type(value) is float and Fraction(value) != Fraction(repr(value)):
-        return Fault("precision", "must be a string; put the number in quotes")
+        return FailedCheck("precision", "must be a string; put the number in quotes")
     return None
 
 
@@ -94,7 +94,7 @@ def distinct_keys(core_type: str) -> Check:
     read = SchemaValidator({"type": core_type}).validate_python
     crowding = spread_hashes(core_type)
 
-    def check(value: Any) -> Fault | None:
+    def check(value: Any) -> FailedCheck | None:
         if fault := crowding(value):
             return fault
         seen = set()
@@ -104,7 +104,7 @@ def distinct_keys(core_type: str) -> Check:
             except ValueError:
                 continue  # Reported by the check of its spelling.
             if typed in seen:
-                return Fault("repeated_key", "means the same as an earlier key", key)
+                return FailedCheck("repeated_key", "means the same as an earlier key", key)
             seen.add(typed)
         return None
 
@@ -115,7 +115,7 @@ def spread_hashes(core_type: str) -> Check:
     """A set or dict takes quadratic time over members with one hash, as multiples of 2**61 - 1."""
     is_number = core_type in _HASHED_AS_NUMBERS
     read = SchemaValidator({"type": core_type}).validate_python if is_number else _hashable
-    fault = Fault("limit", "holds too many numbers that share one hash; send fewer")
+    fault = FailedCheck("limit", "holds too many numbers that share one hash; send fewer")
 
     def hash_of(member: Any) -> int:
         try:
@@ -123,7 +123,7 @@ def spread_hashes(core_type: str) -> Check:
         except (ValueError, TypeError, ArithmeticError):  # Reported by the check of its type.
             return hash(repr(member))
 
-    def check(value: Any) -> Fault | None:
+    def check(value: Any) -> FailedCheck | None:
         if not isinstance(value, dict | list) or len(value) <= MOST_WITH_ONE_HASH:
             return None
         counts: Counter[int] = Counter()
@@ -148,9 +148,9 @@ def found_by_missing(schema: Any) -> Check | None:
     if getattr(cls._missing_, "__func__", None) is vars(Enum)["_missing_"].__func__:
         return None
     read = SchemaValidator(schema).validate_python
-    fault = Fault("enum", "is not one of the choices")
+    fault = FailedCheck("enum", "is not one of the choices")
 
-    def check(value: Any) -> Fault | None:
+    def check(value: Any) -> FailedCheck | None:
         is_taken_for_a_number = isinstance(value, bool) and any(m.value == value for m in cls)
         try:
             return fault if is_taken_for_a_number or read(value) != cls._missing_(value) else None
@@ -163,12 +163,16 @@ def found_by_missing(schema: Any) -> Check | None:
 def one_name(names: Sequence[str], required: bool) -> Check:
     """A field with several names is sent under one of them."""
 
-    def check(value: Any) -> Fault | None:
+    def check(value: Any) -> FailedCheck | None:
         if not isinstance(value, dict):
             return None
         sent = [name for name in names if name in value]
         if len(sent) > 1:
-            return Fault("repeated_key", f"send only one of {listing(sent)}", sent[1])
-        return Fault("required", "is required; add it", names[0]) if required and not sent else None
+            return FailedCheck("repeated_key", f"send only one of {listing(sent)}", sent[1])
+        return (
+            FailedCheck("required", "is required; add it", names[0])
+            if required and not sent
+            else None
+        )
 
     return check

@@ -8,7 +8,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic.errors import PydanticUndefinedAnnotation
 from pydantic_core import SchemaError
 
-from argguard._pipeline.errors import GuardError, Problem, refusal_of
+from argguard._pipeline.errors import GuardError, Problem, error_listing
 from argguard._pipeline.python.builder import builder_for
 from argguard._pipeline.python.derive import checked_schema, shown_schema
 from argguard._pipeline.python.handover import REFUSAL_TYPE
@@ -48,7 +48,7 @@ class PythonTarget:
         """The error for what `build` raised: nearly always the verdict of a user's validator."""
         if self.validator.backtracks and (timed_out := timeout_error()):
             return timed_out
-        refusal = refusal_of(self._problems(cause, data), most_problems)
+        refusal = error_listing(self._problems(cause, data), most_problems)
         if not isinstance(cause, ValueError):  # pydantic's own error would print the input.
             refusal.__cause__ = cause
         return refusal

@@ -10,7 +10,15 @@ from argguard._pipeline.reply import brackets, cues, markers
 from argguard._pipeline.reply.brackets import Bracket
 from argguard._pipeline.reply.layout import Layout
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.syntax import BLANK, Found, Place, Refusal, end_of, read_value, skip_blank
+from argguard._pipeline.syntax import (
+    BLANK,
+    MemberOffsets,
+    Refusal,
+    ScannedValue,
+    end_of,
+    read_value,
+    skip_blank,
+)
 from argguard._pipeline.unknown_keys import wrapper_key
 from argguard._pipeline.values import Path, descendants, same
 from argguard._pipeline.wording import folded
@@ -42,8 +50,8 @@ _RESTATED_VALUE = (
 
 
 def find_answer(
-    text: str, shape: Shape, options: Options, places: dict[Path, Place] | None = None
-) -> Found:
+    text: str, shape: Shape, options: Options, places: dict[Path, MemberOffsets] | None = None
+) -> ScannedValue:
     """The answer, with every repair that it took. Raises Refusal."""
     start = 0
     for _ in range(_MAX_RESTARTS):
@@ -69,14 +77,14 @@ def takes_no_arguments(shape: Shape) -> bool:
 class _Search:
     """One pass from left to right, which reads each value and keeps the ones that matter."""
 
-    _answer: Found | None = None  # The first value that has the target's type and keys.
+    _answer: ScannedValue | None = None  # The first value that has the target's type and keys.
     _answer_at = _answer_end = 0  # Where it was last given.
     _is_answer_framed = False
-    _unrelated: Found | None = None  # Such as a result that the prose quotes.
+    _unrelated: ScannedValue | None = None  # Such as a result that the prose quotes.
     _is_unrelated_framed = False
     _second_unrelated: int | None = None
-    _empty: Found | None = None
-    _previous: Found | None = None  # The last value, until words set it apart.
+    _empty: ScannedValue | None = None
+    _previous: ScannedValue | None = None  # The last value, until words set it apart.
     _last_words = ""  # The prose after the answer that the next bracket or fence follows.
     _replacement: int | None = None  # What may replace the answer, readable or not.
     _rivals: tuple[tuple[str, int], ...] = ()
@@ -87,7 +95,11 @@ class _Search:
     _values = 0
 
     def __init__(
-        self, layout: Layout, shape: Shape, options: Options, places: dict[Path, Place] | None
+        self,
+        layout: Layout,
+        shape: Shape,
+        options: Options,
+        places: dict[Path, MemberOffsets] | None,
     ) -> None:
         self._layout = layout
         self._shape = shape
@@ -95,7 +107,7 @@ class _Search:
         self._places = places
         self._follows_reasoning = "reasoning" in layout.wrappers
 
-    def run(self) -> Found | None:
+    def run(self) -> ScannedValue | None:
         """None after a closer of reasoning without an opener: the search must start again."""
         layout, shape = self._layout, self._shape
         text, may_be_scalar = layout.text, True
@@ -178,7 +190,7 @@ class _Search:
             return True
         return _HOLDS_JSON.match(text, start) is not None and "{" in text[start : start + 40]
 
-    def _read(self, start: int) -> Found | None:
+    def _read(self, start: int) -> ScannedValue | None:
         """None, with the cursor moved on, for a broken bracket that could not be the answer."""
         layout, shape, text = self._layout, self._shape, self._layout.text
         self._values += 1
@@ -223,7 +235,7 @@ class _Search:
         has_json = any(char in text[start : refusal.offset] for char in "{\"'")
         return start + 1 if is_sum and not has_json else None
 
-    def _take(self, found: Found) -> None:
+    def _take(self, found: ScannedValue) -> None:
         layout, text = self._layout, self._layout.text
         # After a lone closer of reasoning, surplus brackets may close what it stood in.
         may_be_inside = self._open_brackets or (
@@ -287,7 +299,7 @@ class _Search:
         if len(self._rivals) < 2 and all(compact != other for other, _ in self._rivals):
             self._rivals += ((compact, offset),)
 
-    def _offer(self, found: Found, is_framed: bool) -> None:
+    def _offer(self, found: ScannedValue, is_framed: bool) -> None:
         """`is_framed` says that the value is all that a fence or a pair of tags holds."""
         if not is_framed and not found.data:
             if self._empty and not _same(self._empty, found):
@@ -321,7 +333,7 @@ class _Search:
         elif not _same(self._unrelated, found):
             self._second_unrelated = found.start
 
-    def _result(self) -> Found:
+    def _result(self) -> ScannedValue:
         layout = self._layout
         found = self._answer or self._last_resort()
         if found is None:
@@ -338,7 +350,7 @@ class _Search:
                 found.repairs.setdefault(kind, offset)
         return found
 
-    def _refuse_if_in_doubt(self, found: Found) -> None:
+    def _refuse_if_in_doubt(self, found: ScannedValue) -> None:
         if self._layout.may_be_draft(self._answer_at or found.start):
             raise Refusal("possible_draft", found.start)
         if self._replacement is not None:
@@ -355,7 +367,7 @@ class _Search:
         if _is_template(found.data):
             raise Refusal("placeholder", found.start)
 
-    def _last_resort(self) -> Found | None:
+    def _last_resort(self) -> ScannedValue | None:
         has_prose, branches = "prose" in self._layout.wrappers, self._shape.branches
         if self._second_unrelated is not None:
             raise Refusal("competing_values", self._second_unrelated)
@@ -432,5 +444,5 @@ def _is_template(data: Any) -> bool:
     return bool(values)
 
 
-def _same(a: Found, b: Found) -> bool:
+def _same(a: ScannedValue, b: ScannedValue) -> bool:
     return a.encoded == b.encoded or same(a.data, b.data)

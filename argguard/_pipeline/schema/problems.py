@@ -19,7 +19,7 @@ from argguard._pipeline.schema.validator import Validator
 from argguard._pipeline.values import Path
 from argguard._pipeline.wording import clip, folded, listing, pointer, printable, show, unknown_key
 
-Finding = tuple[Path, str, str]  # Where, the code and the message.
+RawProblem = tuple[Path, str, str]  # Where, the code and the message.
 # Whether to report an error, given its keyword, its path, the value and the keyword's argument.
 Filter = Callable[[str, Path, Any, Any], bool]
 
@@ -79,7 +79,7 @@ def problems_in(data: Any, validator: Validator, closed: bool = False) -> Iterat
 
 def findings_in(
     data: Any, validator: Validator, part: Any, counts: Filter | None = None, closed: bool = False
-) -> Iterator[Finding]:
+) -> Iterator[RawProblem]:
     """What is wrong with `data` under a part of the validator's schema, and `counts`."""
     shape, walk = validator.shape.of(part), Walk()
     seen: set[tuple[Path, str]] = set()
@@ -113,7 +113,7 @@ def _has_better_account(error: ValidationError) -> bool:
 
 def _finding(
     error: ValidationError, path: Path, data: Any, root: Shape, validator: Validator, closed: bool
-) -> Finding:
+) -> RawProblem:
     holder, shape = data, root
     for step in path[:-1]:
         holder, shape = holder[step], shape.meant_by(holder).child(step)
@@ -146,7 +146,7 @@ def _required_meant_by(key: str, holder: dict[str, Any], shape: Shape) -> str | 
     return meant if meant in missing else None
 
 
-def _missing(path: Path, holder: dict[str, Any], shape: Shape, closed: bool) -> Finding:
+def _missing(path: Path, holder: dict[str, Any], shape: Shape, closed: bool) -> RawProblem:
     """A misspelled key is one mistake: it is reported where it stands, and not as missing too."""
     key = str(path[-1])
     others = (k for k in holder if not any(branch.declares(k) for branch in shape.branches))

@@ -86,7 +86,7 @@ class ObjectSchema(NamedTuple):
 
 def strict_subset(schema: Node | bool, provider: str) -> Node:
     """`schema` for the provider's strict mode. Raises ValueError for what it cannot say."""
-    rewriter = _Rewriter(schema, provider)
+    rewriter = _SubsetWriter(schema, provider)
     root = rewriter.root()
     if provider == "openai" and root.get("type") != "object":
         raise rewriter.cannot_say("a root that is not one object; put it under a key", ())
@@ -100,7 +100,7 @@ def as_object(schema: Node | bool, provider: str | None = None) -> ObjectSchema:
     """
     if provider is None:
         return _whole_as_object(own_copy(schema))
-    rewriter = _Rewriter(schema, provider)
+    rewriter = _SubsetWriter(schema, provider)
     if (root := rewriter.root()).get("type") == "object":
         return ObjectSchema(rewriter.finished(root), None)
     return ObjectSchema(rewriter.finished(_wrapped(root)), WRAPPER_KEY)
@@ -135,7 +135,7 @@ def _whole_as_object(schema: Node | bool) -> ObjectSchema:
     return ObjectSchema({**_wrapped(schema), **kept}, WRAPPER_KEY)
 
 
-class _Rewriter:
+class _SubsetWriter:
     def __init__(self, schema: Node | bool, provider: str) -> None:
         if provider not in _SUBSETS:
             raise ValueError(f"provider must be one of {', '.join(_SUBSETS)}, got {provider!r}")

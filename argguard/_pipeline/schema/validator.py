@@ -21,7 +21,7 @@ _SMALL_SCALAR = {"type": ["string", "number"], "minimum": -(2**53), "maximum": 2
 _EASY_TO_COMPARE = {"anyOf": [{"maxItems": 64}, {"not": {"not": {"items": _SMALL_SCALAR}}}]}
 
 
-class Fault(NamedTuple):
+class FailedCheck(NamedTuple):
     """What a Check found: at the value itself, or at its member `key`."""
 
     code: str
@@ -30,7 +30,7 @@ class Fault(NamedTuple):
 
 
 # A rule that JSON Schema cannot state. A node names one by its index, under CHECK_KEYWORD.
-Check = Callable[[Any], Fault | None]
+Check = Callable[[Any], FailedCheck | None]
 
 
 class Validator:

@@ -4,16 +4,16 @@ These names are the package's one door: nothing outside imports its modules.
 """
 
 from argguard._pipeline.syntax.refusals import RULES, Refusal
-from argguard._pipeline.syntax.state import BLANK, INVISIBLE, Place, skip_blank
-from argguard._pipeline.syntax.value import Found, end_of, read_value
+from argguard._pipeline.syntax.state import BLANK, INVISIBLE, MemberOffsets, skip_blank
+from argguard._pipeline.syntax.value import ScannedValue, end_of, read_value
 
 __all__ = [
     "BLANK",
     "INVISIBLE",
     "RULES",
-    "Found",
-    "Place",
+    "MemberOffsets",
     "Refusal",
+    "ScannedValue",
     "end_of",
     "read_value",
     "skip_blank",

@@ -9,7 +9,7 @@ be structure, or an expression, is refused.
 import re
 from functools import cache
 
-from argguard._pipeline.syntax.state import BLANK, CLOSERS, INVISIBLE, Frame, Scan
+from argguard._pipeline.syntax.state import BLANK, CLOSERS, INVISIBLE, Container, Scan
 
 _SPACE = rf"[ \t{INVISIBLE}]*+"
 _KEY = rf"""(?:["'“”‘]([^"'“”‘’\n]{{1,100}})["'“”’]|([^\W\d]\w{{0,99}})){_SPACE}[:：]"""
@@ -74,7 +74,7 @@ def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> int:
     first = _next_quote(text, start, until_quote)
     if first is None:
         return _curly_before_closer(scan, start)
-    if not scan.frames:
+    if not scan.containers:
         return first
     if _ends_string(scan, start, first) and not _closes_curly_in_sentence(scan, start, first):
         return first
@@ -82,7 +82,7 @@ def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> int:
         return curly
     if _EXPRESSION_FOLLOWS.match(text, first + 1):
         raise scan.refuse("expression", first + 1)
-    if scan.frames[-1].closer != "}" and _QUOTED_COMMA.search(text[max(start - 8, 0) : start]):
+    if scan.containers[-1].closer != "}" and _QUOTED_COMMA.search(text[max(start - 8, 0) : start]):
         raise scan.refuse("unclear_quote", first)  # The last item may have ended too soon.
     end = _end_after_inner_quotes(scan, start, first, until_quote)
     if "\\" + text[start - 1] in text[start:end]:  # Some escaped, some not: or is it a backslash?
@@ -100,18 +100,18 @@ def _next_quote(text: str, offset: int, until_quote: re.Pattern[str]) -> int | N
 
 def _ends_string(scan: Scan, start: int, quote: int) -> bool:
     """Whether the first unescaped quote is followed by punctuation, or by a missing comma."""
-    text, frame = scan.text, scan.frames[-1]
+    text, container = scan.text, scan.containers[-1]
     after = quote + 1
     could_open = _could_open(text, start, quote)
     if comment := _COMMENT_FOLLOWS.match(text, after):
         return _comment_follows(scan, quote, comment, could_open)
     if _PUNCTUATION_FOLLOWS.match(text, after) or _closer_after(scan, after) or scan.ends_at(after):
         return True
-    if frame.closer == "}":
+    if container.closer == "}":
         key = _KEY_FOLLOWS.match(text, after)
         if key and key[2]:
-            return key[2] in frame.shape.keys or not could_open or key[2].isidentifier()
-        return bool(key and key[3] in frame.shape.keys and not could_open)
+            return key[2] in container.shape.keys or not could_open or key[2].isidentifier()
+        return bool(key and key[3] in container.shape.keys and not could_open)
     return not could_open and _TIGHT_ITEM_FOLLOWS.match(text, after) is not None
 
 
@@ -127,7 +127,7 @@ def _closes_curly_in_sentence(scan: Scan, start: int, quote: int) -> bool:
     text = scan.text
     return (
         text[quote + 1 : quote + 4].lstrip(",， ")[:1].isalpha()
-        and scan.frames[-1].closer == "}"
+        and scan.containers[-1].closer == "}"
         and _closes_curly(text, start, quote)
         and not _KEY_FOLLOWS.match(text, quote + 1)
     )
@@ -151,7 +151,7 @@ def _comment_follows(scan: Scan, quote: int, comment: re.Match[str], could_open:
 
 def _closer_after(scan: Scan, offset: int) -> re.Match[str] | None:
     closer = _CLOSER_FOLLOWS.match(scan.text, offset)
-    return closer if closer and closer[1] in CLOSERS[scan.frames[-1].closer] else None
+    return closer if closer and closer[1] in CLOSERS[scan.containers[-1].closer] else None
 
 
 def _could_open(text: str, start: int, quote: int) -> bool:
@@ -197,14 +197,14 @@ def _after_empty_pair(scan: Scan, start: int, quote: int, first: int) -> int:
 
 def _structure_follows(scan: Scan, start: int, quote: int, in_pair: bool) -> bool:
     """Whether the container goes on after this quote. Inside a pair, that is a second reading."""
-    text, frame = scan.text, scan.frames[-1]
+    text, container = scan.text, scan.containers[-1]
     if closer := _closer_after(scan, quote + 1):
         follows = bool(_STRUCTURE_CONTINUES.match(text, closer.end())) or not (
             _QUOTE_LATER_ON_LINE.match(text, closer.end())
         )
         is_clear = True
-    elif frame.closer == "}":
-        follows, is_clear = _key_follows(text, quote + 1, frame)
+    elif container.closer == "}":
+        follows, is_clear = _key_follows(text, quote + 1, container)
     else:
         follows = _ITEM_FOLLOWS.match(text, quote + 1) is not None
         is_clear = text[quote - 1] == text[quote] or not _could_open(text, start, quote)
@@ -215,15 +215,15 @@ def _structure_follows(scan: Scan, start: int, quote: int, in_pair: bool) -> boo
     return follows
 
 
-def _key_follows(text: str, offset: int, frame: Frame) -> tuple[bool, bool]:
+def _key_follows(text: str, offset: int, container: Container) -> tuple[bool, bool]:
     """Whether a key follows, and whether it is one that this object still lacks."""
     key = _KEY_FOLLOWS.match(text, offset)
     if key is None:
         return False, True
     name = key[2] or key[3]
-    declared = name in frame.shape.keys
+    declared = name in container.shape.keys
     follows = bool(key[1] and key[2]) or (declared and bool(key[1] or key[2]))
-    return follows, declared and name not in frame.members and name != frame.step
+    return follows, declared and name not in container.members and name != container.step
 
 
 def _is_within_word(text: str, quote: int) -> bool:
@@ -240,7 +240,7 @@ def _opens_pair(scan: Scan, start: int, quote: int, is_first: bool) -> bool:
     if _DECADE.match(text, quote):
         return False
     # In `["dogs" cats", "b"]` a lone quote before a space may be an item's end.
-    may_end_item = scan.frames[-1].closer != "}" and text.startswith(" ", quote + 1)
+    may_end_item = scan.containers[-1].closer != "}" and text.startswith(" ", quote + 1)
     if text[quote - 1] != " " and not may_end_item and _closes_curly(text, start, quote):
         return False
     if _could_open(text, start, quote) or text[quote] in "“‘":
@@ -273,7 +273,7 @@ def _check_pair(scan: Scan, start: int, opened: int, closed: int, is_first: bool
     """Refuse an inner pair that reads as well as a key, or as what lies between two strings."""
     text = scan.text
     inside = text[opened + 1 : closed]
-    if _COLON_FOLLOWS.match(text, closed + 1) and any(f.may_have(inside) for f in scan.frames):
+    if _COLON_FOLLOWS.match(text, closed + 1) and any(f.may_have(inside) for f in scan.containers):
         raise scan.refuse("unclear_quote", opened)
     if _ESCAPED_SPACE.search(inside):  # The \n of pasted code is a backslash and a letter.
         raise scan.refuse("unclear_backslash", opened)
@@ -283,7 +283,7 @@ def _check_pair(scan: Scan, start: int, opened: int, closed: int, is_first: bool
         in_code = _CODE_BEFORE.search(text[max(start, opened - 12) : opened]) is not None
         is_word = inside.isalnum() and _could_open(text, start, opened)
         is_set_off = not text[closed + 1 : closed + 2].isalnum()
-        if not is_set_off or not (is_word or (in_code and scan.frames[-1].closer == "}")):
+        if not is_set_off or not (is_word or (in_code and scan.containers[-1].closer == "}")):
             raise scan.refuse("unclear_quote", opened)
     elif inside[0].isspace() and inside[-1].isspace():
         raise scan.refuse("expression", opened + 1)
@@ -293,9 +293,9 @@ def _curly_before_key(scan: Scan, start: int, first: int) -> int | None:
     """In `"Harvest”, "body":` the curly quote is the end, and the straight one opens a key."""
     text = scan.text
     curly = _CURLY_END.search(text, max(start, first - 100), first)
-    if curly is None or scan.frames[-1].closer != "}" or "“" in text[start : curly.start()]:
+    if curly is None or scan.containers[-1].closer != "}" or "“" in text[start : curly.start()]:
         return None
-    if _key_follows(text, curly.start() + 1, scan.frames[-1]) != (True, True):
+    if _key_follows(text, curly.start() + 1, scan.containers[-1]) != (True, True):
         return None
     scan.note("curly_quotes", curly.start())
     return curly.start()
@@ -305,7 +305,7 @@ def _curly_before_closer(scan: Scan, start: int) -> int:
     """A string with no straight end may have a curly one, if the text was surely not cut off."""
     text = scan.text
     curly = text.find("”", start)
-    closer = _closer_after(scan, curly + 1) if curly >= 0 and scan.frames else None
+    closer = _closer_after(scan, curly + 1) if curly >= 0 and scan.containers else None
     if (
         closer
         and "“" not in text[start:curly]
@@ -336,11 +336,11 @@ _NEXT_OBJECT = re.compile(rf"\}}\s*+,\s*+\{{\s*+{_QUOTED_KEY}\s*+:")
 
 def _swallowed_neighbour(scan: Scan, start: int, first: int, end: int) -> int | None:
     """Where the string from `start` to `end`, with its `first` inner quote, may have ended."""
-    in_object = scan.frames[-1].closer == "}"
+    in_object = scan.containers[-1].closer == "}"
     # Only spellings that the object has used count: href="a" id="b" is markup, not two members.
     spellings = ("bare_key" in scan.repairs, "equals_sign" in scan.repairs)
     found = _end_and_neighbour(scan.text[end], in_object, *spellings).search(scan.text, first, end)
-    if found is None and len(scan.frames) > 1 and scan.frames[-2].closer == "]":
+    if found is None and len(scan.containers) > 1 and scan.containers[-2].closer == "]":
         found = _NEXT_OBJECT.search(scan.text, start, end)
     return found.start() if found else None
 

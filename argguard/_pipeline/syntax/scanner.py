@@ -9,7 +9,15 @@ import re
 
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.strict import parse_strictly
-from argguard._pipeline.syntax.state import CLOSERS, COLONS, COMMAS, INVISIBLE, Frame, Place, Scan
+from argguard._pipeline.syntax.state import (
+    CLOSERS,
+    COLONS,
+    COMMAS,
+    INVISIBLE,
+    Container,
+    MemberOffsets,
+    Scan,
+)
 from argguard._pipeline.syntax.strings import STRING_START, read_key, read_string
 from argguard._pipeline.values import same
 
@@ -72,7 +80,7 @@ def scan_value(
 ) -> tuple[str, int]:
     skips = scan.skips_sound_parts
     if scan.places is not None and (path := scan.path) in scan.places:
-        scan.places[path] = Place(start if key_start is None else key_start, start)
+        scan.places[path] = MemberOffsets(start if key_start is None else key_start, start)
         skips = False
     first = scan.text[start : start + 1]
     if first not in _OPENERS:
@@ -81,88 +89,90 @@ def scan_value(
         if first == '"' or STRING_START.match(scan.text, start):
             return read_string(scan, start)
         return _read_scalar(scan, start, shape)
-    if len(scan.frames) >= scan.max_depth:
+    if len(scan.containers) >= scan.max_depth:
         raise scan.refuse("deep_nesting", start)
     if first not in "{[":
         scan.note("python_literal" if first == "(" else "wide_punctuation", start)
-    frame = Frame(_OPENERS[first], shape)
-    scan.frames.append(frame)
-    value = (_read_object if frame.closer == "}" else _read_array)(scan, start, frame, skips)
-    scan.frames.pop()
+    container = Container(_OPENERS[first], shape)
+    scan.containers.append(container)
+    value = (_read_object if container.closer == "}" else _read_array)(
+        scan, start, container, skips
+    )
+    scan.containers.pop()
     return value
 
 
-def _read_object(scan: Scan, start: int, frame: Frame, skips: bool) -> tuple[str, int]:
+def _read_object(scan: Scan, start: int, container: Container, skips: bool) -> tuple[str, int]:
     text = scan.text
     offset, closed, doubled = start + 1, False, None
     if text[offset : offset + 1] != '"':
         if doubled := _SECOND_BRACE.match(text, offset):
             scan.note("doubled_braces", start)
-        offset, closed = _after_opener(scan, doubled.end() if doubled else offset, frame)
+        offset, closed = _after_opener(scan, doubled.end() if doubled else offset, container)
     while not closed:
         if skips and (sound := _SOUND_MEMBERS.match(text, offset, offset + _SOUND_WINDOW)):
-            frame.parts.append(sound[0].rstrip(", \t\r\n"))
+            container.parts.append(sound[0].rstrip(", \t\r\n"))
             offset = sound.end()
             if text[offset] == "}":
                 offset += 1
                 break
             if offset - sound.start() > _SOUND_WINDOW // 2:
                 continue
-        offset, closed = _after_item(scan, _read_member(scan, offset, frame), frame)
+        offset, closed = _after_item(scan, _read_member(scan, offset, container), container)
     if doubled:
         offset, _ = _skip_gap(scan, offset)
         if not text.startswith("}", offset):
             raise scan.refuse("broken_outer" if offset < len(text) else "cut_off", offset)
         offset += 1
-    frame.members.clear()
-    return "{" + ", ".join(frame.parts) + "}", offset
+    container.members.clear()
+    return "{" + ", ".join(container.parts) + "}", offset
 
 
-def _read_member(scan: Scan, start: int, frame: Frame) -> int:
+def _read_member(scan: Scan, start: int, container: Container) -> int:
     text = scan.text
     key, offset = read_key(scan, start)
-    frame.step = key
+    container.step = key
     if not text.startswith(":", offset):
         offset, _ = _skip_gap(scan, offset)
         if offset == len(text) or text[offset] not in COLONS + "=":
-            frame.step = None  # It may be no key at all, but part of a secret.
+            container.step = None  # It may be no key at all, but part of a secret.
             raise scan.unexpected("expected_colon", offset)
         if text[offset] != ":":
             scan.note("equals_sign" if text[offset] == "=" else "wide_punctuation", offset)
-    if frame.parts:
-        _note_doubts_about_key(scan, key, start, frame)
+    if container.parts:
+        _note_doubts_about_key(scan, key, start, container)
     offset += 2 if text.startswith(" ", offset + 1) else 1
     if text[offset : offset + 1] not in _STARTS_TOKEN:
         offset, _ = _skip_gap(scan, offset)
-    value, offset = scan_value(scan, offset, frame.shape.child(key), start)
-    if key in frame.members:
-        if not _same_text(frame.members[key], value):
+    value, offset = scan_value(scan, offset, container.shape.child(key), start)
+    if key in container.members:
+        if not _same_text(container.members[key], value):
             raise scan.refuse("repeated_key", start)
         scan.note("repeated_key", start)
     else:
-        frame.members[key] = value
-        frame.parts.append(f"{_quoted(key)}: {value}")
+        container.members[key] = value
+        container.parts.append(f"{_quoted(key)}: {value}")
     return offset
 
 
-def _note_doubts_about_key(scan: Scan, key: str, start: int, frame: Frame) -> None:
+def _note_doubts_about_key(scan: Scan, key: str, start: int, container: Container) -> None:
     """The key may be the inside of a string, or belong to an outer object whose closer was lost."""
-    is_declared = key in frame.shape.keys
+    is_declared = key in container.shape.keys
     if not is_declared and not _PLAUSIBLE_KEY.fullmatch(key):
         scan.odd_key = start
-    for outer in scan.frames[-2:-1] if is_declared else scan.frames[:-1]:
+    for outer in scan.containers[-2:-1] if is_declared else scan.containers[:-1]:
         if key in outer.shape.keys and key not in outer.members and key != outer.step:
             scan.adoptable_key = start
 
 
-def _read_array(scan: Scan, start: int, frame: Frame, skips: bool) -> tuple[str, int]:
-    text, items = scan.text, frame.parts
+def _read_array(scan: Scan, start: int, container: Container, skips: bool) -> tuple[str, int]:
+    text, items = scan.text, container.parts
     chunks: list[str] = []
     count = 0
-    skips = skips and frame.closer == "]" and not frame.shape.tuple_size
+    skips = skips and container.closer == "]" and not container.shape.tuple_size
     offset, closed = start + 1, False
     if text[offset : offset + 1] not in _STARTS_TOKEN:
-        offset, closed = _after_opener(scan, offset, frame)
+        offset, closed = _after_opener(scan, offset, container)
     while not closed:
         if skips and (sound := _SOUND_ITEMS.match(text, offset, offset + _SOUND_WINDOW)):
             items.append(sound[0].rstrip(", \t\r\n"))
@@ -172,93 +182,93 @@ def _read_array(scan: Scan, start: int, frame: Frame, skips: bool) -> tuple[str,
                 break
             if offset - sound.start() > _SOUND_WINDOW // 2:
                 continue
-        frame.step = count
-        item, item_end = scan_value(scan, offset, frame.shape.child(count))
+        container.step = count
+        item, item_end = scan_value(scan, offset, container.shape.child(count))
         items.append(item)
         if len(items) >= _ITEMS_IN_A_CHUNK:
             chunks.append(", ".join(items))
             items.clear()
         count += 1
-        offset, closed = _after_item(scan, item_end, frame)
-    if frame.closer == ")" and count == 1 and "," not in scan.text[item_end:offset]:
+        offset, closed = _after_item(scan, item_end, container)
+    if container.closer == ")" and count == 1 and "," not in scan.text[item_end:offset]:
         raise scan.refuse("expression", start)  # (5) is five, and (5,) is a tuple.
     return "[" + ", ".join(chunks + items) + "]", offset
 
 
-def _after_opener(scan: Scan, offset: int, frame: Frame) -> tuple[int, bool]:
+def _after_opener(scan: Scan, offset: int, container: Container) -> tuple[int, bool]:
     offset, comment = _skip_gap(scan, offset)
-    if not _closes(scan, offset, frame):
+    if not _closes(scan, offset, container):
         return offset, False
     if comment is not None:  # The comment is all that the container holds.
         raise scan.refuse("placeholder", comment)
     return offset + 1, True
 
 
-def _after_item(scan: Scan, item_end: int, frame: Frame) -> tuple[int, bool]:
+def _after_item(scan: Scan, item_end: int, container: Container) -> tuple[int, bool]:
     """The offset of the next item, or that after the container, and whether it was closed."""
     text = scan.text
     following = text[item_end : item_end + 1]
-    if following == frame.closer:
+    if following == container.closer:
         return item_end + 1, True
     offset = item_end if following == "," else _skip_gap(scan, item_end)[0]
     if offset < len(text) and text[offset] in COMMAS:
-        frame.step = None
-        return _after_comma(scan, offset, frame)
-    if _closes(scan, offset, frame):
-        frame.step = None
+        container.step = None
+        return _after_comma(scan, offset, container)
+    if _closes(scan, offset, container):
+        container.step = None
         return offset + 1, True
-    if scan.ends_at(offset) and frame.closer != ")":
+    if scan.ends_at(offset) and container.closer != ")":
         if scan.adoptable_key is not None:
             raise scan.refuse("unclear_closer", scan.adoptable_key)
         scan.note("missing_closer", offset)
         return offset, True
-    if not _comma_is_missing(text, item_end, offset, frame):
+    if not _comma_is_missing(text, item_end, offset, container):
         is_expression = _OPERATOR.match(text, offset) and offset + 1 < len(text)
         stands_for_more = text.startswith(("..", "…"), offset)
         rule = "placeholder" if stands_for_more else "expression" if is_expression else None
         raise scan.unexpected(rule or "expected_comma", offset)
     if _COMMA_INSIDE_QUOTE.search(text, max(item_end - 4, 0), item_end):
         raise scan.refuse("unclear_quote", item_end - 1)
-    frame.step = None
+    container.step = None
     scan.note("missing_comma", offset)
     return offset, False
 
 
-def _after_comma(scan: Scan, comma: int, frame: Frame) -> tuple[int, bool]:
+def _after_comma(scan: Scan, comma: int, container: Container) -> tuple[int, bool]:
     if scan.text[comma] != ",":
         scan.note("wide_punctuation", comma)
     offset, comment = _skip_gap(scan, comma + 1)
     if scan.text[offset : offset + 1] in _STARTS_TOKEN:
         return offset, False
     # In an array, `[1,,3]` may have lost an item. An object's members stand for themselves.
-    if frame.closer == "}" and scan.text.startswith(",", offset) and comment is None:
+    if container.closer == "}" and scan.text.startswith(",", offset) and comment is None:
         scan.note("doubled_comma", offset)
         offset, _ = _skip_gap(scan, offset + 1)
-    if not _closes(scan, offset, frame):
+    if not _closes(scan, offset, container):
         return offset, False
-    if comment is not None and frame.closer != "}":  # As in `[1, 2, // and 40 more`.
+    if comment is not None and container.closer != "}":  # As in `[1, 2, // and 40 more`.
         raise scan.refuse("unclear_comment", comment)
-    if frame.closer != ")":
+    if container.closer != ")":
         scan.note("trailing_comma", comma)
     return offset + 1, True
 
 
-def _closes(scan: Scan, offset: int, frame: Frame) -> bool:
+def _closes(scan: Scan, offset: int, container: Container) -> bool:
     found = scan.text[offset : offset + 1]
-    if found == frame.closer:
+    if found == container.closer:
         return True
-    if found and found in CLOSERS[frame.closer]:
+    if found and found in CLOSERS[container.closer]:
         scan.note("wide_punctuation", offset)
         return True
     return False
 
 
-def _comma_is_missing(text: str, item_end: int, offset: int, frame: Frame) -> bool:
+def _comma_is_missing(text: str, item_end: int, offset: int, container: Container) -> bool:
     """Whether the next token can only be a new item, and not more of the last one."""
-    if frame.closer == "}":
+    if container.closer == "}":
         return _KEY_AHEAD.match(text, offset) is not None
     following = text[offset : offset + 1]
-    if frame.closer == ")" or not following:  # Python joins ("a" "b") into one string.
+    if container.closer == ")" or not following:  # Python joins ("a" "b") into one string.
         return False
     if following == "{" or offset == item_end:  # But [1][0] indexes.
         return following == "{"
@@ -325,17 +335,17 @@ def _why_no_value(scan: Scan, start: int, word: re.Match[str] | None) -> str:
         return "cut_off" if scan.text[start : start + 2] in ("-", "+", ".") else "expected_value"
     if word[0].lstrip("+-").lower() in _NOT_FINITE:
         return "not_finite"
-    return "cut_off" if scan.frames and word.end() == len(scan.text) else "bare_word"
+    return "cut_off" if scan.containers and word.end() == len(scan.text) else "bare_word"
 
 
 def _read_number(scan: Scan, number: re.Match[str]) -> str:
     sign, whole, fraction, exponent = number.groups("")
     start, end = number.span()
-    if scan.frames and scan.text[end : end + 3] in ("e", "E", "e-", "E-", "e+", "E+"):
+    if scan.containers and scan.text[end : end + 3] in ("e", "E", "e-", "E-", "e+", "E+"):
         raise scan.refuse("cut_off", end)
     if (after := _AFTER_NUMBER.match(scan.text, end)) and not scan.ends_at(end):
         raise scan.refuse(str(after.lastgroup), start)
-    in_object = bool(scan.frames) and scan.frames[-1].closer == "}"
+    in_object = bool(scan.containers) and scan.containers[-1].closer == "}"
     if ("_" in whole and not _GROUPED_IN_THREES.fullmatch(whole)) or (
         in_object and _COMMA_IN_NUMBER.match(scan.text, end)
     ):
@@ -384,7 +394,9 @@ def _skip_gap(scan: Scan, offset: int) -> tuple[int, int | None]:
         if (kind := gap.lastgroup) is None:
             return gap.end(), first_comment
         start, offset = gap.span(kind)
-        if not (scan.frames and scan.frames[-1].closer == "}") and _HASHTAG.match(text, start):
+        if not (scan.containers and scan.containers[-1].closer == "}") and _HASHTAG.match(
+            text, start
+        ):
             return start, first_comment
         scan.note(kind, start)
         if kind == "comment":
@@ -420,7 +432,7 @@ def _swallows_key(scan: Scan, comment: str) -> bool:
     """On a line of its own the key was commented out; after a value the line break was lost."""
     if ":" not in comment:
         return False
-    declared = scan.frames[-1].shape.keys if scan.frames else {}
+    declared = scan.containers[-1].shape.keys if scan.containers else {}
     return bool(_QUOTED_KEY.search(comment)) or any(
         key in declared for key in _BARE_KEY.findall(comment)
     )

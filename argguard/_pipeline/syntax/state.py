@@ -17,14 +17,14 @@ CLOSERS = {"}": "}｝", "]": "]］", ")": ")"}
 _BLANK = re.compile(BLANK)
 
 
-class Place(NamedTuple):
+class MemberOffsets(NamedTuple):
     """Where a member starts in the raw text, and where its value does."""
 
     key: int
     value: int
 
 
-class Frame:
+class Container:
     """An open container."""
 
     __slots__ = ("closer", "members", "parts", "shape", "step")
@@ -50,7 +50,7 @@ class Scan:
 
     skips_sound_parts = True
     as_python = False
-    places: dict[Path, Place] | None = None  # Filled in for the paths that it holds.
+    places: dict[Path, MemberOffsets] | None = None  # Filled in for the paths that it holds.
     adoptable_key: int | None = None  # The offset of a key that an outer object lacks.
     odd_key: int | None = None  # The offset of an undeclared key such as ", ".
     doubtful_path: int | None = None  # The offset of a string such as "out\new.txt".
@@ -61,14 +61,14 @@ class Scan:
     ) -> None:
         self.text = text
         self.max_depth = max_depth
-        self.frames: list[Frame] = []
+        self.containers: list[Container] = []
         self.repairs: dict[str, int] = {}
         self._finished = finished
         self._ending = ending  # The fence or tag that would close what the value stands in.
 
     @property
     def path(self) -> Path:
-        return tuple(frame.step for frame in self.frames if frame.step is not None)
+        return tuple(container.step for container in self.containers if container.step is not None)
 
     @property
     def is_python(self) -> bool:

@@ -112,7 +112,7 @@ def read_key(scan: Scan, start: int) -> tuple[str, int]:
     if repair:
         scan.note(repair, start)
     key: str = parse_strictly(_as_json(scan, start + 1, found.end() - 1, quote).encode())
-    if "\\_" in found[0] and key.replace("\\_", "_") in scan.frames[-1].shape.keys:
+    if "\\_" in found[0] and key.replace("\\_", "_") in scan.containers[-1].shape.keys:
         return key.replace("\\_", "_"), found.end()  # Escaped as for Markdown.
     if "\\_" in found[0].replace("\\\\", "") or "\n" in found[0]:
         raise scan.refuse("expected_key", start)

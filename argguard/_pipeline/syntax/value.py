@@ -10,7 +10,7 @@ from argguard._pipeline.suspect_escapes import plainly_meant, with_latex_restore
 from argguard._pipeline.syntax import fast_path
 from argguard._pipeline.syntax.refusals import Refusal
 from argguard._pipeline.syntax.scanner import scan_value
-from argguard._pipeline.syntax.state import BLANK, Place, Scan, skip_blank
+from argguard._pipeline.syntax.state import BLANK, MemberOffsets, Scan, skip_blank
 from argguard._pipeline.values import Path
 
 # `{\"a\": 1}`: the inside of a JSON string, without its quotes.
@@ -30,7 +30,7 @@ _UNESCAPED = frozenset({"invalid_escape", "control_character", "inner_quote"})
 _BACKSLASH = ord("\\")
 
 
-class Found(NamedTuple):
+class ScannedValue(NamedTuple):
     """A value as strict JSON and as data, the repairs that it took, and where it stood."""
 
     encoded: bytes
@@ -46,10 +46,10 @@ def read_value(
     shape: Shape,
     options: Options,
     ending: re.Pattern[str] | None = None,
-    places: dict[Path, Place] | None = None,
+    places: dict[Path, MemberOffsets] | None = None,
     likely_end: int = 0,
     as_python: bool = False,
-) -> Found:
+) -> ScannedValue:
     """The value at `start`. Raises Refusal.
 
     `ending` matches the fence or tag that shows that the model finished. The offset of each path
@@ -58,7 +58,7 @@ def read_value(
     escapes such as `\\x41` as Python does, even with no other sign of that language.
     """
     if likely_end and places is None and (quick := fast_path.read(text, start, likely_end)):
-        return tuple.__new__(Found, quick)
+        return tuple.__new__(ScannedValue, quick)
     if not text.startswith('{"', start) and (escaped := _ESCAPED_VALUE.match(text, start)):
         return _unescape(escaped)
     scan = Scan(text, options.limits.max_depth, options.finished, ending)
@@ -81,7 +81,7 @@ def read_value(
         raise Refusal("long_number", start) from None
 
 
-def _scan(scan: Scan, start: int, shape: Shape) -> Found:
+def _scan(scan: Scan, start: int, shape: Shape) -> ScannedValue:
     strict, end = scan_value(scan, start, shape)
     scan.check_doubts()
     encoded = strict.encode()
@@ -93,10 +93,10 @@ def _scan(scan: Scan, start: int, shape: Shape) -> Found:
         if restored != encoded:
             scan.note("invalid_escape", scan.text.find("\\", start))
             encoded, data = restored, parse_strictly(restored)
-    return tuple.__new__(Found, (encoded, data, scan.repairs, start, end))
+    return tuple.__new__(ScannedValue, (encoded, data, scan.repairs, start, end))
 
 
-def end_of(found: Found, text: str, drop_closers: bool = True) -> int:
+def end_of(found: ScannedValue, text: str, drop_closers: bool = True) -> int:
     """The offset after the value and any surplus closers. Refuses a value that goes on."""
     end = found.end
     if _PLAINLY_ENDS.match(text, end):
@@ -116,7 +116,7 @@ def end_of(found: Found, text: str, drop_closers: bool = True) -> int:
     return end
 
 
-def _unescape(escaped: re.Match[str]) -> Found:
+def _unescape(escaped: re.Match[str]) -> ScannedValue:
     start = escaped.start()
     body = escaped[0][: max(escaped[0].rfind("}"), escaped[0].rfind("]")) + 1]
     try:
@@ -125,4 +125,4 @@ def _unescape(escaped: re.Match[str]) -> Found:
     except ValueError:
         cut_off = escaped.end() >= len(escaped.string) - 1
         raise Refusal("cut_off" if cut_off else "expected_key", escaped.end()) from None
-    return Found(inner, data, {"double_encoded": start}, start, start + len(body))
+    return ScannedValue(inner, data, {"double_encoded": start}, start, start + len(body))

@@ -6,11 +6,11 @@ from base64 import b32encode
 
 from argguard._calls.call import Call
 from argguard._calls.endings import ending_of
-from argguard._calls.leaks import Leak
+from argguard._calls.leaks import LeakedSpans
 from argguard._providers.draft import Json
 from argguard._providers.openai import call_entries
 from argguard._providers.promotion.promoter import (
-    Kind,
+    EventRole,
     Promoter,
     Queued,
     arguments_of,
@@ -45,13 +45,15 @@ class ChatPromoter(Promoter):
         message.update(content=message.get("content") or None, tool_calls=self._entries())
         _choice(reply)["finish_reason"] = _with_calls(_choice(reply).get("finish_reason"))
 
-    def _kind_of(self, event: Json) -> Kind:
+    def _kind_of(self, event: Json) -> EventRole:
         if call_entries(_said(event)):
-            return Kind.CALL
+            return EventRole.CALL
         if _choice(event).get("finish_reason"):
-            return Kind.ENDING
+            return EventRole.ENDING
         # Reasoning does not wait behind a blank that came before it.
-        return Kind.URGENT if event.get("error") or self._reasoning_in(event) else Kind.OTHER
+        return (
+            EventRole.URGENT if event.get("error") or self._reasoning_in(event) else EventRole.OTHER
+        )
 
     def _delta_of(self, event: Json) -> str:
         return "".join(strings(_said(event).get("content")))
@@ -62,7 +64,7 @@ class ChatPromoter(Promoter):
         rest = choice | {"delta": {"content": text[length:]}, "logprobs": None}
         return _envelope(event) | {"choices": [head]}, event | {"choices": [rest]}
 
-    def _promoted(self, queued: list[Queued], leak: Leak) -> list[Json]:
+    def _promoted(self, queued: list[Queued], leak: LeakedSpans) -> list[Json]:
         said, endings = [], []
         for event, kind, start, end in queued:
             choice = _choice(event)
@@ -70,7 +72,7 @@ class ChatPromoter(Promoter):
             if any(delta.values()):
                 piece = choice | {"delta": delta, "finish_reason": None}
                 said.append(_envelope(event) | {"choices": [piece]})
-            if kind is Kind.ENDING:
+            if kind is EventRole.ENDING:
                 reason = _with_calls(choice["finish_reason"])
                 endings.append(
                     event | {"choices": [choice | {"delta": {}, "finish_reason": reason}]}

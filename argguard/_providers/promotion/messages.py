@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from argguard._calls.call import Call
 from argguard._calls.endings import ending_of
-from argguard._calls.leaks import Leak
+from argguard._calls.leaks import LeakedSpans
 from argguard._providers.draft import Json
 from argguard._providers.promotion.promoter import (
-    Kind,
+    EventRole,
     Promoter,
     Queued,
     arguments_of,
@@ -15,8 +15,8 @@ from argguard._providers.promotion.promoter import (
     strings,
 )
 
-_KINDS = {"ping": Kind.URGENT, "error": Kind.URGENT, "message_delta": Kind.ENDING}
-_KINDS_OF_BLOCKS = {"tool_use": Kind.CALL, "text": Kind.OPENING}
+_KINDS = {"ping": EventRole.URGENT, "error": EventRole.URGENT, "message_delta": EventRole.ENDING}
+_KINDS_OF_BLOCKS = {"tool_use": EventRole.CALL, "text": EventRole.OPENING}
 
 
 class MessagesPromoter(Promoter):
@@ -37,11 +37,13 @@ class MessagesPromoter(Promoter):
         reply["content"] = kept + [_block(call) for call in self._calls]
         reply.update(_with_calls(reply))
 
-    def _kind_of(self, event: Json) -> Kind:
+    def _kind_of(self, event: Json) -> EventRole:
         if self._holds_call(event.get("message") or {}):
-            return Kind.CALL
+            return EventRole.CALL
         block = event.get("content_block") or {}
-        return _KINDS.get(event["type"]) or _KINDS_OF_BLOCKS.get(block.get("type", ""), Kind.OTHER)
+        return _KINDS.get(event["type"]) or _KINDS_OF_BLOCKS.get(
+            block.get("type", ""), EventRole.OTHER
+        )
 
     def _delta_of(self, event: Json) -> str:
         return "".join(strings(event.get(_holder(event), {}).get("text")))
@@ -57,13 +59,13 @@ class MessagesPromoter(Promoter):
         self._blocks_sent += sum(event.get("type") == "content_block_start" for event in events)
         return events
 
-    def _promoted(self, queued: list[Queued], leak: Leak) -> list[Json]:
+    def _promoted(self, queued: list[Queued], leak: LeakedSpans) -> list[Json]:
         with_prose = {q.event.get("index") for q in queued if leak.prose(q.start, q.end).strip()}
         places: dict[object, int | None] = {}  # None for a block that is left empty.
         blocks, endings, count = [], [], self._blocks_sent
         for event, kind, start, end in queued:
             if (index := event.get("index")) is None:
-                delta = {"delta": _with_calls(event["delta"])} if kind is Kind.ENDING else {}
+                delta = {"delta": _with_calls(event["delta"])} if kind is EventRole.ENDING else {}
                 endings.append(event | delta)
                 continue
             if event["type"] == "content_block_start":

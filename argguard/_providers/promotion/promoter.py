@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declarations
-from argguard._calls.leaks import Leak, Sieve, leak_in
+from argguard._calls.leaks import LeakedSpans, Sieve, leak_in
 from argguard._calls.verdict import SentCall
 from argguard._providers.draft import Draft, Json, compact
 from argguard._providers.reader import WRONG_SHAPE
@@ -20,7 +20,7 @@ from argguard._providers.reader import WRONG_SHAPE
 _UNFIT_FOR_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
-class Kind(Enum):
+class EventRole(Enum):
     """What an event of a stream is to the queue."""
 
     CALL = auto()  # A native call, after which the text is left as it is.
@@ -34,7 +34,7 @@ class Queued(NamedTuple):
     """`start` and `end` are the offsets of the event's text in the text of the whole reply."""
 
     event: Json
-    kind: Kind
+    kind: EventRole
     start: int
     end: int
 
@@ -84,10 +84,10 @@ class Promoter(ABC):
             kind, text = self._kind_of(event), self._delta_of(event)
             self._reasoning += self._reasoning_in(event)
         except WRONG_SHAPE:
-            kind, text = Kind.URGENT, ""
-        if kind is Kind.URGENT and not text:
+            kind, text = EventRole.URGENT, ""
+        if kind is EventRole.URGENT and not text:
             return [event]
-        self._has_native_call |= kind is Kind.CALL
+        self._has_native_call |= kind is EventRole.CALL
         self._queue.append(Queued(event, kind, self._length, self._length + len(text)))
         if text:
             self._texts.append(text)
@@ -130,15 +130,15 @@ class Promoter(ABC):
                 events.append(head)
                 self._queue[0] = Queued(rest, kind, released, end)
             # Until there is prose, the reply may still turn out to be nothing but a call.
-            is_early = (kind is Kind.OPENING and released <= start) or (
-                kind is Kind.ENDING and not sieve.has_answer
+            is_early = (kind is EventRole.OPENING and released <= start) or (
+                kind is EventRole.ENDING and not sieve.has_answer
             )
             if end > released or (is_early and not self._has_native_call):
                 break
             events.append(self._queue.popleft().event)
         return events
 
-    def _settle(self) -> Leak:
+    def _settle(self) -> LeakedSpans:
         text, reasoning = "".join(self._texts), "".join(self._reasoning)
         leak = leak_in(text, reasoning, self._declarations, expects_json=self._expects_json)
         self._calls = [replace(call, id=self._id_of(call)) for call, _ in leak.calls]
@@ -168,7 +168,7 @@ class Promoter(ABC):
         """Add the calls to a whole reply, and drop the blocks of text that they left empty."""
 
     @abstractmethod
-    def _kind_of(self, event: Json) -> Kind: ...
+    def _kind_of(self, event: Json) -> EventRole: ...
 
     @abstractmethod
     def _delta_of(self, event: Json) -> str: ...
@@ -178,10 +178,10 @@ class Promoter(ABC):
         """Two events in place of one, the first with `length` characters of its text."""
 
     @abstractmethod
-    def _promoted(self, queued: list[Queued], leak: Leak) -> list[Json]: ...
+    def _promoted(self, queued: list[Queued], leak: LeakedSpans) -> list[Json]: ...
 
 
-def cut(holders: Sequence[tuple[Json, str]], leak: Leak, start: int) -> None:
+def cut(holders: Sequence[tuple[Json, str]], leak: LeakedSpans, start: int) -> None:
     """Leave only prose in pieces of the text that follow each other from `start`."""
     for holder, key in holders:
         end = start + len(holder[key])

@@ -5,10 +5,10 @@ from copy import deepcopy
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._calls.leaks import Leak
+from argguard._calls.leaks import LeakedSpans
 from argguard._providers.draft import Json
 from argguard._providers.promotion.promoter import (
-    Kind,
+    EventRole,
     Promoter,
     Queued,
     arguments_of,
@@ -43,15 +43,15 @@ class ResponsesPromoter(Promoter):
         reply["output"] = kept + [_item(call) for call in self._calls]
         reply.pop("output_text", None)  # Some servers repeat the text here.
 
-    def _kind_of(self, event: Json) -> Kind:
+    def _kind_of(self, event: Json) -> EventRole:
         item = event.get("item") or {}
         if is_client_call(item) or self._holds_call(event.get("response") or {}):
-            return Kind.CALL
+            return EventRole.CALL
         if event.get("type") == "response.output_item.added" and item.get("type") == "message":
-            return Kind.OPENING
+            return EventRole.OPENING
         if event.get("type") == "error":
-            return Kind.URGENT
-        return Kind.ENDING if event.get("type") in FINAL_EVENTS else Kind.OTHER
+            return EventRole.URGENT
+        return EventRole.ENDING if event.get("type") in FINAL_EVENTS else EventRole.OTHER
 
     def _delta_of(self, event: Json) -> str:
         is_text = event.get("type") == "response.output_text.delta"
@@ -75,19 +75,19 @@ class ResponsesPromoter(Promoter):
             sent.append(event)
         return sent
 
-    def _promoted(self, queued: list[Queued], leak: Leak) -> list[Json]:
+    def _promoted(self, queued: list[Queued], leak: LeakedSpans) -> list[Json]:
         with_prose = {_key(q.event) for q in queued if leak.prose(q.start, q.end).strip()}
         places: dict[object, int | None] = {}  # None for a message that is left empty.
         items, endings, count = [], [], self._items_sent
         for event, kind, start, end in queued:
             key = _key(event)
             event = _with_prose(event, leak, start, end)
-            if kind is Kind.ENDING:
+            if kind is EventRole.ENDING:
                 self._add_calls(event["response"])
                 endings.append(event)
                 continue
             if event.get("type") == "response.output_item.added":
-                is_empty = kind is Kind.OPENING and key not in with_prose
+                is_empty = kind is EventRole.OPENING and key not in with_prose
                 places[key] = None if is_empty else count
                 count += not is_empty
             if places.get(key, 0) is not None and (start == end or event["delta"]):
@@ -119,7 +119,7 @@ def _key(event: Json) -> object:
     return event.get("output_index", event.get("item_id") or (event.get("item") or {}).get("id"))
 
 
-def _with_prose(event: Json, leak: Leak, start: int, end: int) -> Json:
+def _with_prose(event: Json, leak: LeakedSpans, start: int, end: int) -> Json:
     """A stream says the text five times: in deltas, and as each thing around it closes."""
     if start < end:
         return event | {"delta": leak.prose(start, end)}

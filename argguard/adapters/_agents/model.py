@@ -9,14 +9,14 @@ from openai.types.responses import Response, ResponseCompletedEvent
 from argguard._calls.endings import Ending, ending_of
 from argguard._calls.verdict import cut_off_error
 from argguard._pipeline.errors import GuardError
+from argguard.adapters._agents.checks import AgentChecks
 from argguard.adapters._agents.reasons import StopReasons
-from argguard.adapters._agents.turn import Turn
 
 _TOKEN_LIMIT = "max_output_tokens"
 
 
 class CheckedModel(Model):
-    def __init__(self, inner: Model, turn: Callable[[], Turn | None]) -> None:
+    def __init__(self, inner: Model, turn: Callable[[], AgentChecks | None]) -> None:
         self.inner = inner
         self._turn = turn
 

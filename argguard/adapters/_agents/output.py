@@ -6,10 +6,10 @@ from typing import Any
 
 from agents import AgentOutputSchema, AgentOutputSchemaBase
 
-from argguard.adapters._agents.turn import Turn
+from argguard.adapters._agents.checks import AgentChecks
 
 
-def checked_output(output_type: Any, turn: Callable[[], Turn | None]) -> Any:
+def checked_output(output_type: Any, turn: Callable[[], AgentChecks | None]) -> Any:
     """A copy of the SDK's own schema object, since its error handlers look inside that."""
     if output_type is None or output_type is str:
         return output_type

@@ -7,7 +7,7 @@ from typing import Any
 from argguard._providers import openai
 from argguard._providers.draft import Draft, Json
 from argguard._providers.reader import Reader
-from argguard.adapters._policy import Ruling
+from argguard.adapters._policy import CheckedCall
 from argguard.adapters._schemas import NO_PARAMETERS, with_optional_defaults
 from argguard.adapters._wire.reply import (
     AskedFormat,
@@ -19,7 +19,7 @@ from argguard.adapters._wire.reply import (
     put_text,
     summed,
 )
-from argguard.adapters._wire.sse import Frame, frame_of
+from argguard.adapters._wire.sse import SseFrame, frame_of
 
 _CALL_KEYS = ("tool_calls", "function_call")
 
@@ -55,14 +55,14 @@ class ChatRewriter(Rewriter):
         for place, choice in enumerate(objects(body.get("choices"))):
             self._reader(place).load(body | {"choices": [choice | {"index": 0}]})
 
-    def patch(self, body: Json, rulings: Sequence[Ruling]) -> None:
-        remaining = iter(rulings)
+    def patch(self, body: Json, checked_calls: Sequence[CheckedCall]) -> None:
+        remaining = iter(checked_calls)
         for choice, reader in zip(objects(body.get("choices")), self.readers, strict=True):
             if reader.drafts:
                 for entry in openai.call_entries(choice["message"]):
-                    ruling = next(remaining)
+                    checked = next(remaining)
                     if entry.get("function"):
-                        entry["function"].update(name=ruling.call.name, arguments=ruling.text)
+                        entry["function"].update(name=checked.call.name, arguments=checked.text)
 
     def put_answers(self, payloads: Sequence[Json], texts: Sequence[str | None]) -> None:
         holders: list[list[Json]] = [[] for _ in texts]
@@ -76,7 +76,7 @@ class ChatRewriter(Rewriter):
             if text:
                 put_text(own, "content", text)
 
-    def take_last_word(self, frame: Frame) -> None:
+    def take_last_word(self, frame: SseFrame) -> None:
         """A server that counts its tokens and says `[DONE]` has sent a whole reply."""
         super().take_last_word(frame)
         for reader in self.readers:
@@ -100,7 +100,7 @@ class ChatRewriter(Rewriter):
             for reader in self.readers:
                 reader.feed(event)
 
-    def _pass(self, frame: Frame) -> bytes:
+    def _pass(self, frame: SseFrame) -> bytes:
         event = frame.event or {}
         choices = objects(event.get("choices"))
         if event.get("error") or not (self.is_reask or any(r.drafts for r in self.readers)):
@@ -129,16 +129,16 @@ class ChatRewriter(Rewriter):
             if choice.get("finish_reason"):
                 endings.append(choice | {"delta": {}, "logprobs": None})
         if endings or not choices:
-            self.held.append(Frame(b"", event | {"choices": endings}))
+            self.held.append(SseFrame(b"", event | {"choices": endings}))
         elif event.get("usage"):  # A running total: only the last counts.
             if self.held and not (self.held[-1].event or {}).get("choices"):
                 self.held.pop()
-            self.held.append(Frame(b"", event | {"choices": []}))
+            self.held.append(SseFrame(b"", event | {"choices": []}))
         rest = {key: value for key, value in event.items() if key != "usage"}
         return frame_of(rest | {"choices": live}) if live else b""
 
-    def release(self, rulings: Sequence[Ruling]) -> Iterator[bytes]:
-        remaining = iter(rulings)
+    def release(self, checked_calls: Sequence[CheckedCall]) -> Iterator[bytes]:
+        remaining = iter(checked_calls)
         for index, reader in zip(self._indexes, self.readers, strict=True):
             # Each call is sent whole: a framework might join odd fragments in another way.
             for draft in reader.drafts:
@@ -149,13 +149,13 @@ class ChatRewriter(Rewriter):
                 event = event | {"usage": summed(event["usage"], self.spent)}
             yield frame_of(event or {})
 
-    def _delta(self, draft: Draft, ruling: Ruling) -> Json:
-        function = {"name": ruling.call.name, "arguments": ruling.text}
+    def _delta(self, draft: Draft, checked: CheckedCall) -> Json:
+        function = {"name": checked.call.name, "arguments": checked.text}
         if self._is_legacy:
             return {"function_call": function}
-        entry = {**draft.wire, "index": draft.index, "id": ruling.call.id}
+        entry = {**draft.wire, "index": draft.index, "id": checked.call.id}
         if self.name_of(draft) is None:
-            entry |= {"type": "custom", "custom": {"name": draft.name, "input": ruling.text}}
+            entry |= {"type": "custom", "custom": {"name": draft.name, "input": checked.text}}
         else:
             entry |= {"type": "function", "function": function}
         return {"tool_calls": [entry]}

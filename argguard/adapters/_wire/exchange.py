@@ -11,18 +11,18 @@ from argguard._calls.endings import Ending, is_readable
 from argguard._calls.verdict import SentCall, ending_error, own_ending
 from argguard._pipeline.errors import GuardError, about_answer
 from argguard._pipeline.result import Repair
-from argguard._providers.api import Answer
+from argguard._providers.api import CallResult
 from argguard._providers.draft import Draft, Json
 from argguard._providers.promotion import Promoter, promoter_for
 from argguard._providers.reader import Reader
 from argguard._providers.rejections import Rejection, rejection_in
 from argguard._tools.metrics import count_turn
-from argguard.adapters._policy import Policy, Ruling
+from argguard.adapters._policy import CheckedCall, Policy
 from argguard.adapters._wire.chat import ChatRewriter
 from argguard.adapters._wire.messages import MessagesRewriter
 from argguard.adapters._wire.reply import Rewriter, summed
 from argguard.adapters._wire.responses import ResponsesRewriter
-from argguard.adapters._wire.sse import Frame, Splitter, frame_of
+from argguard.adapters._wire.sse import Splitter, SseFrame, frame_of
 
 # By the end of a request's path.
 _REWRITERS: dict[str, type[Rewriter]] = {
@@ -61,7 +61,7 @@ class RefusedReply(GuardError, json.JSONDecodeError):
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class ExchangeSettings:
     """What all the exchanges of one transport, middleware or gateway have in common."""
 
     policy: Policy
@@ -96,16 +96,16 @@ class Exchange:
     and `feed` and `check_size` as soon as a reply is past its limit.
     """
 
-    def __init__(self, rewriter: Rewriter, schemas: Json, terms: Terms) -> None:
+    def __init__(self, rewriter: Rewriter, schemas: Json, settings: ExchangeSettings) -> None:
         self.is_streamed = bool(rewriter.request.get("stream"))
         self.is_done = False  # The caller has been given the whole of its stream.
         self.changes: Json | None = None  # The fields in which the next request differs.
         self.refusal: GuardError | None = None
         self._rewriter = rewriter
         self._schemas = schemas
-        self._terms = terms
-        self._policy = terms.policy
-        self._reasks = terms.reask
+        self._settings = settings
+        self._policy = settings.policy
+        self._reasks = settings.reask
         self._answers: list[str | None] = []  # For each choice: its repaired answer, or None.
         self._begin()
 
@@ -115,10 +115,10 @@ class Exchange:
         self._is_open = False
         self._splitter = Splitter()
         self._held_bytes = 0
-        self._last_words: list[Frame] = []  # `[DONE]`, and data that is no JSON object.
+        self._last_words: list[SseFrame] = []  # `[DONE]`, and data that is no JSON object.
         self._rejection: Rejection | None = None
         self._promoter: Promoter | None = None
-        if self._terms.leaked_calls:
+        if self._settings.leaked_calls:
             tools = self._policy.declarations(self._schemas)
             api, is_typed = self._rewriter.api_name, self._rewriter.asked is not None
             self._promoter = promoter_for(api, self.request, tools, expects_json=is_typed)
@@ -148,13 +148,15 @@ class Exchange:
             return content
         body = self._promoter.load(sent) if self._promoter else sent
         self._rewriter.load(body, text if body is sent else json.dumps(body))
-        rulings = self._settle()
-        if rulings is None or not (rulings or any(self._answers) or self._rewriter.is_reask):
+        checked_calls = self._settle()
+        if checked_calls is None or not (
+            checked_calls or any(self._answers) or self._rewriter.is_reask
+        ):
             return content
         before = json.dumps(sent)
         if any(self._answers):
             self._rewriter.put_answers([body], self._answers)
-        self._rewriter.patch(body, rulings)
+        self._rewriter.patch(body, checked_calls)
         if self._rewriter.spent:
             body["usage"] = summed(body.get("usage"), self._rewriter.spent)
         after = json.dumps(body)
@@ -188,20 +190,20 @@ class Exchange:
             self._ask_after(self._rejection)
             return live
         for event in self._promoter.close() if self._promoter else ():
-            live += rewriter.take(Frame(frame_of(event), event))
+            live += rewriter.take(SseFrame(frame_of(event), event))
         for frame in self._last_words:
             rewriter.take_last_word(frame)
         last_words = b"".join(frame.raw for frame in self._last_words)
-        rulings = self._settle()
+        checked_calls = self._settle()
         self.is_done = self.changes is None
         if self._policy.observe:
             return b""
-        if rulings is None:
+        if checked_calls is None:
             return live
         live += rewriter.release_answers(self._answers)
-        return live + b"".join(rewriter.release(rulings)) + last_words
+        return live + b"".join(rewriter.release(checked_calls)) + last_words
 
-    def _take(self, frame: Frame) -> bytes:
+    def _take(self, frame: SseFrame) -> bytes:
         """What may go on at once, now that this frame has come."""
         if self.is_over:
             return b""
@@ -216,7 +218,7 @@ class Exchange:
         if self._rejection is not None:
             return b""
         events = self._promoter.feed(event) if self._promoter else [event]
-        frames = (frame if one is event else Frame(frame_of(one), one) for one in events)
+        frames = (frame if one is event else SseFrame(frame_of(one), one) for one in events)
         return b"".join(map(self._rewriter.take, frames))
 
     def _stop_at_limit(self, message: str) -> None:
@@ -233,7 +235,7 @@ class Exchange:
             return None
         self._record_unnamed(rejection.error)
         self._write_down("", "", "bad_call")
-        is_shown = self._rewriter.gate.is_live or self.request.get("n") not in (None, 1)
+        is_shown = self._rewriter.hold.is_live or self.request.get("n") not in (None, 1)
         return rejection if self._reasks and not (is_shown or self._policy.observe) else None
 
     def _ask_after(self, rejection: Rejection) -> None:
@@ -246,39 +248,39 @@ class Exchange:
         self.changes = self._rewriter.ask_again(said, told)
         self._begin()
 
-    def _settle(self) -> list[Ruling] | None:
-        """The rulings on a reply that may go to the caller."""
+    def _settle(self) -> list[CheckedCall] | None:
+        """The checked calls of a reply that may go to the caller."""
         readers = self._rewriter.readers
         if readers:
             count_turn(readers[0].usage.input_tokens, readers[0].usage.output_tokens)
         if self._promoter and (text := self._promoter.leaky_text):
             self._write_down(None, text, readers[0].ending)
-        rulings = [self._rule(draft, reader) for reader in readers for draft in reader.drafts]
-        answers = [self._rule_answer(reader) for reader in readers]
+        checked_calls = [self._rule(draft, reader) for reader in readers for draft in reader.drafts]
+        answers = [self._check_answer(reader) for reader in readers]
         if self._policy.observe:
             return None
         self.refusal = next(
-            (r.call.error for r in [*rulings, *answers] if r and r.call.error), None
+            (r.call.error for r in [*checked_calls, *answers] if r and r.call.error), None
         )
         if self.refusal is None:
-            is_live = self._rewriter.gate.is_live
+            is_live = self._rewriter.hold.is_live
             self._answers = [
                 a.text if a and a.call.repairs and not is_live else None for a in answers
             ]
-            return rulings
-        is_shown = self._rewriter.gate.is_live and not rulings
+            return checked_calls
+        is_shown = self._rewriter.hold.is_live and not checked_calls
         can_ask = len(readers) == 1 and is_readable(readers[0].ending) and not is_shown
         if not (self._reasks and can_ask and self.refusal.retryable):
             raise self.refusal if self.is_streamed else RefusedReply(self.refusal)
         turn, api = readers[0], self._rewriter.api
-        said = turn.history([ruling.call for ruling in rulings])
-        results = [self._result(ruling.call) for ruling in rulings]
+        said = turn.history([checked.call for checked in checked_calls])
+        results = [self._result(checked.call) for checked in checked_calls]
         told = api.results(results, turn) if results or turn.has_other_calls else []
         note = [] if results else [api.user(self._policy.told(self.refusal, ""))]
         self._ask_again(said, told + note)
         return None
 
-    def _rule_answer(self, reader: Reader) -> Ruling | None:
+    def _check_answer(self, reader: Reader) -> CheckedCall | None:
         """None where the request asks for no typed answer, or the reply attempts none."""
         if (asked := self._rewriter.asked) is None or reader.drafts:
             return None
@@ -287,43 +289,43 @@ class Exchange:
         is_declined = ending == "refused" and "{" not in text and "[" not in text
         if not text.strip() or is_declined or ending == "paused":
             return None
-        ruling = self._policy.rule_answer(SentCall(None, asked.name, text), asked.schema, ending)
-        call = ruling.call
-        if self._rewriter.gate.is_live and any(r.kind != "coerced_scalar" for r in call.repairs):
+        checked = self._policy.check_answer(SentCall(None, asked.name, text), asked.schema, ending)
+        call = checked.call
+        if self._rewriter.hold.is_live and any(r.kind != "coerced_scalar" for r in call.repairs):
             # It went on as it came, and only "5" for 5 is read alike by every framework.
             error = about_answer(GuardError("syntax", _TOO_LATE))
-            ruling = replace(ruling, call=replace(call, error=error))
-        self._policy.record(ruling)
-        return ruling
+            checked = replace(checked, call=replace(call, error=error))
+        self._policy.record(checked)
+        return checked
 
-    def _result(self, call: Call) -> Answer:
+    def _result(self, call: Call) -> CallResult:
         error = call.error or GuardError("skipped", _SKIPPED)
         is_json = self._policy.feedback == "json"
-        return Answer(call, False, error.to_dict() if is_json else error.to_text(call.name))
+        return CallResult(call, False, error.to_dict() if is_json else error.to_text(call.name))
 
-    def _rule(self, draft: Draft, reader: Reader) -> Ruling:
+    def _rule(self, draft: Draft, reader: Reader) -> CheckedCall:
         sent = self._promoter.sent(draft) if self._promoter else draft.sent()
         name = sent.name if sent.reading else self._rewriter.name_of(draft)
         if name is None:  # Only its ending can be checked.
             error = ending_error(own_ending(sent, reader.ending))
             call = Call(sent.id or new_call_id(), sent.name, {}, (), error)
-            return Ruling(call, draft.text, False)
-        ruling = self._policy.rule(replace(sent, name=name), self._schemas, reader.ending)
-        call = ruling.call
+            return CheckedCall(call, draft.text, False)
+        checked = self._policy.check(replace(sent, name=name), self._schemas, reader.ending)
+        call = checked.call
         if sent.reading:
             call = replace(call, name=name, repairs=(_LEAKED, *call.repairs))
         else:
             self._write_down(name, sent.arguments, own_ending(sent, reader.ending))
-        self._policy.record(replace(ruling, call=call))
+        self._policy.record(replace(checked, call=call))
         own_name = call.name.removeprefix(name.removesuffix(sent.name))  # No namespace.
-        return replace(ruling, call=replace(call, name=own_name))
+        return replace(checked, call=replace(call, name=own_name))
 
     def _record_unnamed(self, error: GuardError) -> None:
-        self._policy.record(Ruling(Call(new_call_id(), "", {}, (), error), "{}", False))
+        self._policy.record(CheckedCall(Call(new_call_id(), "", {}, (), error), "{}", False))
 
     def _write_down(self, tool: str | None, written: Any, ending: Ending) -> None:
-        if self._terms.journal is not None:
-            self._terms.journal(str(self.request.get("model") or ""), tool, written, ending)
+        if self._settings.journal is not None:
+            self._settings.journal(str(self.request.get("model") or ""), tool, written, ending)
 
 
 def _decoded(content: bytes) -> tuple[str, Json | None]:

@@ -6,7 +6,7 @@ from itertools import takewhile
 from argguard._providers import anthropic
 from argguard._providers.draft import Draft, Json
 from argguard._providers.promotion.messages import call_events
-from argguard.adapters._policy import ANY_OBJECT, Ruling
+from argguard.adapters._policy import ANY_OBJECT, CheckedCall
 from argguard.adapters._spans import members
 from argguard.adapters._wire.reply import (
     AskedFormat,
@@ -18,7 +18,7 @@ from argguard.adapters._wire.reply import (
     put_text,
     summed,
 )
-from argguard.adapters._wire.sse import Frame, frame_of
+from argguard.adapters._wire.sse import SseFrame, frame_of
 
 # Blocks whose signature binds them to the messages before them. The caller's history lacks a
 # re-ask's hidden turns, so such a block from a later reply would make its next request fail.
@@ -71,10 +71,10 @@ class MessagesRewriter(Rewriter):
                     if isinstance(draft.data, dict):  # Its text still has any repeated key.
                         draft.data = text[dict(members(text, place.start))["input"]]
 
-    def patch(self, body: Json, rulings: Sequence[Ruling]) -> None:
-        for draft, ruling in zip(self.readers[0].drafts, rulings, strict=True):
-            if ruling.is_known:
-                draft.wire.update(name=ruling.call.name, input=ruling.call.arguments)
+    def patch(self, body: Json, checked_calls: Sequence[CheckedCall]) -> None:
+        for draft, checked in zip(self.readers[0].drafts, checked_calls, strict=True):
+            if checked.is_known:
+                draft.wire.update(name=checked.call.name, input=checked.call.arguments)
         if self.is_reask and any(map(_is_bound, blocks := objects(body.get("content")))):
             # Older models want thinking before a turn's calls, so the first reply's stays.
             body["content"] = self._first_thinking + [b for b in blocks if not _is_bound(b)]
@@ -102,7 +102,7 @@ class MessagesRewriter(Rewriter):
             case {"message": {"usage": dict(usage)}} | {"usage": dict(usage)}:
                 self.usage |= {key: count for key, count in usage.items() if count is not None}
 
-    def _pass(self, frame: Frame) -> bytes:
+    def _pass(self, frame: SseFrame) -> bytes:
         event = frame.event or {}
         kind = event.get("type")
         if kind in ("ping", "error"):
@@ -122,18 +122,20 @@ class MessagesRewriter(Rewriter):
             self._open_block = None
         return self._continued(event) if self.is_reask else frame.raw
 
-    def release(self, rulings: Sequence[Ruling]) -> Iterator[bytes]:
-        by_start = {id(d.wire): r for d, r in zip(self.readers[0].drafts, rulings, strict=True)}
+    def release(self, checked_calls: Sequence[CheckedCall]) -> Iterator[bytes]:
+        by_start = {
+            id(d.wire): r for d, r in zip(self.readers[0].drafts, checked_calls, strict=True)
+        }
         calls: set[str] = set()
         for event in (frame.event or {} for frame in self.held):
             index = event.get("index")
             if (block := member(event, "content_block")).get("type") == "tool_use":
                 calls.add(repr(index))
-                if ruling := by_start.get(id(block)):  # Otherwise the server has withdrawn it.
-                    events = call_events(index, block | {"name": ruling.call.name}, ruling.text)
+                if checked := by_start.get(id(block)):  # Otherwise the server has withdrawn it.
+                    events = call_events(index, block | {"name": checked.call.name}, checked.text)
                     yield from map(self._continued, events)
             elif event.get("type") == "message_start":  # A gateway put whole calls in it.
-                self.patch(event["message"], rulings)
+                self.patch(event["message"], checked_calls)
                 yield frame_of(event)
             elif event.get("type") == "content_block_start" or repr(index) not in calls:
                 calls.discard(repr(index))

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from argguard._providers.api import Api
 from argguard._providers.draft import Draft, Json
 from argguard._providers.reader import Reader
-from argguard.adapters._policy import Ruling
+from argguard.adapters._policy import CheckedCall
 from argguard.adapters._schemas import with_optional_defaults
-from argguard.adapters._wire.gate import Gate
-from argguard.adapters._wire.sse import Frame, frame_of
+from argguard.adapters._wire.answer_hold import AnswerHold
+from argguard.adapters._wire.sse import SseFrame, frame_of
 
 
 class AskedFormat(NamedTuple):
@@ -37,9 +37,9 @@ class Rewriter(ABC):
     def begin(self) -> None:
         """Get ready for the next reply."""
         self.readers: list[Reader] = []
-        self.held: list[Frame] = []
+        self.held: list[SseFrame] = []
         self.usage: Json = {}
-        self.gate = Gate(may_go_live=self.request.get("n") in (None, 1))
+        self.hold = AnswerHold(may_go_live=self.request.get("n") in (None, 1))
 
     def ask_again(self, said: list[Json], told: list[Json]) -> Json:
         """The fields of the request that change, to add the model's turn and what it is told."""
@@ -49,16 +49,16 @@ class Rewriter(ABC):
         self.begin()
         return changes
 
-    def take(self, frame: Frame) -> bytes:
+    def take(self, frame: SseFrame) -> bytes:
         """Read one event of a stream, and return what may go on at once."""
         event = frame.event or {}
         self._read(event)
         if self.asked is None:
             return self._pass(frame)
         opens = self._opens_answer(event)
-        return b"".join(map(self._pass, self.gate.admit(frame, self.readers, opens_answer=opens)))
+        return b"".join(map(self._pass, self.hold.admit(frame, self.readers, opens_answer=opens)))
 
-    def take_last_word(self, frame: Frame) -> None:
+    def take_last_word(self, frame: SseFrame) -> None:
         """Read data that is no JSON object. Unless it is `[DONE]`, it may have been of a call."""
         for reader in () if frame.is_done else self.readers:
             reader.end("failed", "an event is not JSON")
@@ -73,10 +73,10 @@ class Rewriter(ABC):
 
     def release_answers(self, texts: Sequence[str | None]) -> bytes:
         """The frames that waited for the verdict. `texts` is as for `put_answers`."""
-        frames = self.gate.drain()
+        frames = self.hold.drain()
         if any(texts):
             self.put_answers([frame.event for frame in frames if frame.event], texts)
-            frames = [Frame(frame_of(f.event), f.event) if f.event else f for f in frames]
+            frames = [SseFrame(frame_of(f.event), f.event) if f.event else f for f in frames]
         return b"".join(map(self._pass, frames))
 
     def name_of(self, draft: Draft) -> str | None:
@@ -91,7 +91,7 @@ class Rewriter(ABC):
         """Read a whole reply."""
 
     @abstractmethod
-    def patch(self, body: Json, rulings: Sequence[Ruling]) -> None:
+    def patch(self, body: Json, checked_calls: Sequence[CheckedCall]) -> None:
         """Put the checked arguments into a whole reply."""
 
     @abstractmethod
@@ -99,7 +99,7 @@ class Rewriter(ABC):
         """Put each reader's repaired answer, or None, into a whole reply or its events."""
 
     @abstractmethod
-    def release(self, rulings: Sequence[Ruling]) -> Iterator[bytes]:
+    def release(self, checked_calls: Sequence[CheckedCall]) -> Iterator[bytes]:
         """The rest of a stream, with the checked calls."""
 
     @abstractmethod
@@ -112,7 +112,7 @@ class Rewriter(ABC):
     def _opens_answer(self, event: Json) -> bool: ...
 
     @abstractmethod
-    def _pass(self, frame: Frame) -> bytes:
+    def _pass(self, frame: SseFrame) -> bytes:
         """What goes on of a frame that has been read. Calls, and what follows them, are held."""
 
     @abstractmethod

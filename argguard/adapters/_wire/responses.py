@@ -6,7 +6,7 @@ from typing import Any
 from argguard._providers import responses
 from argguard._providers.draft import Draft, Json
 from argguard._providers.promotion.responses import FINAL_EVENTS, call_events, is_client_call
-from argguard.adapters._policy import Ruling
+from argguard.adapters._policy import CheckedCall
 from argguard.adapters._wire.chat import function_schema
 from argguard.adapters._wire.reply import (
     AskedFormat,
@@ -18,7 +18,7 @@ from argguard.adapters._wire.reply import (
     put_text,
     summed,
 )
-from argguard.adapters._wire.sse import Frame, frame_of
+from argguard.adapters._wire.sse import SseFrame, frame_of
 
 _OPENING = ("response.created", "response.queued", "response.in_progress")
 
@@ -75,9 +75,9 @@ class ResponsesRewriter(Rewriter):
         self.usage = body.get("usage") or {}
         self.readers[0].load(body)
 
-    def patch(self, body: Json, rulings: Sequence[Ruling]) -> None:
+    def patch(self, body: Json, checked_calls: Sequence[CheckedCall]) -> None:
         """Calls are replaced by those that were checked, whatever else a gateway put here."""
-        calls = iter(self._calls(rulings))
+        calls = iter(self._calls(checked_calls))
         items = (next(calls, None) if _is_call(i) else i for i in objects(body.get("output")))
         body["output"] = [*filter(None, items), *calls]
 
@@ -108,7 +108,7 @@ class ResponsesRewriter(Rewriter):
         if event.get("type") in FINAL_EVENTS:
             self.usage = member(event, "response").get("usage") or {}
 
-    def _pass(self, frame: Frame) -> bytes:
+    def _pass(self, frame: SseFrame) -> bytes:
         event = frame.event or {}
         kind = event.get("type")
         if kind in _OPENING:
@@ -130,10 +130,10 @@ class ResponsesRewriter(Rewriter):
         self._number += not self.is_reask
         return self._renumbered(event) if self.is_reask else frame.raw
 
-    def release(self, rulings: Sequence[Ruling]) -> Iterator[bytes]:
-        calls = iter(self._calls(rulings))
+    def release(self, checked_calls: Sequence[CheckedCall]) -> Iterator[bytes]:
+        calls = iter(self._calls(checked_calls))
         for raw, event, _ in self.held:
-            if event is None or not (rulings or self.is_reask):
+            if event is None or not (checked_calls or self.is_reask):
                 yield raw
             elif _is_call(event.get("item")) or ".function_call_arguments." in str(
                 event.get("type")
@@ -141,15 +141,15 @@ class ResponsesRewriter(Rewriter):
                 if event.get("type") == "response.output_item.done" and (call := next(calls, None)):
                     yield from map(self._renumbered, call_events(call, event.get("output_index")))
             elif event.get("type") in FINAL_EVENTS:
-                yield from self._finish(event, calls, rulings)
+                yield from self._finish(event, calls, checked_calls)
             else:
                 yield self._renumbered(event)
 
     def _finish(
-        self, event: Json, unsent: Iterator[Json], rulings: Sequence[Ruling]
+        self, event: Json, unsent: Iterator[Json], checked_calls: Sequence[CheckedCall]
     ) -> Iterator[bytes]:
         response = event["response"]
-        self.patch(response, rulings)
+        self.patch(response, checked_calls)
         for call in unsent:  # The server sent no closing event for these.
             yield from map(self._renumbered, call_events(call, response["output"].index(call)))
         response["output"][:0] = self._shown
@@ -159,9 +159,11 @@ class ResponsesRewriter(Rewriter):
             response["usage"] = summed(response.get("usage"), self.spent)
         yield self._renumbered(event)
 
-    def _calls(self, rulings: Sequence[Ruling]) -> list[Json]:
-        items = filter(_is_call, self.readers[0].history([ruling.call for ruling in rulings]))
-        return [item | {"arguments": r.text} for item, r in zip(items, rulings, strict=True)]
+    def _calls(self, checked_calls: Sequence[CheckedCall]) -> list[Json]:
+        items = filter(
+            _is_call, self.readers[0].history([checked.call for checked in checked_calls])
+        )
+        return [item | {"arguments": r.text} for item, r in zip(items, checked_calls, strict=True)]
 
     def _renumbered(self, event: Json) -> bytes:
         event = event | {"sequence_number": self._number}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from argguard._providers.draft import Json
 
 
-class Frame(NamedTuple):
+class SseFrame(NamedTuple):
     raw: bytes
     event: Json | None  # None for a comment, `[DONE]`, or anything else that is no JSON object.
     text: bytes = b""  # The data, where that is no JSON object.
@@ -28,7 +28,7 @@ class Splitter:
         self._lines: list[bytes] = []
         self._after_return = False
 
-    def feed(self, chunk: bytes) -> list[Frame]:
+    def feed(self, chunk: bytes) -> list[SseFrame]:
         if chunk:  # A CRLF may be split between chunks.
             skip, self._after_return = self._after_return, chunk.endswith(b"\r")
             chunk = chunk.removeprefix(b"\n") if skip else chunk
@@ -44,11 +44,11 @@ class Splitter:
                     self._lines = []
         return frames
 
-    def close(self) -> list[Frame]:
+    def close(self) -> list[SseFrame]:
         return self.feed(b"\r\n\r\n")
 
 
-def _frame(lines: list[bytes]) -> Frame:
+def _frame(lines: list[bytes]) -> SseFrame:
     fields = [line.removeprefix(b"\xef\xbb\xbf").partition(b":") for line in lines]
     raw = b"\n".join(lines) + b"\n\n"
     data = b"\n".join(value for key, _, value in fields if key == b"data")
@@ -57,6 +57,6 @@ def _frame(lines: list[bytes]) -> Frame:
     except (ValueError, RecursionError):
         event = None
     if not isinstance(event, dict):
-        return Frame(raw, None, data.strip())
+        return SseFrame(raw, None, data.strip())
     names = [value.strip().decode(errors="replace") for key, _, value in fields if key == b"event"]
-    return Frame(raw, {"type": names[-1], **event} if names else event)
+    return SseFrame(raw, {"type": names[-1], **event} if names else event)

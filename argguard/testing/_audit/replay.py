@@ -10,25 +10,25 @@ from itertools import chain
 from typing import Unpack
 
 from argguard._calls.declarations import Tools, declarations_of
-from argguard._pipeline.options import OptionArguments
+from argguard._pipeline.options import ParseOptions
 from argguard.testing._audit.batches import Batch, batches
 from argguard.testing._audit.report import AuditReport, Totals
-from argguard.testing._audit.shipping import Shipped
+from argguard.testing._audit.shipping import ShippedTools
 from argguard.testing._audit.tally import Tally, tally_of
 
-Path = str | os.PathLike[str]
+LogPath = str | os.PathLike[str]
 
 _IN_FLIGHT = 32  # `Executor.map` would read the whole log first.
 
 
 def audit(
-    logs: Path | Iterable[Path],
+    logs: LogPath | Iterable[LogPath],
     tools: Tools,
     *,
     executor: Executor | None = None,
-    export: Path | None = None,
+    export: LogPath | None = None,
     show_values: bool = False,
-    **options: Unpack[OptionArguments],
+    **options: Unpack[ParseOptions],
 ) -> AuditReport:
     """Check the calls in JSON Lines `logs` against `tools`, and count what came of them.
 
@@ -37,7 +37,9 @@ def audit(
     """
     paths = [os.fspath(log) for log in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
     shipped = (
-        tools if isinstance(tools, Shipped) else Shipped(declarations_of(tools, **options), tools)
+        tools
+        if isinstance(tools, ShippedTools)
+        else ShippedTools(declarations_of(tools, **options), tools)
     )
     check_paths(paths, export)
     totals = Totals(shipped._declarations)
@@ -52,7 +54,7 @@ def audit(
     return totals.report()
 
 
-def check_paths(logs: Iterable[str], output: Path | None) -> None:
+def check_paths(logs: Iterable[str], output: LogPath | None) -> None:
     """Raise before any work if a log is missing, or would be overwritten."""
     for log in logs:
         if log == "-" and not (output and os.path.isfile(output)):

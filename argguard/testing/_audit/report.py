@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from argguard._calls.declarations import Declarations
-from argguard.testing._audit.tally import Kind, Tally
+from argguard.testing._audit.tally import CallTraits, Tally
 from argguard.testing._excerpts import Excerpt
 
 Row = dict[str, Any]
@@ -46,7 +46,7 @@ class AuditReport:
         return {"accepted_rate": self.accepted_rate, **asdict(self)}
 
 
-class _Table:
+class _BoundedTable:
     """Names that a model made up have their own room, so that they crowd out no real ones."""
 
     def __init__(self, *columns: str, most: int = 0) -> None:
@@ -54,7 +54,9 @@ class _Table:
         self._columns = columns
         self._room = {False: most or _MOST_ROWS, True: _MOST_ROWS}
 
-    def add(self, key: tuple[str, ...], kind: Kind, count: int, is_made_up: bool = False) -> None:
+    def add(
+        self, key: tuple[str, ...], kind: CallTraits, count: int, is_made_up: bool = False
+    ) -> None:
         if key not in self.counts:
             if self._room[is_made_up]:
                 self._room[is_made_up] -= 1
@@ -66,11 +68,11 @@ class _Table:
         counts[kind.verdict] += count
         counts["rescued_by_coerce"] += count * kind.is_rescued
 
-    def rows(self, whole: "int | _Table | None" = None) -> list[Row]:
+    def rows(self, whole: "int | _BoundedTable | None" = None) -> list[Row]:
         """Rates are of each row's own calls, of `whole` calls, or of its tool's in `whole`."""
         rows = []
         for key, counts in self.counts.items():
-            if isinstance(whole, _Table):
+            if isinstance(whole, _BoundedTable):
                 own = whole.counts.get(key[:1]) if key[0] != _OTHER else None
                 calls = (own or sum(whole.counts.values(), Counter[str]()))["calls"]
             else:
@@ -87,11 +89,11 @@ class Totals:
         self._counts = Counter[str]()
         self._unreadable: list[Row] = []
         self._examples: dict[str, tuple[str, Excerpt]] = {}
-        self._models = _Table("model")
-        self._tools = _Table("tool", most=len(declarations))
-        self._pairs = _Table("model", "tool")
-        self._fields = _Table("tool", "field", "fault")
-        self._faults = _Table("fault")
+        self._models = _BoundedTable("model")
+        self._tools = _BoundedTable("tool", most=len(declarations))
+        self._pairs = _BoundedTable("model", "tool")
+        self._fields = _BoundedTable("tool", "field", "fault")
+        self._faults = _BoundedTable("fault")
 
     def add(self, tally: Tally) -> None:
         self._counts.update(tally.counts, unreadable=len(tally.unreadable))
@@ -102,7 +104,7 @@ class Totals:
             if (fault,) in self._faults.counts:
                 self._examples.setdefault(fault, example)
 
-    def _add_calls(self, kind: Kind, count: int) -> None:
+    def _add_calls(self, kind: CallTraits, count: int) -> None:
         self._counts["calls"] += count
         self._counts[kind.verdict] += count
         self._counts["rescued_by_coerce"] += count * kind.is_rescued

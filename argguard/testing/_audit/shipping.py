@@ -11,7 +11,7 @@ from argguard._calls.declarations import Declarations
 from argguard._pipeline.pipeline import Pipeline
 
 
-class Shipped:
+class ShippedTools:
     """Declarations that travel pickled or, as those of functions must, by their Toolbox's name."""
 
     def __init__(self, declarations: Declarations, owner: object = None, home: str = "") -> None:
@@ -20,12 +20,14 @@ class Shipped:
         self._home = home
 
     @cached_property
-    def coercing(self) -> "Shipped":
+    def coercing(self) -> "ShippedTools":
         def coercing(old: Pipeline) -> Pipeline:
             return Pipeline(old.target, replace(old.options, coerce=True))
 
         declared = self._declarations.items()
-        return Shipped({name: replace(d, pipeline=coercing(d.pipeline)) for name, d in declared})
+        return ShippedTools(
+            {name: replace(d, pipeline=coercing(d.pipeline)) for name, d in declared}
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._parcel
@@ -55,10 +57,10 @@ def _home_of(owner: object) -> str | None:
 
 
 @lru_cache(maxsize=4)
-def _unpickled(pickled: bytes) -> Shipped:
-    return Shipped(pickle.loads(pickled))
+def _unpickled(pickled: bytes) -> ShippedTools:
+    return ShippedTools(pickle.loads(pickled))
 
 
 @lru_cache(maxsize=4)
-def _imported(home: str) -> Shipped:
-    return Shipped(pkgutil.resolve_name(home)._declarations, home=home)
+def _imported(home: str) -> ShippedTools:
+    return ShippedTools(pkgutil.resolve_name(home)._declarations, home=home)

@@ -12,7 +12,7 @@ from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.wording import clip
 from argguard.testing._audit.batches import Batch
 from argguard.testing._audit.entries import Entry, Unreadable, entries_in
-from argguard.testing._audit.shipping import Shipped
+from argguard.testing._audit.shipping import ShippedTools
 from argguard.testing._excerpts import Excerpt, excerpt
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")  # Anything else may be a value.
@@ -25,7 +25,7 @@ class Reason(NamedTuple):
     field: str | None = None
 
 
-class Kind(NamedTuple):
+class CallTraits(NamedTuple):
     """All that the report tells apart about a call."""
 
     model: str
@@ -38,13 +38,13 @@ class Kind(NamedTuple):
 @dataclass(slots=True)
 class Tally:
     counts: Counter[str] = field(default_factory=Counter)
-    kinds: Counter[Kind] = field(default_factory=Counter)
+    kinds: Counter[CallTraits] = field(default_factory=Counter)
     unreadable: list[dict[str, Any]] = field(default_factory=list)
     examples: dict[str, tuple[str, Excerpt]] = field(default_factory=dict)
     cases: list[str] = field(default_factory=list)
 
 
-def tally_of(batch: Batch, tools: Shipped, show_values: bool, export: bool) -> Tally:
+def tally_of(batch: Batch, tools: ShippedTools, show_values: bool, export: bool) -> Tally:
     tally = Tally()
     for number, line in enumerate(batch.lines, batch.first_number):
         try:
@@ -67,7 +67,7 @@ def tally_of(batch: Batch, tools: Shipped, show_values: bool, export: bool) -> T
     return tally
 
 
-def _kinds(entry: Entry, calls: list[Call], tools: Shipped) -> list[Kind]:
+def _kinds(entry: Entry, calls: list[Call], tools: ShippedTools) -> list[CallTraits]:
     may_help = any(call.error and call.error.code == "invalid" for call in calls)
     coerced = entry.calls(tools.coercing) if may_help else calls
     model = clip(entry.model, 100) or "(unnamed)"
@@ -77,14 +77,16 @@ def _kinds(entry: Entry, calls: list[Call], tools: Shipped) -> list[Kind]:
         tool = call.name if is_name else "(no name)"
         if call.error is None:
             reasons = tuple(Reason(repair.kind) for repair in call.repairs)
-            kinds.append(Kind(model, tool, "repaired" if reasons else "clean", False, reasons))
+            kinds.append(
+                CallTraits(model, tool, "repaired" if reasons else "clean", False, reasons)
+            )
         else:
             reasons = _reasons(call.error, entry, tools, call.name)
-            kinds.append(Kind(model, tool, "refused", again.error is None, reasons))
+            kinds.append(CallTraits(model, tool, "refused", again.error is None, reasons))
     return kinds
 
 
-def _reasons(error: GuardError, entry: Entry, tools: Shipped, name: str) -> tuple[Reason, ...]:
+def _reasons(error: GuardError, entry: Entry, tools: ShippedTools, name: str) -> tuple[Reason, ...]:
     if error.code == "cancelled":
         return (Reason(f"turn_{entry.ending}"),)
     if error.code == "truncated" or not error.problems:
@@ -111,7 +113,7 @@ def _field(problem: Problem, shape: Shape) -> str:
 
 
 def _keep_examples(
-    tally: Tally, entry: Entry, calls: list[Call], kinds: list[Kind], source: str
+    tally: Tally, entry: Entry, calls: list[Call], kinds: list[CallTraits], source: str
 ) -> None:
     for call, kind in zip(calls, kinds, strict=True):
         for fault, _ in kind.reasons:

@@ -14,7 +14,7 @@ from typing import Any
 from argguard._pipeline.values import same
 from argguard.testing._damage.writer import Damage, Writer, another
 from argguard.testing._values.choices import Choose, DeadEnd, pick, retrying
-from argguard.testing._values.generator import Generator, Made
+from argguard.testing._values.generator import GeneratedValue, Generator
 
 FAULTS = (
     *("fence", "prose", "reasoning", "special_token", "single_quotes", "trailing_comma"),
@@ -68,16 +68,16 @@ def damaged(generator: Generator, faults: Sequence[str], choose: Choose) -> Samp
 def with_faults(generator: Generator, faults: Sequence[str], least: int, choose: Choose) -> Sample:
     """A sample in which at least so many of `faults` found a place."""
     made = generator.valid(choose)
-    reply = _Reply(generator, made, faults, choose)
+    reply = _DamagedText(generator, made, faults, choose)
     shown = tuple(fault for fault in FAULTS if fault in reply.shown)
     if len(shown) < least:
         raise DeadEnd
     return Sample(reply.raw, made.value, shown, reply.promised)
 
 
-class _Reply(Damage):
+class _DamagedText(Damage):
     def __init__(
-        self, generator: Generator, made: Made, faults: Sequence[str], choose: Choose
+        self, generator: Generator, made: GeneratedValue, faults: Sequence[str], choose: Choose
     ) -> None:
         super().__init__(faults)
         self._generator, self._made, self._choose = generator, made, choose
@@ -185,19 +185,19 @@ class _Reply(Damage):
             self._check_visible()  # A cut may fall just after an inner quote.
 
 
-def _is_an_answer(made: Made) -> bool:
+def _is_an_answer(made: GeneratedValue) -> bool:
     declared = made.nodes[()].get("properties", {})
     return isinstance(made.value, dict) and not declared.keys().isdisjoint(made.value)
 
 
-def _other_answer(generator: Generator, made: Made, choose: Choose) -> Any:
+def _other_answer(generator: Generator, made: GeneratedValue, choose: Choose) -> Any:
     other = generator.valid(choose)
     if not _is_an_answer(other) or same(other.value, made.value):
         raise DeadEnd
     return other.value
 
 
-def _scalar_member(made: Made) -> str:
+def _scalar_member(made: GeneratedValue) -> str:
     """A declared key of the answer with another value, as JSON: `"days": 0`."""
     for key, value in made.value.items():
         if key in made.nodes[()]["properties"] and not isinstance(value, dict | list):

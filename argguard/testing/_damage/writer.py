@@ -8,7 +8,7 @@ from typing import Any
 from argguard._pipeline.values import Path
 from argguard.testing._damage.strings import spell
 from argguard.testing._values.choices import Choose, pick
-from argguard.testing._values.generator import Made
+from argguard.testing._values.generator import GeneratedValue
 
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _LITERALS = ("true", "false", "null", "none", "nan", "infinity", "undefined", "nil", "inf")
@@ -32,7 +32,7 @@ class Damage:
 
 
 class Writer(Damage):
-    def __init__(self, made: Made, faults: Collection[str], choose: Choose) -> None:
+    def __init__(self, made: GeneratedValue, faults: Collection[str], choose: Choose) -> None:
         super().__init__(faults)
         self._nodes = made.nodes
         self._choose = choose

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from argguard.testing._scripted.reply import FAILURE, Json, Turn
+from argguard.testing._scripted.reply import FAILURE, Json, NumberedReply
 
 
 def error(status: int, message: str) -> Json:
@@ -10,7 +10,7 @@ def error(status: int, message: str) -> Json:
     return {"type": "error", "error": {"type": kind, "message": message}}
 
 
-def response(turn: Turn) -> Json:
+def response(turn: NumberedReply) -> Json:
     reply = turn.reply
     content: list[Json] = []
     if reply.reasoning:
@@ -26,7 +26,7 @@ def response(turn: Turn) -> Json:
     return _message(turn, content, _reason(turn), reply.usage[1])
 
 
-def stream(turn: Turn, request: Json) -> Iterator[Json]:
+def stream(turn: NumberedReply, request: Json) -> Iterator[Json]:
     yield {"type": "message_start", "message": _message(turn, [], None, 1)}
     yield {"type": "ping"}
     blocks = list(_blocks(turn))
@@ -44,7 +44,7 @@ def stream(turn: Turn, request: Json) -> Iterator[Json]:
     yield {"type": "message_stop"}
 
 
-def _blocks(turn: Turn) -> Iterator[tuple[Json, list[Json]]]:
+def _blocks(turn: NumberedReply) -> Iterator[tuple[Json, list[Json]]]:
     def deltas(kind: str, key: str, text: str) -> list[Json]:
         return [{"type": kind, key: piece} for piece in turn.pieces(text)]
 
@@ -58,7 +58,7 @@ def _blocks(turn: Turn) -> Iterator[tuple[Json, list[Json]]]:
         yield block, deltas("input_json_delta", "partial_json", call.text)
 
 
-def _message(turn: Turn, content: list[Json], reason: str | None, written: int) -> Json:
+def _message(turn: NumberedReply, content: list[Json], reason: str | None, written: int) -> Json:
     return {
         "id": f"msg_{turn.number}",
         "type": "message",
@@ -71,6 +71,6 @@ def _message(turn: Turn, content: list[Json], reason: str | None, written: int) 
     }
 
 
-def _reason(turn: Turn) -> str:
+def _reason(turn: NumberedReply) -> str:
     normal = "tool_use" if turn.calls else "end_turn"
     return {"cut_off": "max_tokens", "refused": "refusal"}.get(turn.reply.ending, normal)

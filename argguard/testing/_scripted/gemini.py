@@ -3,7 +3,7 @@
 from base64 import b64encode
 from collections.abc import Iterator
 
-from argguard.testing._scripted.reply import FAILURE, Json, Turn
+from argguard.testing._scripted.reply import FAILURE, Json, NumberedReply
 
 
 def error(status: int, message: str) -> Json:
@@ -11,11 +11,11 @@ def error(status: int, message: str) -> Json:
     return {"error": {"code": status, "message": message, "status": name}}
 
 
-def response(turn: Turn) -> Json:
+def response(turn: NumberedReply) -> Json:
     return _chunk(turn, _parts(turn, streamed=False), last=True)
 
 
-def stream(turn: Turn, request: Json) -> Iterator[Json]:
+def stream(turn: NumberedReply, request: Json) -> Iterator[Json]:
     yield from (_chunk(turn, [part], last=False) for part in _parts(turn, streamed=True))
     if turn.reply.ending == "failed":
         yield error(500, FAILURE)
@@ -23,7 +23,7 @@ def stream(turn: Turn, request: Json) -> Iterator[Json]:
         yield _chunk(turn, [{"text": ""}], last=True)
 
 
-def _parts(turn: Turn, *, streamed: bool) -> list[Json]:
+def _parts(turn: NumberedReply, *, streamed: bool) -> list[Json]:
     def split(text: str) -> list[str]:
         return turn.pieces(text) if streamed or not text else [text]
 
@@ -40,12 +40,12 @@ def _parts(turn: Turn, *, streamed: bool) -> list[Json]:
     return thoughts + texts + calls
 
 
-def _malformed(turn: Turn) -> bool:
+def _malformed(turn: NumberedReply) -> bool:
     """Gemini parses arguments itself, and sends no call where it cannot."""
     return any(turn.decoded(call) is None for call in turn.calls)
 
 
-def _chunk(turn: Turn, parts: list[Json], *, last: bool) -> Json:
+def _chunk(turn: NumberedReply, parts: list[Json], *, last: bool) -> Json:
     candidate: Json = {"index": 0, "content": {"role": "model", "parts": parts}}
     chunk: Json = {
         "candidates": [candidate],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from argguard.testing._scripted.reply import FAILURE, Json, Turn
+from argguard.testing._scripted.reply import FAILURE, Json, NumberedReply
 
 
 def error(status: int, message: str) -> Json:
@@ -10,7 +10,7 @@ def error(status: int, message: str) -> Json:
     return {"error": {"message": message, "type": kind, "param": None, "code": None}}
 
 
-def response(turn: Turn) -> Json:
+def response(turn: NumberedReply) -> Json:
     message: Json = {"role": "assistant", "content": turn.reply.text or None}
     if turn.reply.reasoning:
         message["reasoning_content"] = turn.reply.reasoning
@@ -20,7 +20,7 @@ def response(turn: Turn) -> Json:
     return _envelope(turn, "chat.completion", choices=[choice], usage=_usage(turn))
 
 
-def stream(turn: Turn, request: Json) -> Iterator[Json | str]:
+def stream(turn: NumberedReply, request: Json) -> Iterator[Json | str]:
     def chunk(reason: str | None = None, **delta: object) -> Json:
         choice = {"index": 0, "delta": delta, "finish_reason": reason}
         return _envelope(turn, "chat.completion.chunk", choices=[choice])
@@ -42,7 +42,7 @@ def stream(turn: Turn, request: Json) -> Iterator[Json | str]:
     yield "[DONE]"
 
 
-def _call(turn: Turn, index: int, text: str) -> Json:
+def _call(turn: NumberedReply, index: int, text: str) -> Json:
     call = turn.calls[index]
     entry: Json = {
         "id": call.id,
@@ -54,16 +54,16 @@ def _call(turn: Turn, index: int, text: str) -> Json:
     return entry
 
 
-def _envelope(turn: Turn, kind: str, **fields: object) -> Json:
+def _envelope(turn: NumberedReply, kind: str, **fields: object) -> Json:
     head = {"id": f"chatcmpl-{turn.number}", "object": kind, "created": 1, "model": turn.model}
     return head | fields
 
 
-def _reason(turn: Turn) -> str:
+def _reason(turn: NumberedReply) -> str:
     normal = "tool_calls" if turn.calls else "stop"
     return {"cut_off": "length", "refused": "content_filter"}.get(turn.reply.ending, normal)
 
 
-def _usage(turn: Turn) -> Json:
+def _usage(turn: NumberedReply) -> Json:
     read, written = turn.reply.usage
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import jiter
 
 Json = dict[str, Any]
-Ending = Literal["normal", "cut_off", "refused", "dropped", "failed"]
+ScriptedEnding = Literal["normal", "cut_off", "refused", "dropped", "failed"]
 
 FAILURE = "The scripted model failed."
 
@@ -26,15 +26,17 @@ class Reply:
     _: KW_ONLY
     calls: Sequence[tuple[str, Any] | tuple[str, Any, str]] = ()
     reasoning: str = ""
-    ending: Ending = "normal"
+    ending: ScriptedEnding = "normal"
     status: int = 200
     usage: tuple[int, int] = (10, 5)
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise TypeError(f"text must be a string, got {type(self.text).__name__}")
-        if self.ending not in get_args(Ending):
-            raise ValueError(f"ending must be one of {get_args(Ending)}, got {self.ending!r}")
+        if self.ending not in get_args(ScriptedEnding):
+            raise ValueError(
+                f"ending must be one of {get_args(ScriptedEnding)}, got {self.ending!r}"
+            )
         if not all(isinstance(call, tuple | list) and len(call) in (2, 3) for call in self.calls):
             raise TypeError("each call must be (name, arguments) or (name, arguments, id)")
 
@@ -45,7 +47,7 @@ class ScriptedCall(NamedTuple):
     text: str
 
 
-class Turn:
+class NumberedReply:
     """A reply as one request receives it. `number` keeps ids and signatures distinct."""
 
     def __init__(self, reply: Reply, number: int, model: str, chunk_size: int) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from argguard.testing._scripted.openai import error as error
-from argguard.testing._scripted.reply import FAILURE, Json, Turn
+from argguard.testing._scripted.reply import FAILURE, Json, NumberedReply
 
 _INCOMPLETE = {"cut_off": "max_output_tokens", "refused": "content_filter"}
 
 
-def response(turn: Turn) -> Json:
+def response(turn: NumberedReply) -> Json:
     read, written = turn.reply.usage
     reason = _INCOMPLETE.get(turn.reply.ending)
     return _envelope(turn) | {
@@ -25,12 +25,12 @@ def response(turn: Turn) -> Json:
     }
 
 
-def stream(turn: Turn, request: Json) -> Iterator[Json]:
+def stream(turn: NumberedReply, request: Json) -> Iterator[Json]:
     for number, event in enumerate(_events(turn)):
         yield event | {"type": "response." + event["type"], "sequence_number": number}
 
 
-def _events(turn: Turn) -> Iterator[Json]:
+def _events(turn: NumberedReply) -> Iterator[Json]:
     yield {"type": "created", "response": _envelope(turn)}
     yield {"type": "in_progress", "response": _envelope(turn)}
     items = _items(turn)
@@ -54,7 +54,7 @@ def _events(turn: Turn) -> Iterator[Json]:
 _Streamed = tuple[Json, list[Json], list[Json]]
 
 
-def _reasoning(turn: Turn, item: Json) -> _Streamed:
+def _reasoning(turn: NumberedReply, item: Json) -> _Streamed:
     part, at = item["summary"][0], {"summary_index": 0}
     deltas = [{"type": "reasoning_summary_part.added", "part": part | {"text": ""}, **at}]
     for piece in turn.pieces(part["text"]):
@@ -66,7 +66,7 @@ def _reasoning(turn: Turn, item: Json) -> _Streamed:
     return {"summary": [], "encrypted_content": None}, deltas, closing
 
 
-def _message(turn: Turn, item: Json) -> _Streamed:
+def _message(turn: NumberedReply, item: Json) -> _Streamed:
     part, at = item["content"][0], {"content_index": 0}
     deltas = [{"type": "content_part.added", "part": part | {"text": ""}, **at}]
     for piece in turn.pieces(part["text"]):
@@ -78,7 +78,7 @@ def _message(turn: Turn, item: Json) -> _Streamed:
     return {"content": [], "status": "in_progress"}, deltas, closing
 
 
-def _call(turn: Turn, item: Json) -> _Streamed:
+def _call(turn: NumberedReply, item: Json) -> _Streamed:
     text, kind = item["arguments"], "function_call_arguments"
     deltas = [{"type": f"{kind}.delta", "delta": piece} for piece in turn.pieces(text)]
     closing = [{"type": f"{kind}.done", "arguments": text}]
@@ -88,7 +88,7 @@ def _call(turn: Turn, item: Json) -> _Streamed:
 _STREAMERS = {"reasoning": _reasoning, "message": _message, "function_call": _call}
 
 
-def _items(turn: Turn) -> list[Json]:
+def _items(turn: NumberedReply) -> list[Json]:
     reply = turn.reply
     items: list[Json] = []
     if reply.reasoning:
@@ -107,7 +107,7 @@ def _items(turn: Turn) -> list[Json]:
     return items
 
 
-def _envelope(turn: Turn) -> Json:
+def _envelope(turn: NumberedReply) -> Json:
     return {
         "id": f"resp_{turn.number}",
         "object": "response",

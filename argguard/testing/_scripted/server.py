@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from argguard._providers.clients import new_client
 from argguard.testing._scripted import anthropic, gemini, openai, responses, rules
-from argguard.testing._scripted.reply import FAILURE, Json, Reply, Turn
+from argguard.testing._scripted.reply import FAILURE, Json, NumberedReply, Reply
 
 _ROUTES = {
     "/chat/completions": openai,
@@ -89,7 +89,7 @@ class ScriptedModel:
         """The official SDK's client for `api`, pointed at this server and without retries."""
         return new_client(api, "unused", self.url, asynchronous=asynchronous, retry=False)
 
-    def _answer(self, request: Json, model: str, fault: str | None) -> Turn:
+    def _answer(self, request: Json, model: str, fault: str | None) -> NumberedReply:
         with self._lock:
             self.requests.append(request)
             number = self._played = self._played + (fault is None)
@@ -104,7 +104,7 @@ class ScriptedModel:
             entry = Reply(f"The script has no reply for request {number}.", status=400)
         reply = entry(request) if callable(entry) else entry
         reply = reply if isinstance(reply, Reply) else Reply(reply)
-        return Turn(reply, number, model, self._chunk_size)
+        return NumberedReply(reply, number, model, self._chunk_size)
 
     def _wait(self, event: Json) -> None:
         if callable(self._pause):
@@ -164,7 +164,7 @@ class _Handler(BaseHTTPRequestHandler):
         turn = self.server.model._answer(request, model, next(_RULES[api](request), None))
         return self._play(api, turn, request, streamed)
 
-    def _play(self, api: ModuleType, turn: Turn, request: Json, streamed: bool) -> None:
+    def _play(self, api: ModuleType, turn: NumberedReply, request: Json, streamed: bool) -> None:
         reply = turn.reply
         if reply.status != 200:
             self._send(reply.status, api.error(reply.status, reply.text or FAILURE))

@@ -30,7 +30,7 @@ _MOST_DEPTH = 40
 _MOST_VALUES = 20_000
 
 
-class Made(NamedTuple):
+class GeneratedValue(NamedTuple):
     """A value, and the plain schema that each place in it was made for."""
 
     value: Any
@@ -47,17 +47,17 @@ class Generator:
             self._schema = schema_of(pipeline.target)
         self._document = Document(self._schema)
 
-    def valid(self, choose: Choose) -> Made:
+    def valid(self, choose: Choose) -> GeneratedValue:
         return retrying(choose, self._attempt, 6)
 
-    def _attempt(self, choose: Choose) -> Made:
+    def _attempt(self, choose: Choose) -> GeneratedValue:
         builder = _Builder(self._document)
         value = builder.value(self._schema, (), choose)
         # The last word is the target's: it may have validators, `not`, or overlapping branches.
         _, _, repairs, error = self.pipeline.read(json.dumps(value))
         if error or repairs:
             raise DeadEnd
-        return Made(value, builder.nodes)
+        return GeneratedValue(value, builder.nodes)
 
 
 class _Builder:

@@ -25,10 +25,10 @@ _ALPHABET = string.ascii_letters + string.digits + " " + string.punctuation + "\
 
 @lru_cache(maxsize=256)
 def writer_for(pattern: str) -> Part:
-    return _Parser(pattern).alternatives()
+    return _PatternParser(pattern).alternatives()
 
 
-class _Parser:
+class _PatternParser:
     def __init__(self, pattern: str) -> None:
         self._tokens: list[str] = _TOKEN.findall(pattern)[::-1]
         self._groups = 0

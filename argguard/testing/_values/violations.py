@@ -8,7 +8,7 @@ from typing import Any
 from argguard._pipeline.schema.nodes import Node
 from argguard._pipeline.values import Path, descendants
 from argguard.testing._values.choices import Choose, DeadEnd, pick, retrying
-from argguard.testing._values.generator import Generator, Made
+from argguard.testing._values.generator import GeneratedValue, Generator
 
 _OF_EACH_TYPE: tuple[Any, ...] = (None, True, 1, "5", 2.5, [], {})
 _LONGEST = 10_000
@@ -18,7 +18,7 @@ def invalid(generator: Generator, choose: Choose) -> Any:
     return retrying(choose, partial(_broken, generator, generator.valid(choose)), 12)
 
 
-def _broken(generator: Generator, made: Made, choose: Choose) -> Any:
+def _broken(generator: Generator, made: GeneratedValue, choose: Choose) -> Any:
     path, old = pick(choose, list(descendants(made.value)))
     near_misses = list(_near_misses(old, made.nodes.get(path, {})))
     new = pick(choose, near_misses if near_misses and choose(3) < 2 else _OF_EACH_TYPE)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from argguard._providers.reader import Reader
-from argguard.adapters._wire.sse import Frame
+from argguard.adapters._wire.sse import SseFrame
 
 # The first two characters, blanks aside, of `{"a"`, `{}`, `[{` or `[1`; not of `{'a'` or `[see`.
 _STARTS_AS_JSON = re.compile(r'\{["}]|\[["{\[\]\d-]')
 
 
-class Gate:
+class AnswerHold:
     """An answer that starts as JSON goes on live, up to its last piece of text. Any other waits.
 
     Either way the end of the reply waits, so that no SDK makes a value before the verdict.
@@ -19,12 +19,14 @@ class Gate:
     def __init__(self, *, may_go_live: bool) -> None:
         self.is_live = False  # Some of the text has gone on, so it can no longer be changed.
         self._may_go_live = may_go_live
-        self._waiting: list[Frame] = []
+        self._waiting: list[SseFrame] = []
         self._has_opened = False
         self._start = ""
         self._notes_read = 0
 
-    def admit(self, frame: Frame, readers: Sequence[Reader], *, opens_answer: bool) -> list[Frame]:
+    def admit(
+        self, frame: SseFrame, readers: Sequence[Reader], *, opens_answer: bool
+    ) -> list[SseFrame]:
         """The frames that may go on, now that `readers` have read this one."""
         event = frame.event or {}
         if event.get("error") or event.get("type") == "error":  # The SDK raises on it.
@@ -43,7 +45,7 @@ class Gate:
             return self.drain()
         return []
 
-    def drain(self) -> list[Frame]:
+    def drain(self) -> list[SseFrame]:
         frames, self._waiting = self._waiting, []
         return frames
 

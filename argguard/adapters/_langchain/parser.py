@@ -12,8 +12,8 @@ from argguard._calls.endings import Ending, ending_of
 from argguard._loop.output import Output
 from argguard._loop.wording import output_in_text
 from argguard._pipeline.cache import pipeline_for
-from argguard._pipeline.options import OptionArguments
-from argguard.adapters import _langchain_calls as calls
+from argguard._pipeline.options import ParseOptions
+from argguard.adapters._langchain import calls
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ class GuardOutputParser(BaseOutputParser[T]):
 
     @overload
     def __init__(
-        self, target: type[T], *, context: Any = None, **options: Unpack[OptionArguments]
+        self, target: type[T], *, context: Any = None, **options: Unpack[ParseOptions]
     ) -> None: ...
     @overload
     def __init__(
@@ -39,10 +39,10 @@ class GuardOutputParser(BaseOutputParser[T]):
         target: object = None,
         *,
         context: Any = None,
-        **options: Unpack[OptionArguments],
+        **options: Unpack[ParseOptions],
     ) -> None: ...
     def __init__(
-        self, target: object = None, *, context: Any = None, **options: Unpack[OptionArguments]
+        self, target: object = None, *, context: Any = None, **options: Unpack[ParseOptions]
     ) -> None:
         super().__init__()
         self._output = Output(pipeline_for(target, options), context)

@@ -9,7 +9,7 @@ from argguard._providers.draft import Json
 from argguard.adapters._wire.sse import frame_of
 
 
-class Reply:
+class ClientResponse:
     """`api` is "anthropic", "responses" or "openai"."""
 
     def __init__(self, send: Send, api: str) -> None:

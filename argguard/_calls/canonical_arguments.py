@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,99})(?:\.\d{1,100})?", re.ASCII)
 _Defaults = tuple[int, ...]  # Those being spelled now: in a recursive schema, one may hold itself.
 
 
-class Speller:
+class Canonicalizer:
     """Removes the differences that a tool's schema shows to mean nothing."""
 
     def __init__(self, *, has_decimals: bool) -> None:

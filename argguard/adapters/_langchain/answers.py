@@ -13,7 +13,7 @@ from langchain.agents.structured_output import (
 from langchain_core.messages import AIMessage, ToolMessage
 
 from argguard._pipeline.errors import GuardError
-from argguard.adapters._policy import Policy, Ruling
+from argguard.adapters._policy import CheckedCall, Policy
 
 _RANDOM_NAME = "response_format_"  # LangChain's name for an untitled schema starts so.
 
@@ -41,20 +41,22 @@ class Answers:
         untitled = (s for s in specs if s.name.startswith(_RANDOM_NAME) and len(specs) == 1)
         return next(exact, None) or (next(untitled, None) if _RANDOM_NAME in name else None)
 
-    def value(self, spec: Any, ruling: Ruling, message: AIMessage) -> Any:
+    def value(self, spec: Any, checked: CheckedCall, message: AIMessage) -> Any:
         """The checked answer as LangChain builds it. Raises LangChain's error for a refusal."""
         try:
-            if ruling.call.error:
-                raise ruling.call.error
-            return OutputToolBinding.from_schema_spec(spec).parse(ruling.data)
+            if checked.call.error:
+                raise checked.call.error
+            return OutputToolBinding.from_schema_spec(spec).parse(checked.data)
         except ValueError as error:
-            raise StructuredOutputValidationError(ruling.call.name, error, message) from error
+            raise StructuredOutputValidationError(checked.call.name, error, message) from error
 
-    def accepted(self, value: Any, ruling: Ruling) -> ToolMessage:
+    def accepted(self, value: Any, checked: CheckedCall) -> ToolMessage:
         content = self._format.tool_message_content or f"Returning structured response: {value}"
-        return ToolMessage(content, tool_call_id=ruling.call.id, name=ruling.call.name)
+        return ToolMessage(content, tool_call_id=checked.call.id, name=checked.call.name)
 
-    def refused(self, error: StructuredOutputError, ruling: Ruling, policy: Policy) -> ToolMessage:
+    def refused(
+        self, error: StructuredOutputError, checked: CheckedCall, policy: Policy
+    ) -> ToolMessage:
         """The result that asks again, or raises `error` where `handle_errors` says so."""
         handling, source = self._format.handle_errors, getattr(error, "source", None)
         is_by_type = isinstance(handling, type | tuple)
@@ -64,5 +66,5 @@ class Answers:
             content = handling if isinstance(handling, str) else handling(error)
         else:
             content = policy.told(source) if isinstance(source, GuardError) else str(error)
-        call = ruling.call
+        call = checked.call
         return ToolMessage(content, tool_call_id=call.id, name=call.name, status="error")

@@ -26,7 +26,7 @@ _MOST_AT_ONCE = 256  # A model's reply must not decide how many threads there ar
 
 
 @dataclass(frozen=True, slots=True)
-class Rules:
+class SharedRules:
     """What all turns of one Toolbox share."""
 
     tools: Mapping[str, Tool]
@@ -35,8 +35,8 @@ class Rules:
     ledger: Ledger
 
 
-class Turn:
-    def __init__(self, rules: Rules, context: Any, scope: str, runtime: Runtime) -> None:
+class Schedule:
+    def __init__(self, rules: SharedRules, context: Any, scope: str, runtime: Runtime) -> None:
         self._rules = rules
         self._context = context
         self._scope = scope

@@ -9,7 +9,7 @@ from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import Toolbox
 
 
-class Batch:
+class EarlyStarts:
     """An early result counts only if the turn's ending confirmed that very call."""
 
     def __init__(self, calls: Sequence[Call], early: Mapping[int, Call], box: Toolbox) -> None:

@@ -26,13 +26,13 @@ from argguard._calls.verdict import Objection, SentCall
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.strict import is_strict_json
 from argguard._pipeline.wording import nearest
-from argguard.adapters._policy import Policy, Ruling
+from argguard.adapters._policy import CheckedCall, Policy
 from argguard.adapters._schemas import with_optional_defaults
 
 _SEND_IT_RIGHT = "The arguments are not strict JSON of the right types. Fix them and call again."
 
 
-class Turn:
+class AgentChecks:
     """Calls are checked early, as the model returns, if the agent has a Model object of its own.
 
     A model that the run supplies cannot be wrapped. Its calls are checked late, in a hook: the
@@ -56,29 +56,29 @@ class Turn:
     def check_early(self, output: Sequence[Any], written: int, ending: Ending) -> None:
         ending = self._within_limit(ending, written)
         self._note_answer(output, ending)
-        for item, ruling in self._rulings(output, ending):
-            self._policy.record(ruling)
-            if ruling.is_known and ruling.call.name != _qualified_name(item):
-                item.name = self._tools[ruling.call.name].name
-            item.arguments, item.call_id = ruling.text, ruling.call.id
+        for item, checked in self._checked_calls(output, ending):
+            self._policy.record(checked)
+            if checked.is_known and checked.call.name != _qualified_name(item):
+                item.name = self._tools[checked.call.name].name
+            item.arguments, item.call_id = checked.text, checked.call.id
             self._checked.add(item.call_id)
             if item.status is not None:
                 item.status = "completed"
-            if ruling.call.error and (ruling.is_known or self._rename(item)):
-                self._reject(item, ruling.call.error)
+            if checked.call.error and (checked.is_known or self._rename(item)):
+                self._reject(item, checked.call.error)
 
     def check_late(self, output: Sequence[Any], written: int) -> None:
         """A hook is not told the stop reason. The SDK raises on most that are not normal."""
         ending = self._within_limit("normal", written)
         self._note_answer(output, ending)
-        for item, ruling in self._rulings(output, ending, self._late_objection):
-            self._policy.record(ruling)
+        for item, checked in self._checked_calls(output, ending, self._late_objection):
+            self._policy.record(checked)
             if self._policy.observe or _qualified_name(item) not in self._tools:
                 continue
-            if ruling.call.error:
-                self._reject(item, ruling.call.error)
-            elif ruling.call.repairs:
-                self._repaired[item.call_id] = ruling.text
+            if checked.call.error:
+                self._reject(item, checked.call.error)
+            elif checked.call.repairs:
+                self._repaired[item.call_id] = checked.text
 
     def checked_answer(self, text: str, output: AgentOutputSchemaBase) -> str:
         """The text for the SDK to validate. A refusal raises the SDK's error for a bad answer."""
@@ -88,14 +88,14 @@ class Turn:
         if output.is_strict_json_schema():
             schema = partial(with_optional_defaults, schema(), nullable_too=True)
         sent, model = SentCall(None, output.name(), text), getattr(output, "output_type", None)
-        ruling = self._policy.rule_answer(sent, schema, self._answer[1], model)
-        self._policy.record(ruling)
+        checked = self._policy.check_answer(sent, schema, self._answer[1], model)
+        self._policy.record(checked)
         if self._policy.observe:
             return text
-        if error := ruling.call.error:
+        if error := checked.call.error:
             # The SDK logs and traces this message, so it holds nothing that the model wrote.
             raise ModelBehaviorError(f"The answer was refused: {error.code}") from error
-        return ruling.text
+        return checked.text
 
     def _note_answer(self, output: Sequence[Any], ending: Ending) -> None:
         """The early check knows the ending better than the late one after it."""
@@ -137,12 +137,12 @@ class Turn:
                 case {"type": "function_call", "name": str(name), "arguments": str(text)}:
                     if not (text.lstrip().startswith("{") and is_strict_json(text)):
                         sent = SentCall(None, name, text)
-                        ruling = self._policy.rule(sent, self._schemas, "normal")
-                        items[place] = {**item, "arguments": ruling.text}
+                        checked = self._policy.check(sent, self._schemas, "normal")
+                        items[place] = {**item, "arguments": checked.text}
 
-    def _rulings(
+    def _checked_calls(
         self, output: Sequence[Any], ending: Ending, objection: Objection | None = None
-    ) -> Iterator[tuple[ResponseFunctionToolCall, Ruling]]:
+    ) -> Iterator[tuple[ResponseFunctionToolCall, CheckedCall]]:
         checked = set(self._checked)  # Not those of this pass: two calls may share an id.
         for item in output:
             if not isinstance(item, ResponseFunctionToolCall) or item.call_id in checked:
@@ -152,7 +152,7 @@ class Turn:
                 is_followed = item is not output[-1]
                 is_unfinished = is_open_item(item.status, getattr(item, "caller", None))
                 sent = SentCall(item.call_id, name, item.arguments, is_followed, is_unfinished)
-                yield item, self._policy.rule(sent, self._schemas, ending, objection)
+                yield item, self._policy.check(sent, self._schemas, ending, objection)
 
     def _is_the_sdks_own(self, name: str) -> bool:
         """Whether the SDK reads a call of this name as something other than a function tool."""

@@ -18,7 +18,7 @@ class Ticket:
     due: float = math.inf  # When its run should have ended.
 
 
-class Gate:
+class Limiter:
     """First come, first served. A slot is held until the tool really ends, even past a timeout."""
 
     def __init__(self, slots: int | None, rate: tuple[int, float] | None) -> None:
@@ -74,9 +74,9 @@ class Gate:
 
 
 def _empty_every_gate() -> None:
-    for gate in _gates:
-        gate.empty()
+    for limiter in _gates:
+        limiter.empty()
 
 
-_gates: WeakSet[Gate] = WeakSet()
+_gates: WeakSet[Limiter] = WeakSet()
 in_each_child(_empty_every_gate)  # The runs that hold slots are the parent's.
