@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Budget:
-    """`max_calls` and `max_response_bytes` hold for each turn, and `max_failed_turns` counts
-    turns in a row. `max_tokens` and `max_seconds` hold for the whole run.
+    """The bounds on one run of the loop, which ends as a handoff when one is reached.
+
+    `max_calls` and `max_response_bytes` hold for each turn, and `max_failed_turns` counts turns in
+    a row. `max_tokens` and `max_seconds` hold for the whole run. Raises TypeError or ValueError
+    for a bound that is not a positive number.
     """
 
     max_turns: int = 8

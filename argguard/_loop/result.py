@@ -28,7 +28,9 @@ _PASSING_STATUSES = (408, 409, 425, 429)  # A timeout, a conflict, too early, a 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunResult(Generic[T]):
-    """`text` is the model's answer or, after a handoff, a message fit to show a person.
+    """How a run ended.
+
+    `text` is the model's answer or, after a handoff, a message fit to show a person.
 
     `messages` is the whole history in the provider's shape, ready to be sent again. `value` is the
     answer parsed as `output`, and None after a handoff.

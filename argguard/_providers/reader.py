@@ -30,6 +30,7 @@ class Usage:
 
     @property
     def total_tokens(self) -> int:
+        """Those read and those written."""
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":

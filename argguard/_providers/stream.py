@@ -45,6 +45,7 @@ class StreamAccumulator:
 
     @property
     def usage(self) -> Usage:
+        """The tokens that the server has reported so far."""
         return self._reader.usage
 
     def feed(self, payload: Any) -> list[Event]:

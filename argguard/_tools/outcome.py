@@ -19,6 +19,8 @@ class ToolError(Exception):
     model gets the start and the end.
     """
 
+    __module__ = "argguard"  # A traceback shows the name that can be imported.
+
     def __init__(self, message: str, *, retryable: bool = True) -> None:
         super().__init__(message)
         self.retryable = retryable
@@ -42,6 +44,7 @@ class Outcome:
 
     @property
     def ok(self) -> bool:
+        """Whether there is a result, and no error."""
         return self.error is None
 
     def to_dict(self) -> dict[str, Any]:

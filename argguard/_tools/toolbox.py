@@ -63,7 +63,10 @@ class Toolbox:
     def tool(
         self, func: Any = None, /, *, name: str | None = None, **options: Unpack[ToolOptions]
     ) -> Any:
-        """Register a typed function, and return it unchanged. A decorator, bare or with options."""
+        """Register a typed function, and return it unchanged. A decorator, bare or with options.
+
+        Raises TypeError or ValueError for a function, a name or an option that cannot be used.
+        """
 
         def add(func: F) -> F:
             function = Function(func)
@@ -75,7 +78,10 @@ class Toolbox:
     def register(
         self, name: str, target: Any, func: Callable[..., Any], **options: Unpack[ToolOptions]
     ) -> None:
-        """Register `func`, which takes the fields of a model or JSON Schema by keyword."""
+        """Register `func`, which takes the fields of a model or JSON Schema by keyword.
+
+        It takes the options of `tool`, and raises as that does.
+        """
         self._add(name, target, Function(func), options)
 
     def declarations(self) -> list[dict[str, Any]]:
@@ -100,7 +106,10 @@ class Toolbox:
         return sorted(entries, key=lambda entry: entry.started)
 
     def resolve(self, key: str, *, happened: bool, result: Any = None) -> None:
-        """Settle an unresolved call: a retry replays `result`, or runs if it never happened."""
+        """Settle an unresolved call: a retry replays `result`, or runs if it never happened.
+
+        `key` is that of an `Unresolved`. Raises ValueError if no such call is unresolved.
+        """
         if not isinstance(happened, bool):
             raise TypeError(f"happened must be True or False, got {happened!r}")
         if result is not None and not happened:

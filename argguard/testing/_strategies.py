@@ -23,7 +23,10 @@ T = TypeVar("T")
 
 
 def valid(target: Any) -> st.SearchStrategy[Any]:
-    """JSON values that `target`, a Python type or a JSON Schema, accepts."""
+    """JSON values that `target`, a Python type or a JSON Schema, accepts.
+
+    Like the other strategies, it raises TypeError or ValueError for a target that cannot be used.
+    """
     generator = Generator(pipeline_for(target, {}))
     return _strategy(lambda choose: generator.valid(choose).value, "value that the target accepts")
 

@@ -6,9 +6,9 @@ enters only parts that fail, each once, and has a budget of steps and depth.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import jsonschema_rs
 import referencing
@@ -18,10 +18,8 @@ from argguard._pipeline.errors import GuardError
 from argguard._pipeline.schema.formats import ASSERTED, format_check
 from argguard._pipeline.schema.nodes import CHECK_KEYWORD, FALLBACK_KEYWORD, Node, References
 from argguard._pipeline.schema.patterns import compile_pattern
+from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.values import TYPE_NAMES, has_unique_items
-
-if TYPE_CHECKING:
-    from argguard._pipeline.schema.validator import Validator
 
 Errors = Iterator[ValidationError]
 
@@ -31,6 +29,19 @@ _NO_DOCUMENTS: Any = referencing.Registry()
 _PUT_OFF = "x-argguard-put-off"
 _STEPS = 5_000  # Keywords applied for one explanation.
 _DEPTH = 60  # Keywords inside one another. Each takes C stack, of which a thread may have little.
+
+
+class CompiledSchema(Protocol):
+    """What the walk needs of a `Validator`, which in turn calls on the walk for some schemas."""
+
+    schema: Node | bool
+    shape: Shape
+    formats: bool
+    checks: Sequence[Callable[[Any], Any]]
+    is_path_dependent: bool
+
+    def __hash__(self) -> int: ...
+    def verdict(self, subschema: Any, value: Any) -> bool | None: ...
 
 
 class OutOfBudget(Exception):
@@ -51,7 +62,7 @@ class Walk:
         self.steps = _STEPS
 
 
-def errors_in(value: Any, validator: "Validator", part: Any, walk: Walk) -> Errors:
+def errors_in(value: Any, validator: CompiledSchema, part: Any, walk: Walk) -> Errors:
     """The errors of `value` under a part of the validator's schema. Raises OutOfBudget."""
     # A walk that gets too deep for the stack is put off, and goes on from here.
     stack: list[tuple[Errors, Any, float]] = []
@@ -69,7 +80,7 @@ def errors_in(value: Any, validator: "Validator", part: Any, walk: Walk) -> Erro
             yield error
 
 
-def holds(part: Any, value: Any, validator: "Validator") -> bool:
+def holds(part: Any, value: Any, validator: CompiledSchema) -> bool:
     """The verdict for a schema that the compiled validator cannot judge."""
     walk = Walk(20 * _STEPS, math.inf)
     walk.is_judging = True
@@ -80,7 +91,7 @@ def holds(part: Any, value: Any, validator: "Validator") -> bool:
 
 
 @lru_cache(maxsize=128)
-def _walker(validator: "Validator") -> Callable[[Walk], Any]:
+def _walker(validator: CompiledSchema) -> Callable[[Walk], Any]:
     draft = validators.validator_for(validator.schema, default=Draft202012Validator)
     own = _Keywords(validator)
     replaced: dict[str, Callable[..., Errors]] = {
@@ -124,7 +135,7 @@ def _walk_of(walker: Any) -> Walk:
 class _Keywords:
     """Each takes jsonschema's walker, the keyword's argument, the value and the keyword's node."""
 
-    def __init__(self, validator: "Validator") -> None:
+    def __init__(self, validator: CompiledSchema) -> None:
         self._validator = validator
         self._references = References(validator.schema)
 

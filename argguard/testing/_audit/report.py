@@ -43,6 +43,7 @@ class AuditReport:
         return (self.clean + self.repaired) / (self.calls or 1)
 
     def to_dict(self) -> dict[str, Any]:
+        """The report as JSON data."""
         return {"accepted_rate": self.accepted_rate, **asdict(self)}
 
 

@@ -81,6 +81,7 @@ class ScriptedModel:
 
     @property
     def url(self) -> str:
+        """The base URL to give any SDK."""
         if self._server is None:
             raise ValueError("a ScriptedModel listens only inside its `with` block")
         return f"http://127.0.0.1:{self._server.server_address[1]}"

@@ -1,0 +1,33 @@
+"""What the architecture page and the API reference say of the source."""
+
+import inspect
+from graphlib import TopologicalSorter
+
+import grimp
+import pytest
+
+import argguard
+import argguard.testing
+from tests.shared_data import ROOT
+
+PUBLIC = {
+    name: getattr(module, name)
+    for module in (argguard, argguard.testing, argguard.adapters)
+    for name in module.__all__
+}
+
+
+def test_no_modules_import_each_other():
+    graph = grimp.build_graph("argguard", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_is_documented(name):
+    members = vars(PUBLIC[name]).items() if inspect.isclass(PUBLIC[name]) else ()
+    methods = {n: m for n, m in members if inspect.isfunction(m) or isinstance(m, property)}
+
+    assert name in (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [n for n, method in methods.items() if n[0] != "_" and not method.__doc__] == []
