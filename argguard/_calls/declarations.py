@@ -46,7 +46,7 @@ class Declaration:
         return copied(schema) if isinstance(schema, dict) else {"type": "object"}
 
     def essential(self, arguments: dict[str, Any]) -> str:
-        """One text for all the ways to spell these arguments."""
+        """The arguments as canonical JSON text, which is the same however they were spelled."""
         speller = Canonicalizer(has_decimals=self.pipeline.has_decimals)
         return canonical(speller.spell(arguments, self._shown))
 
@@ -59,7 +59,7 @@ Declarations = Mapping[str, Declaration]
 
 
 class HasDeclarations(Protocol):
-    """A Toolbox, which this layer may not import."""
+    """Anything that holds declarations, such as a Toolbox, which this layer may not import."""
 
     @property
     def _declarations(self) -> Declarations: ...
@@ -195,7 +195,7 @@ def checked_call(
 
 
 def meaning_of(call: Call, declarations: Declarations) -> tuple[str, str]:
-    """The same for two calls that ask for the same."""
+    """A value that is equal for two calls with the same tool and equivalent arguments."""
     declared = declarations.get(call.name)
     return call.name, (declared.essential if declared else canonical)(call.arguments)
 

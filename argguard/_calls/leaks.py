@@ -54,7 +54,7 @@ class LeakedSpans:
 
 
 class _Prose(NamedTuple):
-    """How far a text is surely prose."""
+    """Tracks how much of a text, from its start, is sure to hold no call."""
 
     end: int
     has_answer: bool  # There is prose since the start, or since the end of reasoning.

@@ -107,7 +107,7 @@ def _read_at(source: Source, start: int, opening: _Opening) -> CallSpan | None:
 
 
 def _read_announced(source: Source, start: int, closer: str | None) -> CallSpan | None:
-    """JSON or Python that holds the tool's name itself."""
+    """Read the JSON or Python after a marker of calls. It holds the tool's name itself."""
     text = source.text
     if _CALL_LIST.match(text, start):
         return python_calls.read_list(source, start)

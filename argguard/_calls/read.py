@@ -87,7 +87,7 @@ class _CallCollector:
         self._start_at(0)
 
     def _start_at(self, offset: int) -> None:
-        """All before `offset` was reasoning."""
+        """Forget the calls so far and go on at `offset`, because all before it was reasoning."""
         if offset:
             self._layout = self._layout.restarted(offset)
         self._groups: list[CallGroup] = []

@@ -55,7 +55,7 @@ class Source:
         return self.declarations[declared].pipeline.options if declared else _DEFAULT_OPTIONS
 
     def identity(self, call: Call) -> str:
-        """The same for two sound calls that ask for the same."""
+        """A text that is equal for two valid calls with the same tool and equivalent arguments."""
         if call.error:
             return call.id
         # `update(id=1)` leaves the tags as they are, and `update(id=1, tags=[])` clears them.

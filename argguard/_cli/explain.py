@@ -12,7 +12,7 @@ _CONTEXT = 50  # Characters shown on each side of the place.
 
 
 def explain(raw: bytes, reading: Reading, pipeline: Pipeline, name: str, line: int = 1) -> str:
-    """`line` is the line of the file on which `raw` starts."""
+    """Each repair and problem, with a caret under its place. `raw` starts on `line` of the file."""
     data, _, repairs, error = reading
     text = raw.decode(errors="replace")
     notes = [(r.offset, f"{'lossy repair' if r.lossy else 'repaired'}: {r.kind}") for r in repairs]

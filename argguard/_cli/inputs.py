@@ -34,7 +34,7 @@ def open_input(path: str) -> BinaryIO:
 
 
 def check_apart(output: str | None, *others: str | None) -> None:
-    """An output must not be one of the command's other files."""
+    """Refuse an output path that is also one of the command's other files."""
     if output and os.path.realpath(output) in (os.path.realpath(path) for path in others if path):
         raise SetupError(f"{output} is named twice, and would be overwritten")
 

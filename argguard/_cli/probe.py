@@ -158,7 +158,7 @@ class _Sampler:
         if not hasattr(reply, "model_dump"):
             raise _Failed("the reply is not in this API's shape")
         response = reply.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
-        response.pop("sdkHttpResponse", None)  # Headers.
+        response.pop("sdkHttpResponse", None)  # It holds the HTTP headers.
         reader = self._api.reader()
         reader.load(response)
         if reader.ending == "failed" and not reader.drafts:

@@ -36,7 +36,7 @@ def load_tools(reference: str, **options: Unpack[ParseOptions]) -> HasDeclaratio
 
 
 def load_tools_with(reference: str, options: dict[str, Any]) -> HasDeclarations:
-    """A flag that would have no effect is refused."""
+    """As `load_tools`, with the pipeline's flags. One that would have no effect is refused."""
     tools = load_tools(reference, **options)
     if not tools._declarations:
         raise SetupError(f"{reference} declares no tools")

@@ -79,7 +79,7 @@ class Connection:
             yield from map(self._wrapped, reply)
 
     def _wrapped(self, reply: Any) -> Any:
-        """A plain function may answer with a string, or stream strings."""
+        """The reply in the API's shape: a plain function may give a string, or stream them."""
         if not (self._wraps_text and isinstance(reply, str)):
             return reply
         key = "delta" if self._stream else "message"

@@ -63,7 +63,7 @@ class Extraction(Machine):
             self._ask_again(error)
 
     def _read(self) -> Reading | None:
-        """None where the turn did not end in an attempt."""
+        """Read the turn's answer. None if the turn ended without an attempt at one."""
         reader, output = self.turn.reader, self._output
         if self._error or not is_readable(reader.ending):
             return None
@@ -107,7 +107,7 @@ class Extraction(Machine):
 
 
 def _only(readings: list[Reading]) -> Reading:
-    """Several calls are one answer only if they say the same."""
+    """The one answer that these calls give, or a refusal if they differ."""
     if refused := [reading for reading in readings if reading[3]]:
         return refused[0]
     if len({canonical(reading[0]) for reading in readings}) > 1:

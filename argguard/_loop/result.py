@@ -51,7 +51,7 @@ def apology(error: GuardError) -> str:
 
 
 def stop(code: str, detail: str = "", problems: tuple[Problem, ...] = ()) -> GuardError:
-    """The error of a handoff."""
+    """The error with which a run ends when it hands off to a person."""
     message = f"{_APOLOGIES[code]} {printable(clip(detail, 400))}".strip()
     return GuardError(code, message, problems, stage="loop", retryable=code == "provider_failed")
 

@@ -24,7 +24,7 @@ def tools_in_text(tools: Iterable[Declaration], *, parallel: bool) -> str:
 
 
 def result_of(outcome: Outcome, feedback: Feedback, received: str = "") -> CallResult:
-    """`received` is the start of arguments that could not be read."""
+    """What the model is sent for an outcome. `received` is the start of unreadable arguments."""
     body: Json | str
     if feedback == "json":
         body = outcome.to_dict() | ({"received": received} if received else {})

@@ -12,7 +12,7 @@ _pipelines: dict[Hashable, Pipeline] = {}
 
 
 def pipeline_for(target: Any, options: Mapping[str, Any]) -> Pipeline:
-    """Raises TypeError or ValueError for a broken target or option."""
+    """The cached Pipeline. Raises TypeError or ValueError for a broken target or option."""
     try:
         # A class without options is its own key: the commonest call costs one look-up.
         key = target if not options and isinstance(target, type) else _key(target, options)

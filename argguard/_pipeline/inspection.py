@@ -52,7 +52,7 @@ class Inspection:
         return encoded, data
 
     def of_numbers(self, encoded: bytes, data: Any, shape: Shape, floats: int) -> Any:
-        """`floats` is what `survey` found."""
+        """Refuse rounded numbers, and make whole floats integers. `floats` is from `survey`."""
         for_integer = floats and numbers.has_float_for_integer([data], shape)
         doubtful = for_integer or floats & strict.EXTREME_FLOAT or self._has_decimals
         if doubtful and numbers.may_have_rounded(encoded):

@@ -78,7 +78,7 @@ def _not_json(value: object) -> Any:
 
 
 def _has_other_keys(data: Any) -> bool:
-    """`json.dumps` would spell such keys as strings without a word."""
+    """Whether some key is no string. `json.dumps` would silently make it one."""
     level = [data]
     while level:
         maps = [value for value in level if isinstance(value, dict)]

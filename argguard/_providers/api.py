@@ -45,7 +45,7 @@ class CallResult(NamedTuple):
 
 
 class Api(Protocol):
-    """Each provider's module."""
+    """What the module of each provider's API must define."""
 
     TOOL_RULES: ToolRules
 

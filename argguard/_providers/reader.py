@@ -30,7 +30,7 @@ class Usage:
 
     @property
     def total_tokens(self) -> int:
-        """Those read and those written."""
+        """The sum of the input and output tokens."""
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":

@@ -54,7 +54,7 @@ GEMINI = ToolRules(
 
 @lru_cache(maxsize=1024)
 def _accepted(rules: ToolRules, tool: Declaration) -> str:
-    """As text, so that each request gets a copy of its own."""
+    """The schema as the provider takes it. It is text, so that each request gets its own copy."""
     schema = with_object_root(tool.parameters)
     if rules is OPENAI:
         fill_for_openai(schema)

@@ -26,7 +26,7 @@ class Limiter:
         self._rate = rate
         self._starts: deque[float] = deque(maxlen=rate[0] if rate else 0)
         self.empty()
-        _gates.add(self)
+        _limiters.add(self)
 
     def empty(self) -> None:
         self._lock = threading.Lock()
@@ -73,10 +73,10 @@ class Limiter:
         ticket.admitted = True
 
 
-def _empty_every_gate() -> None:
-    for limiter in _gates:
+def _empty_every_limiter() -> None:
+    for limiter in _limiters:
         limiter.empty()
 
 
-_gates: WeakSet[Limiter] = WeakSet()
-in_each_child(_empty_every_gate)  # The runs that hold slots are the parent's.
+_limiters: WeakSet[Limiter] = WeakSet()
+in_each_child(_empty_every_limiter)  # The runs that hold slots are the parent's.

@@ -98,7 +98,7 @@ class Threads:
         return _ThreadBell()
 
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Raises NoThread."""
+        """Start work beside the caller. Raises NoThread."""
         start_thread(lambda: finish(work()))
 
     async def call(self, func: Callable[..., Any], *arguments: Any) -> Any:
@@ -109,7 +109,7 @@ class Threads:
         return value
 
     async def drain(self) -> None:
-        """Stopped threads clean up by themselves."""
+        """Do nothing: threads that were stopped clean up by themselves."""
 
 
 class EventLoop:

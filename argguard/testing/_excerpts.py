@@ -14,7 +14,7 @@ _TOKEN = re.compile(r"[`~]{3}\w{0,10}|<[^<>]{1,30}>|/[/*]|\\.|[\w.+-]{1,30}|.|",
 
 
 class Excerpt(NamedTuple):
-    """`outcome` is the repaired value or the error."""
+    """A piece of a model's text. `outcome` is the repaired value or the error."""
 
     before: str
     marked: str

@@ -47,7 +47,7 @@ def visible(text: str) -> str:
 
 
 def percent(count: float, whole: float = 1) -> str:
-    """Never rounded to 0% or 100% from something else."""
+    """The share as a percentage, which is 0% or 100% only if it is exactly that."""
     share = 100 * count / (whole or 1)
     return "<0.1%" if 0 < share < 0.1 else ">99.9%" if 99.9 < share < 100 else f"{share:.1f}%"
 

@@ -38,7 +38,7 @@ def fuzz_report(
 
 
 def smallest_of_each_cause(findings: Sequence[Json]) -> list[Json]:
-    """A parser's one weakness shows under many faults."""
+    """One finding for each cause, since one weakness of a parser shows under many faults."""
     smallest: dict[tuple[str | None, str], Json] = {}
     for finding in sorted(findings, key=lambda finding: len(finding["input"])):
         tool = None if finding["fault"] else finding["tool"]

@@ -22,7 +22,7 @@ _FOLDED_AFTER = 40
 
 
 def check_page_path(path: str | None) -> None:
-    """Before the work, which may be long."""
+    """Check that the page can be written before the work starts, since that may take long."""
     if path is not None and (Path(path).is_dir() or not Path(path).parent.is_dir()):
         raise SetupError(f"cannot write {path}: it must name a file in a folder that exists")
 
@@ -77,7 +77,7 @@ def _bar(row: Row, verdicts: Iterable[str], scale: float = 1) -> str:
 
 
 def _table(table: Table) -> Iterator[str]:
-    """The longest bar fills its column."""
+    """The table as HTML, with its bars scaled so that the longest fills its column."""
     scale = max(
         sum(r.counts.get(v, 0) for v in table.verdicts) / (r.whole or 1) for r in table.rows
     )

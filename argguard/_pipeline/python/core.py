@@ -20,7 +20,7 @@ _hiding = threading.Lock()
 
 
 def identity(schema: Core) -> Hashable:
-    """The same for every place at which one part of a type stands."""
+    """A key that is equal wherever the same part of a type is used."""
     return schema.get("ref") or id(schema)
 
 
@@ -64,7 +64,7 @@ def all_within(schema: Core) -> list[Core]:
         found.append(inner)
         return inner
 
-    for each in found:  # The list grows on the way.
+    for each in found:  # The loop appends to the list that it walks.
         with_inner(each, note)
     return found
 

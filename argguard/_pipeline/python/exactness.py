@@ -83,7 +83,7 @@ def fits_a_float(value: Any) -> FailedCheck | None:
 
 
 def is_exact_in_binary(value: Any) -> FailedCheck | None:
-    """A Fraction made of the float 0.1 is not one tenth."""
+    """Refuse a number that a float holds inexactly: a Fraction made of 0.1 is not one tenth."""
     if type(value) is float and Fraction(value) != Fraction(repr(value)):
         return FailedCheck("precision", "must be a string; put the number in quotes")
     return None
@@ -161,7 +161,7 @@ def found_by_missing(schema: Any) -> Check | None:
 
 
 def one_name(names: Sequence[str], required: bool) -> Check:
-    """A field with several names is sent under one of them."""
+    """A check that a field with several names is sent under only one of them."""
 
     def check(value: Any) -> FailedCheck | None:
         if not isinstance(value, dict):

@@ -57,7 +57,7 @@ class _Sent:
         except (LookupError, TypeError):  # The validator has moved it.
             return True
         try:
-            unsteady = _differences(handed, self._again(copied(self.value)))  # As a fresh id.
+            unsteady = _differences(handed, self._again(copied(self.value)))  # Such as a fresh id.
             return _differences(expected, self._again(sent)) <= unsteady
         except Exception:  # It cannot do without the key.
             return False

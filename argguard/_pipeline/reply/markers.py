@@ -150,7 +150,7 @@ def _closing_tag(name: str) -> re.Pattern[str]:
 
 
 def end_of_opening_words(opener: re.Match[str]) -> int | None:
-    """The same for a match of `OPENING_WORDS`."""
+    """As `end_of_reasoning`, for reasoning that a match of `OPENING_WORDS` opened."""
     closer = list(_IN_WORDS.values())[(opener.lastindex or 1) - 1]
     found = re.compile(closer).search(opener.string, opener.end())
     return found.end() if found else None

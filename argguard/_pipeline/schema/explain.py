@@ -224,7 +224,7 @@ class _Keywords:
         """`node` and the subschemas that describe the same value with it."""
         found: list[Any] = [node]
         seen = set()
-        for each in found:  # The list grows on the way.
+        for each in found:  # The loop appends to the list that it walks.
             if not isinstance(each, dict) or id(each) in seen:
                 continue
             seen.add(id(each))

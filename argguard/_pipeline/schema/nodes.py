@@ -48,7 +48,7 @@ def subschemas(schema: Any) -> Iterator[tuple[Path, Node]]:
     """
     seen: set[int] = set()
     starts: list[tuple[Path, Any]] = [((), schema)]
-    for start in starts:  # The list grows on the way.
+    for start in starts:  # The loop appends to the list that it walks.
         stack = [start]
         while stack:
             path, node = stack.pop()

@@ -102,7 +102,7 @@ def findings_in(
 
 
 def _has_better_account(error: ValidationError) -> bool:
-    """A list of choices says more than a type."""
+    """Whether this is a type error beside an `enum`, whose list of choices says more."""
     node = error.schema
     return (
         error.validator == "type"

@@ -53,7 +53,7 @@ def _rename_keywords(node: Node) -> None:
 
 
 def _lower_types(node: Node) -> None:
-    """Gemini writes "STRING"."""
+    """Put type names in lower case: Gemini writes "STRING"."""
     named = node.get("type")
     if isinstance(named, list):
         node["type"] = [name.lower() if isinstance(name, str) else name for name in named]
@@ -88,14 +88,14 @@ def _lift_required(node: Node) -> None:
 
 
 def _exclusive_bounds(node: Node) -> None:
-    """OpenAPI 3.0 writes `"minimum": 0, "exclusiveMinimum": true`."""
+    """Make a number of OpenAPI 3.0's flag, as in `"minimum": 0, "exclusiveMinimum": true`."""
     for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(node.get(flag), bool) and node.pop(flag) and bound in node:
             node[flag] = node.pop(bound)
 
 
 def _tuple_items(node: Node) -> None:
-    """Before draft 2020-12, a list under `items` described a tuple."""
+    """Move a list under `items`, which older drafts use for a tuple, to `prefixItems`."""
     if isinstance(node.get("items"), list) and "prefixItems" not in node:
         if members := node.pop("items"):
             node["prefixItems"] = members

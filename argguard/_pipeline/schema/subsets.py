@@ -204,7 +204,7 @@ class _SubsetWriter:
         """One node for `parts`, with all that their `$ref` and `allOf` bring in."""
         merged: Node = {}
         seen = set()
-        for part in parts:  # The list grows on the way.
+        for part in parts:  # The loop appends to the list that it walks.
             if part is False:
                 raise self.cannot_say("a schema that allows nothing", path)
             if part is True or id(part) in seen:

@@ -23,7 +23,7 @@ _ENDINGS = get_args(Ending)
 
 
 class Unreadable(Exception):
-    """Its message is the reason, which never quotes the line."""
+    """A line of a log cannot be read. The message says why, and never quotes the line."""
 
 
 class Entry(NamedTuple):
@@ -57,7 +57,7 @@ def _usual_ending(tool: str | None) -> Ending:
 
 
 def entries_in(line: str | None) -> list[Entry]:
-    """A blank line has none, and any other at least one."""
+    """The entries of one line of a log. A blank line has none, and any other at least one."""
     if line is None:
         raise Unreadable(f"longer than {MAX_LINE_BYTES >> 20} MiB")
     try:
@@ -154,7 +154,7 @@ def _each_choice(response: Json) -> list[Json]:
 
 
 def _nested(call: Any) -> Any:
-    """Frameworks log a call without the `function` around it."""
+    """The call in OpenAI's shape: frameworks log one without the `function` around it."""
     match call:
         case {"name": name, "arguments": raw} | {"name": name, "args": raw}:
             return {"function": {"name": name, "arguments": raw}}

@@ -53,7 +53,7 @@ class Writer(Damage):
         return self._number(value, path)
 
     def _sometimes(self, fault: str, *, promised: bool = True) -> bool:
-        """The first place always takes the fault, and later ones may."""
+        """Whether to put the fault here. Its first place always takes it, and later ones may."""
         if fault in self.shown and not self._choose(2):
             return False
         return self._shows(fault, promised=promised)

@@ -53,7 +53,7 @@ def _sample(generator: Generator, row: str, choose: Choose) -> Sample:
 
 
 def _worst(pipeline: Pipeline, parser: Parser | None, sample: Sample) -> Trial:
-    """Text that is only cut off is also cut at each earlier place."""
+    """The sample's worst score. Text that is only cut off is also cut at each earlier place."""
     trial = score(pipeline, parser, sample.raw, sample.value)
     if sample.faults == ("truncated",):
         for size in range(len(sample.raw) - 1, 0, -1)[:_MOST_CUTS]:
@@ -65,7 +65,7 @@ def _worst(pipeline: Pipeline, parser: Parser | None, sample: Sample) -> Trial:
 
 
 def score(pipeline: Pipeline, parser: Parser | None, raw: str, intended: Any) -> Trial:
-    """Without a `parser`, the pipeline itself is scored."""
+    """Score `parser` on damaged replies or, without one, the pipeline itself."""
     try:
         if parser is None:
             got, _, _, error = pipeline.read(raw)

@@ -16,7 +16,7 @@ _MOST_TIMEOUTS = 3  # Each takes seconds, and may leave a thread running.
 
 
 class Session:
-    """A target's name is its tool's, or None."""
+    """One run of `argguard fuzz`. Each target is named after its tool, or None if it has none."""
 
     def __init__(self, seed: int, examples: int) -> None:
         self.seed = seed

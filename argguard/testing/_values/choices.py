@@ -14,7 +14,7 @@ Choose = Callable[[int], int]
 
 
 class DeadEnd(Exception):
-    """These choices lead to no example."""
+    """The choices made so far lead to no valid example."""
 
 
 def pick(choose: Choose, options: Sequence[T]) -> T:

@@ -25,7 +25,7 @@ class Document:
             return schema
         merged: Node = {}
         parts = [schema]
-        for count, part in enumerate(parts):  # It grows on the way.
+        for count, part in enumerate(parts):  # The loop appends to the list that it walks.
             if part is False or count > _MOST_PARTS:
                 raise DeadEnd
             if part is not True:
