@@ -9,6 +9,10 @@ from argguard._pipeline.result import Repair
 from argguard._tools.forks import no_fork
 
 _UNREGISTERED = "(unregistered)"
+# A label is kept until the process ends, and the gateway's clients choose their tools' names.
+_OTHER = "(other)"
+_MAX_TOOLS = 500
+_MAX_NAME_LENGTH = 128
 _COUNTERS = {
     "success": ("Calls that succeeded.", ["tool"]),
     "repair_success": ("Calls that succeeded after a repair.", ["tool"]),
@@ -20,11 +24,12 @@ _COUNTERS = {
 
 _lock = threading.Lock()
 _counters: dict[str, Any] | None = None
+_labelled: set[str] = set()
 
 
 def count_call(tool: str | None, repairs: Iterable[Repair], error: GuardError | None) -> None:
     """Count one ended call. `tool` is None for an unregistered name, which is the model's text."""
-    tool = _UNREGISTERED if tool is None else tool
+    tool = _UNREGISTERED if tool is None else _label_for(tool)
     kinds = {repair.kind for repair in repairs}
     for kind in kinds:
         _add("repairs", 1, tool, kind)
@@ -40,6 +45,19 @@ def count_turn(input_tokens: int, output_tokens: int) -> None:
     _add("turns", 1)
     _add("tokens", max(input_tokens, 0), "input")
     _add("tokens", max(output_tokens, 0), "output")
+
+
+def _label_for(tool: str) -> str:
+    """The first names that are seen get a label of their own, and the rest share one."""
+    if tool in _labelled:
+        return tool
+    # A lone surrogate, which is not printable, would make every later scrape fail.
+    if len(tool) > _MAX_NAME_LENGTH or not tool.isprintable():
+        return _OTHER
+    with no_fork, _lock:
+        if len(_labelled) < _MAX_TOOLS:
+            _labelled.add(tool)
+        return tool if tool in _labelled else _OTHER
 
 
 def _add(name: str, amount: int, *labels: str) -> None:

@@ -337,3 +337,19 @@ def test_wrong_use_is_one_line(flags, message):
         flags = [flag.replace("TAKEN", str(taken.getsockname()[1])) for flag in flags]
         result = CliRunner().invoke(main, ["serve", *flags])
     assert result.exit_code == 2 and message in result.output and "secret" not in result.output
+
+
+def test_clients_cannot_grow_or_break_the_metrics_with_their_tool_names():
+    names = ["lone\ud83c", "long" * 40, *(f"tool_{number}" for number in range(600))]
+    tools = [{"type": "function", "function": {"name": name}} for name in names]
+    calls = [tool | {"id": f"call_{place}"} for place, tool in enumerate(tools)]
+    reply = {"choices": [{"message": {"tool_calls": calls}, "finish_reason": "tool_calls"}]}
+    with (
+        Upstream(lambda handler: handler.whole(reply)) as upstream,
+        gateway(upstream.url) as running,
+    ):
+        httpx2.post(f"{running.url}/chat/completions", content=json.dumps({"tools": tools}))
+        metrics = httpx2.get(f"{running.url}/metrics").raise_for_status().text
+
+    assert metrics.count('_success_total{tool="tool_') == 500
+    assert '_success_total{tool="(other)"} 102.0' in metrics
