@@ -1,6 +1,8 @@
 """Numbers whose value the parser changed, and whole floats where an integer is wanted."""
 
+import json
 import math
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import reduce
@@ -18,6 +20,8 @@ DECIMAL_KEYWORD = "x-argguard-decimal"  # Marks the schema of a Decimal, which k
 
 _MAX_WHOLE = 1e15  # A float keeps any 15 digits.
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789.E", b"0000000000e")
+_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(?P<number>\d[\d.e+-]*+)')
+_NUMBER = re.compile(r"(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,4})?")
 
 
 def may_have_rounded(encoded: bytes) -> bool:
@@ -59,6 +63,19 @@ def rounded_decimals(encoded: bytes, shape: Shape) -> Iterator[Problem]:
                 yield Problem(
                     pointer(path), "precision", "has too many digits; send it as a string"
                 )
+
+
+def respelled(data: Any, source: str) -> str:
+    """`data` as JSON, with the digits that its floats lost when they were read from `source`.
+
+    Floats are matched by value, so the text is fit for `rounded_decimals`, and not to be run.
+    """
+    text = json.dumps(data)
+    if not may_have_rounded(source.encode(errors="replace")):
+        return text
+    literals = (found for found in _NUMBER.findall(source) if not found.isdigit())
+    lost = {repr(float(n)): f"{Decimal(n):e}" for n in literals if not is_exact(float(n), n)}
+    return _STRING_OR_NUMBER.sub(lambda found: lost.get(found["number"], found[0]), text)
 
 
 def _fault_in(value: float, literal: str, shape: Shape) -> tuple[str, str] | None:

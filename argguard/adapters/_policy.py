@@ -14,7 +14,7 @@ from argguard._calls.verdict import Objection, SentCall, answer_ending_error, ow
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError, about_answer, error_listing
 from argguard._pipeline.feedback import Feedback, checked_feedback
-from argguard._pipeline.numbers import rounded_decimals
+from argguard._pipeline.numbers import respelled, rounded_decimals
 from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.wording import show
@@ -103,9 +103,18 @@ class Policy:
         return _LazyDeclarations(schemas, self._declare)
 
     def check(
-        self, sent: SentCall, schemas: Schemas, ending: Ending, objection: Objection | None = None
+        self,
+        sent: SentCall,
+        schemas: Schemas,
+        ending: Ending,
+        objection: Objection | None = None,
+        *,
+        leaked_text: str = "",
     ) -> CheckedCall:
-        """The verdict on a call that a framework will decode and run. Never raises."""
+        """The verdict on a call that a framework will decode and run. Never raises.
+
+        `leaked_text` is what the model wrote for a leaked call, whose arguments come decoded.
+        """
         declared = _LazyDeclarations(schemas, self._declare)
         text = "{}"
 
@@ -114,6 +123,10 @@ class Policy:
             if call.name in declared.broken:
                 return _unusable(call.name)
             pipeline = declared[call.name].pipeline
+            if leaked_text and (
+                error := _rounding_error(respelled(call.arguments, leaked_text), pipeline)
+            ):
+                return error
             if sent.is_blank or not isinstance(sent.arguments, str):
                 text = json.dumps(call.arguments, ensure_ascii=False)
             else:

@@ -188,3 +188,109 @@ def test_a_character_that_a_stream_splits_in_two_is_whole_in_the_call():
     events = through("/chat/completions", request, body, leaked_calls=True).text.split("data: ")
     call = json.loads(events[-2])["choices"][0]["delta"]["tool_calls"][0]
     assert json.loads(call["function"]["arguments"])["account"] == "🌊"
+
+
+def chat_reply(stream, *contents, **beside):
+    """The text and calls that the SDK reads when these contents come as deltas or one message."""
+    if stream:
+        last = chunk("stop")
+        last["choices"][0] |= beside
+        body = sse(*(chunk(content=content) for content in contents), last, "[DONE]")
+    else:
+        choice = {"message": {"content": contents[0]}, "finish_reason": "stop"}
+        body = {"choices": [choice | beside]}
+    with Upstream(lambda handler: handler.whole(body)) as upstream:
+        client = client_for(upstream.url, "openai", leaked_calls=True)
+        reply = client.chat.completions.create(model="m", stream=stream, **ASK["openai"])
+        said = [e.choices[0].delta for e in reply] if stream else [reply.choices[0].message]
+    parts = [p for s in said for p in (s.content if type(s.content) is list else [text(s.content)])]
+    calls = [json.loads(call.function.arguments) for s in said for call in s.tool_calls or ()]
+    return "".join(part["text"] or "" for part in parts if part["type"] == "text"), calls
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+@pytest.mark.parametrize(("whole", "count", "prose"), TEXTS)
+@pytest.mark.parametrize("at", [3, 16, -20])
+def test_text_in_a_list_of_parts_counts_as_any_other(whole, count, prose, at):
+    head, tail = whole[:at], whole[at:]
+    expected = (whole if prose is None else prose, [MEANT] * count)
+    assert chat_reply(True, [text(head)], tail) == expected
+    assert chat_reply(True, head, [text(tail[:2]), text(tail[2:])]) == expected
+
+
+@each_way
+def test_a_call_in_a_part_that_is_reasoning_is_not_made(stream):
+    draft = {"type": "reasoning", "text": leaked()}
+    assert chat_reply(stream, [draft, text("No.")]) == ("No.", [])
+    for thought in (draft, {"type": "thinking", "thinking": [text(leaked())]}):
+        with pytest.raises(GuardError) as refusal:
+            chat_reply(stream, [thought])
+        assert refusal.value.code == "ambiguous"
+
+
+def test_a_choice_with_both_a_delta_and_a_message_makes_its_call_once():
+    assert chat_reply(True, leaked(), message={"content": leaked()}) == ("", [MEANT])
+    assert chat_reply(False, leaked(), delta={"content": ""}) == ("", [MEANT])
+
+
+@each_way
+def test_a_blank_block_between_words_is_kept(stream):
+    blocks = [text(words) for words in ("I", " ", "pay", f"{leaked()} ", "now.")]
+    body = {"content": blocks, "stop_reason": "end_turn", "usage": {"output_tokens": 1}}
+    if stream:
+        events = [{"type": "message_start", "message": body | {"content": [], "stop_reason": None}}]
+        for index, block in enumerate(blocks):
+            events.append({"type": "content_block_start", "index": index, "content_block": block})
+            events.append({"type": "content_block_stop", "index": index})
+        ending = {"delta": {"stop_reason": "end_turn"}, "usage": body["usage"]}
+        body = sse(*events, {"type": "message_delta", **ending}, {"type": "message_stop"})
+    with Upstream(lambda handler: handler.whole(body)) as upstream:
+        reply = final(client_for(upstream.url, "anthropic", leaked_calls=True), "anthropic", stream)
+
+    assert (text_in(reply), calls_in(reply)) == ("I pay now.", [MEANT])
+
+
+def tool_for(api, name, schema):
+    if api == "anthropic":
+        return {"name": name, "input_schema": schema}
+    function = {"name": name, "parameters": schema}
+    return {"type": "function", **({"function": function} if api == "openai" else function)}
+
+
+@each_api
+@each_way
+def test_a_leaked_decimal_is_not_rounded(api, stream):
+    amount = {"anyOf": [{"type": "number"}, {"type": "string"}]}
+    tools = [tool_for(api, "transfer", {"type": "object", "properties": {"amount": amount}})]
+    digits = "-1.000000000000000001"
+    script = [leaked(f'{{"amount": {digits}}}'), leaked(f'{{"amount": "{digits}"}}')]
+    with ScriptedModel(script) as model:
+        client = client_for(model.url, api, leaked_calls=True, reask=1)
+        assert calls_in(final(client, api, stream, tools=tools)) == [{"amount": digits}]
+
+
+LOOK = {"type": "function", "name": "look"}
+CHAT_LOOK = {"type": "function", "function": {"name": "look"}}
+
+
+@pytest.mark.parametrize(
+    ("api", "choice"),
+    [
+        ("openai", CHAT_LOOK),
+        ("openai", {"type": "allowed_tools", "allowed_tools": {"tools": [CHAT_LOOK]}}),
+        ("responses", LOOK),
+        ("responses", {"type": "allowed_tools", "mode": "auto", "tools": [LOOK]}),
+        ("anthropic", {"type": "tool", "name": "look"}),
+    ],
+)
+@each_way
+def test_a_leaked_call_cannot_get_round_tool_choice(api, choice, stream):
+    tools = [*ASK[api]["tools"], tool_for(api, "look", {"type": "object"})]
+    with ScriptedModel([leaked(), leaked("{}", "look")]) as model:
+        client = client_for(model.url, api, leaked_calls=True, reask=1)
+        assert calls_in(final(client, api, stream, tools=tools, tool_choice=choice)) == [{}]
+
+    assert [error_in(r)["code"] for r in results(model.requests[1]).values()] == ["unknown_tool"]

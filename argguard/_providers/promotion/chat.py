@@ -3,10 +3,12 @@
 import os
 import re
 from base64 import b32encode
+from copy import deepcopy
 
 from argguard._calls.call import Call
 from argguard._calls.endings import ending_of
 from argguard._calls.leaks import LeakedSpans
+from argguard._providers.chat_reasoning import is_reasoning
 from argguard._providers.draft import Json
 from argguard._providers.openai import call_entries
 from argguard._providers.promotion.promoter import (
@@ -23,30 +25,39 @@ _ID_THAT_A_TEMPLATE_NEEDS = re.compile(r"functions\.[\w.-]{1,64}:\d{1,9}|[A-Za-z
 
 
 class ChatPromoter(Promoter):
+    # Some servers send both: a stream's `message` then repeats all the text so far.
+    _said_under = "delta"
+
+    def load(self, reply: Json) -> Json:
+        self._said_under = "message"
+        return super().load(reply)
+
+    def _said(self, payload: Json) -> Json:
+        return _choice(payload).get(self._said_under) or {}
+
     def _id_of(self, call: Call) -> str:
         is_needed = _ID_THAT_A_TEMPLATE_NEEDS.fullmatch(call.id)
         return call.id if is_needed else b32encode(os.urandom(10))[:9].decode()
 
     def _holds_call(self, reply: Json) -> bool:
-        return bool(call_entries(_said(reply)))
+        return bool(call_entries(self._said(reply)))
 
     def _texts_in(self, reply: Json) -> list[tuple[Json, str]]:
-        message = _said(reply)
-        if isinstance(content := message.get("content"), list):
-            return [(part, "text") for part in content if strings(part.get("text"))]
-        return [(message, "content")] if strings(content) else []
+        return _texts_of(self._said(reply))
 
     def _reasoning_in(self, payload: Json) -> list[str]:
-        said = _said(payload)
-        return strings(said.get("reasoning_content") or said.get("reasoning"))
+        said = self._said(payload)
+        thoughts = (part for part in _parts(said) if is_reasoning(part.get("type")))
+        in_parts = [words for thought in thoughts for words in _words_of(thought)]
+        return strings(said.get("reasoning_content") or said.get("reasoning")) or in_parts
 
     def _add_calls(self, reply: Json) -> None:
-        message = _said(reply)
+        message = self._said(reply)
         message.update(content=message.get("content") or None, tool_calls=self._entries())
         _choice(reply)["finish_reason"] = _with_calls(_choice(reply).get("finish_reason"))
 
     def _kind_of(self, event: Json) -> EventRole:
-        if call_entries(_said(event)):
+        if call_entries(self._said(event)):
             return EventRole.CALL
         if _choice(event).get("finish_reason"):
             return EventRole.ENDING
@@ -56,11 +67,12 @@ class ChatPromoter(Promoter):
         )
 
     def _delta_of(self, event: Json) -> str:
-        return "".join(strings(_said(event).get("content")))
+        return "".join(holder[key] for holder, key in self._texts_in(event))
 
     def _split(self, event: Json, length: int) -> tuple[Json, Json]:
         choice, text = _choice(event), self._delta_of(event)
-        head = choice | {"delta": _said(event) | {"content": text[:length]}, "finish_reason": None}
+        said = _with_text(self._said(event), text[:length])
+        head = choice | {"delta": said, "finish_reason": None}
         rest = choice | {"delta": {"content": text[length:]}, "logprobs": None}
         return _envelope(event) | {"choices": [head]}, event | {"choices": [rest]}
 
@@ -68,7 +80,7 @@ class ChatPromoter(Promoter):
         said, endings = [], []
         for event, kind, start, end in queued:
             choice = _choice(event)
-            delta = _said(event) | ({"content": leak.prose(start, end)} if end > start else {})
+            delta = _with_text(self._said(event), leak.prose(start, end))
             if any(delta.values()):
                 piece = choice | {"delta": delta, "finish_reason": None}
                 said.append(_envelope(event) | {"choices": [piece]})
@@ -99,9 +111,28 @@ def _choice(payload: Json) -> Json:
     return choice
 
 
-def _said(payload: Json) -> Json:
-    choice = _choice(payload)
-    return choice.get("delta") or choice.get("message") or {}
+def _parts(said: Json) -> list[Json]:
+    return content if isinstance(content := said.get("content"), list) else []
+
+
+def _texts_of(said: Json) -> list[tuple[Json, str]]:
+    """Content is a string or a list of parts, and Mistral sends both in one stream."""
+    if strings(said.get("content")):
+        return [(said, "content")]
+    parts = (part for part in _parts(said) if not is_reasoning(part.get("type")))
+    return [(part, "text") for part in parts if strings(part.get("text"))]
+
+
+def _with_text(said: Json, text: str) -> Json:
+    said = deepcopy(said) if _parts(said) else dict(said)
+    for holder, key in _texts_of(said):
+        holder[key], text = text, ""
+    return said
+
+
+def _words_of(thought: Json) -> list[str]:
+    body = thought.get("thinking") or thought.get("text")
+    return strings(*(p.get("text") for p in body)) if isinstance(body, list) else strings(body)
 
 
 def _envelope(event: Json) -> Json:

@@ -33,7 +33,7 @@ class MessagesPromoter(Promoter):
         return strings(*(holder.get("thinking") for holder in holders))
 
     def _add_calls(self, reply: Json) -> None:
-        kept = [b for b in reply["content"] if b.get("type") != "text" or b["text"].strip()]
+        kept = [b for b in reply["content"] if b.get("type") != "text" or b["text"]]
         reply["content"] = kept + [_block(call) for call in self._calls]
         reply.update(_with_calls(reply))
 
@@ -60,7 +60,7 @@ class MessagesPromoter(Promoter):
         return events
 
     def _promoted(self, queued: list[Queued], leak: LeakedSpans) -> list[Json]:
-        with_prose = {q.event.get("index") for q in queued if leak.prose(q.start, q.end).strip()}
+        with_prose = {q.event.get("index") for q in queued if leak.prose(q.start, q.end)}
         places: dict[object, int | None] = {}  # None for a block that is left empty.
         blocks, endings, count = [], [], self._blocks_sent
         for event, kind, start, end in queued:

@@ -76,7 +76,7 @@ class ResponsesPromoter(Promoter):
         return sent
 
     def _promoted(self, queued: list[Queued], leak: LeakedSpans) -> list[Json]:
-        with_prose = {_key(q.event) for q in queued if leak.prose(q.start, q.end).strip()}
+        with_prose = {_key(q.event) for q in queued if leak.prose(q.start, q.end)}
         places: dict[object, int | None] = {}  # None for a message that is left empty.
         items, endings, count = [], [], self._items_sent
         for event, kind, start, end in queued:
@@ -144,7 +144,7 @@ def _texts_of(items: Iterable[Json]) -> list[tuple[Json, str]]:
 
 def _is_empty_message(item: Json) -> bool:
     parts = item.get("content") or ()
-    return item.get("type") == "message" and not any(p.get("text", "…").strip() for p in parts)
+    return item.get("type") == "message" and not any(p.get("text", "…") for p in parts)
 
 
 def _item(call: Call) -> Json:

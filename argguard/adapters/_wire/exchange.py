@@ -310,7 +310,10 @@ class Exchange:
             error = ending_error(own_ending(sent, reader.ending))
             call = Call(sent.id or new_call_id(), sent.name, {}, (), error)
             return CheckedCall(call, draft.text, False)
-        checked = self._policy.check(replace(sent, name=name), self._schemas, reader.ending)
+        written = self._promoter.written(draft) if self._promoter and sent.reading else ""
+        checked = self._policy.check(
+            replace(sent, name=name), self._schemas, reader.ending, leaked_text=written
+        )
         call = checked.call
         if sent.reading:
             call = replace(call, name=name, repairs=(_LEAKED, *call.repairs))
