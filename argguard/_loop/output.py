@@ -38,13 +38,14 @@ class Output:
         self.schema: Any = deepcopy(pipeline.schema)  # A client may edit what it is handed.
         self.key: str | None = None
         self.mode = mode
+        self._offers_null = False  # Whether the schema lets null stand for a key that is left out.
         if mode == "tool":
             self.schema, self.key = as_object(pipeline.schema)
         elif mode != "prompt":
             provider = "openai" if api == "responses" else api
             try:
                 self.schema, self.key = as_object(pipeline.schema, provider)
-                self.mode = "native"
+                self.mode, self._offers_null = "native", provider == "openai"
             except ValueError:
                 if mode == "native":
                     raise
@@ -64,7 +65,9 @@ class Output:
             return None, None, (), error
         data, value, repairs, error = self._pipeline.read(self._unwrapped(raw), self._context)
         # Only a strict subset makes a model write null for a key that it would leave out.
-        if error and self.mode == "native" and _drop_nulls(data, self._pipeline.shape):
+        # Where it offers that null, a before validator must not make a value of it.
+        may_drop = self._offers_null or (error and self.mode == "native")
+        if may_drop and _drop_nulls(data, self._pipeline.shape):
             data, value, _, error = self._pipeline.read(json.dumps(data), self._context)
         return data, value, repairs, error and about_answer(error)
 

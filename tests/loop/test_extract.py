@@ -7,11 +7,11 @@ import json
 import subprocess
 import sys
 from decimal import Decimal
-from typing import Literal
+from typing import Annotated, Literal
 
 import openai
 import pytest
-from pydantic import BaseModel, ValidationInfo, field_validator
+from pydantic import BaseModel, BeforeValidator, ValidationInfo, field_validator
 
 import argguard
 from argguard import GuardError
@@ -187,6 +187,14 @@ def test_the_null_of_a_strict_mode_is_a_key_left_out():
     error, _ = ask(['{"name": "Jo", "age": null}'], retries=0)
 
     assert (got, error.problems[0].code) == ([Cat(kind="cat", lives=9)], "type")
+
+
+def test_a_before_validator_makes_no_value_of_the_null_of_a_strict_mode():
+    class Plan(BaseModel):
+        dry_run: Annotated[bool, BeforeValidator(lambda said: said in (True, "yes"))] = True
+
+    assert ask(['{"dry_run": null}'], Plan)[0].dry_run is True
+    assert ask(['{"dry_run": null}'], Plan, mode="prompt")[0].dry_run is False
 
 
 def test_auto_uses_the_prompt_for_what_the_native_mode_cannot_say():

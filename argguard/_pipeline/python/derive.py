@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pydantic import PydanticInvalidForJsonSchema, TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema, SkipJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, SkipJsonSchema, WithJsonSchema
 from pydantic_core import PydanticOmit, SchemaValidator
 
 from argguard._pipeline.numbers import DECIMAL_KEYWORD
@@ -24,6 +24,7 @@ from argguard._pipeline.schema.nodes import (
     subschemas,
 )
 from argguard._pipeline.schema.patterns import backtracks, compile_python_pattern
+from argguard._pipeline.schema.shape import shape_of
 from argguard._pipeline.schema.spelling import standard_copy
 from argguard._pipeline.schema.validator import Check, FailedCheck, Validator
 from argguard._pipeline.strict import is_strict_json, parse_strictly
@@ -34,6 +35,8 @@ _SCALARS = {"int": "integer", "float": "number", "bool": "boolean"}
 _MAPPINGS = ("dict", "ordered-dict", "counter", "frozendict")
 _PATH_FORMATS = ("path", "file-path", "directory-path")
 _WRAPPERS = ("function-after", "function-before", "function-wrap", "nullable", "default")
+_TRANSFORMS = ("strip_whitespace", "to_lower", "to_upper")
+_COMBINES = frozenset({"anyOf", "oneOf", "allOf", "$ref"})
 _OBJECTS = ("model", "dataclass", "typed-dict")
 # While pydantic generates, nodes are only marked, as a type's own hooks expect its usual form.
 _WIDENED = "x-argguard-widened"
@@ -116,8 +119,10 @@ class _CheckedSchema(ShownSchema):
         finally:
             self._generating.pop()
         if schema.get("custom_error_type") == "byte_size":  # Text becomes a number on purpose.
-            return {"type": ["string", "integer"], "minimum": 0}
+            return self._with({"type": ["string", "integer"], "minimum": 0}, exactness.BYTE_SIZE)
         self.traits.update(_traits_of(schema))
+        if _is_secret(schema):
+            node = {**node, "writeOnly": True}
         if is_input_validator(schema):
             return self._input_validator(schema, node)
         if schema["type"] == "enum" and (check := exactness.found_by_missing(schema)):
@@ -158,16 +163,34 @@ class _CheckedSchema(ShownSchema):
 
     def _generate_even_if_hidden(self, schema: Any) -> Node:
         """`SkipJsonSchema` hides a field or a branch from the schema, but pydantic takes it."""
-        metadata = schema.get("metadata") or {}
-        hooks = metadata.get("pydantic_js_annotation_functions", ())
-        kept = [h for h in hooks if type(getattr(h, "__self__", None)) is not SkipJsonSchema]
-        if len(kept) == len(hooks):
-            return super().generate_inner(schema)
-        shown = {**schema, "metadata": {**metadata, "pydantic_js_annotation_functions": kept}}
+        if (shown := _without_hook(schema, SkipJsonSchema)) is schema:
+            return self._generate_even_if_replaced(schema)
         try:
-            return super().generate_inner(shown)
+            return self._generate_even_if_replaced(shown)
         except PydanticInvalidForJsonSchema:
             raise PydanticOmit from None
+
+    def _generate_even_if_replaced(self, schema: Any) -> Node:
+        """What `WithJsonSchema` leaves unsaid is the type's own, unless it asks for other types."""
+        written = super().generate_inner(schema)
+        plain = _without_hook(schema, WithJsonSchema)
+        if plain is schema or not _COMBINES.isdisjoint(written):
+            return written
+        try:
+            own = super().generate_inner(plain)
+        except (PydanticInvalidForJsonSchema, PydanticOmit):
+            return written
+        asked = {k: written[k] for k in ("type", "enum", "const") if k in written}
+        if asked and not shape_of(asked).types <= self._types_of(own):
+            return written
+        return {**own, **written}
+
+    def _types_of(self, node: Node) -> frozenset[str]:
+        node = self._described(node)
+        if "anyOf" in node:
+            branches = (branch for branch in node["anyOf"] if isinstance(branch, dict))
+            return frozenset().union(*map(self._types_of, branches))
+        return shape_of({k: node[k] for k in ("type", "enum", "const") if k in node}).types
 
     def _input_validator(self, schema: Any, node: Node) -> Node:
         self.traits.add("input-validator")
@@ -208,12 +231,16 @@ class _CheckedSchema(ShownSchema):
     def union_schema(self, schema: Any) -> Node:
         choices = [c[0] if isinstance(c, tuple) else c for c in schema["choices"]]
         is_pydantics = schema.get("custom_error_type") in ("path_type", "byte_size")
-        if is_pydantics or all(map(_is_plain_scalar, choices)):
+        # Only the smart mode prefers the scalar that needs no conversion.
+        is_smart = schema.get("mode", "smart") == "smart"
+        if is_pydantics or (is_smart and all(map(_is_plain_scalar, choices))):
             return super().union_schema(schema)
         return self._union(dict(enumerate(choices)))
 
     def tagged_union_schema(self, schema: Any) -> Node:
-        return self._union(schema["choices"])
+        node, key = self._union(schema["choices"]), schema["discriminator"]
+        # pydantic needs the tag, even where it has a default.
+        return {**node, "required": [key]} if isinstance(key, str) else node
 
     def _union(self, choices: dict[Any, Any]) -> Node:
         branches = {}
@@ -267,6 +294,8 @@ class _CheckedSchema(ShownSchema):
         named = node.get("format")
         if named in _PATH_FORMATS and "allOf" not in node:
             return self._with(node, exactness.PATH)
+        if named in exactness.ENCODINGS and "function" in schema and is_pydantics_own(schema):
+            return self._with(node, exactness.ENCODINGS[named])
         is_own = schema["type"] == "url" or ("function" in schema and is_pydantics_own(schema))
         if named in ("uri", "email") and is_own:
             return self._or_accepted(node, "format", SchemaValidator(schema).isinstance_python)
@@ -319,7 +348,14 @@ class _CheckedSchema(ShownSchema):
             node = {**node, "propertyNames": self._with({}, exactness.SPELLINGS[kind])}
         if kind in ("float", "decimal", "uuid", "datetime", "time", "timedelta"):
             return self._with(node, exactness.distinct_keys(kind))
+        if kind == "str" and (transforms := self._transforms(_innermost(keys))):
+            return self._with(node, exactness.distinct_keys("str", **transforms))
         return node if kind == "any" else self._hashed(keys, node, "maxProperties")
+
+    def _transforms(self, schema: Any) -> dict[str, bool]:
+        configured = self._config.config_dict
+        wanted = (name for name in _TRANSFORMS if schema.get(name, configured.get(f"str_{name}")))
+        return dict.fromkeys(wanted, True)
 
     def _json_text(self, node: Node) -> Node:
         compiled: list[Validator] = []
@@ -362,6 +398,11 @@ class _CheckedSchema(ShownSchema):
                 node["required"].remove(listed)
             names = list(dict.fromkeys(path[0] for path in paths))
             node = self._with(node, exactness.one_name(names, required))
+        if self._config.extra in ("ignore", "allow"):
+            for name, required, field in named_required_fields:
+                aliases = [path[0] for path in self._paths_of(name, field.get("validation_alias"))]
+                if not required and name not in properties and name not in aliases:
+                    node = self._with(node, exactness.not_by_name(name, aliases))
         return node
 
     def _paths_of(self, name: str, alias: Any) -> list[list[Any]]:
@@ -379,6 +420,24 @@ def _traits_of(schema: Any) -> Iterator[str]:
     yield schema["type"]
     if schema.get("strict") or schema.get("config", {}).get("strict"):
         yield "strict"
+    if schema.get("config", {}).get("extra_fields_behavior") == "ignore":
+        yield "ignores-keys"
+
+
+def _without_hook(schema: Any, annotation: type) -> Any:
+    """`schema` as if it lacked this annotation. It is the same object if it does."""
+    metadata = schema.get("metadata") or {}
+    hooks = metadata.get("pydantic_js_annotation_functions", ())
+    kept = [hook for hook in hooks if type(getattr(hook, "__self__", None)) is not annotation]
+    if len(kept) == len(hooks):
+        return schema
+    return {**schema, "metadata": {**metadata, "pydantic_js_annotation_functions": kept}}
+
+
+def _is_secret(schema: Any) -> bool:
+    """pydantic marks `SecretStr` as `writeOnly`, but not `Secret[int]`."""
+    serializer = schema.get("serialization", {}).get("function")
+    return getattr(serializer, "__name__", "") == "_serialize_secret"
 
 
 def _is_plain_scalar(schema: Any) -> bool:

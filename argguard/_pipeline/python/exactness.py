@@ -74,6 +74,15 @@ SPELLINGS: dict[str, Check] = {
     "bool": _spelled("true|false", '"true" or "false"'),
 }
 PATH = _spelled(".+", "a path that is not empty")
+# pydantic reads only the start, and makes one byte of "1,500 KB".
+BYTE_SIZE = _spelled(
+    r"\s*+(\d++(\.\d++)?|\.\d++)\s*+[A-Za-z]*+\s*+", "a size in the form <number><unit>"
+)
+# By format. Python's decoder skips other characters, and may stop at the first padding.
+ENCODINGS = {
+    "base64": _spelled(r"[A-Za-z0-9+/\s]*+[=\s]*+", "base64 text"),
+    "base64url": _spelled(r"[-\w+/\s]*+[=\s]*+", "base64url text"),
+}
 
 
 def fits_a_float(value: Any) -> FailedCheck | None:
@@ -89,9 +98,9 @@ def is_exact_in_binary(value: Any) -> FailedCheck | None:
     return None
 
 
-def distinct_keys(core_type: str) -> Check:
+def distinct_keys(core_type: str, **settings: Any) -> Check:
     """Keys such as "1" and "1.0" would become one, and an entry would be lost."""
-    read = SchemaValidator({"type": core_type}).validate_python
+    read = SchemaValidator({"type": core_type, **settings}).validate_python
     crowding = spread_hashes(core_type)
 
     def check(value: Any) -> FailedCheck | None:
@@ -156,6 +165,17 @@ def found_by_missing(schema: Any) -> Check | None:
             return fault if is_taken_for_a_number or read(value) != cls._missing_(value) else None
         except Exception:  # The author's method may raise anything for a value that it rejects.
             return fault
+
+    return check
+
+
+def not_by_name(name: str, aliases: Sequence[str]) -> Check:
+    """Where other keys are let in, a field's own name would lose against its default."""
+    fault = Fault("unknown_key", f"unknown key; did you mean {listing(aliases[:1])}?", name)
+
+    def check(value: Any) -> Fault | None:
+        is_named = isinstance(value, dict) and name in value
+        return fault if is_named and value.keys().isdisjoint(aliases) else None
 
     return check
 

@@ -35,7 +35,9 @@ class PythonTarget:
         self.validator.backtracks |= "timed" in checked.traits
         self.has_decimals = "decimal" in checked.traits
         # With these, data that the schema lets through may still be refused for its types.
-        self.has_input_validators = bool(checked.validators)
+        self.has_input_validators = bool(
+            checked.validators or (checked.unions and "ignores-keys" in checked.traits)
+        )
         self.build = builder_for(self._adapter, checked, self.validator)
 
     def dump(self, value: Any) -> str:

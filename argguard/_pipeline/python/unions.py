@@ -10,10 +10,11 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import ValidationError, core_schema, to_json
 
 from argguard._pipeline.numbers import DECIMAL_KEYWORD
 from argguard._pipeline.python.core import Core
+from argguard._pipeline.python.handover import refusal_unless_fit
 from argguard._pipeline.schema.nodes import Node
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.schema.validator import Validator
@@ -43,12 +44,16 @@ class Gates:
         self._recurs = recurs
         self._has_decimals = "decimal" in traits
         self._gets_made_values = "input-validator" in traits
+        self._ignores_keys = "ignores-keys" in traits
 
     def around(self, choice: Core, branch: Node) -> Core:
-        """A tagged union with one tag, since that hands JSON on without making Python of it."""
+        """A tagged union, since that hands JSON on without making Python of it."""
         return {
             "type": "tagged-union",
-            "choices": {"(open)": choice},
+            "choices": {
+                "(open)": choice,
+                "(refused)": core_schema.no_info_plain_validator_function(self._refuse),
+            },
             "discriminator": self._gate(branch),
             "custom_error_type": CLOSED_GATE,
             "custom_error_message": "fits none of the allowed forms",
@@ -57,7 +62,9 @@ class Gates:
     def _gate(self, branch: Node) -> Callable[[Any], str | None]:
         def gate(value: Any) -> str | None:
             try:
-                return "(open)" if self._is_open(branch, value) else None
+                if not self._is_open(branch, value):
+                    return None
+                return "(refused)" if self._ignores_keys and self._mistake(value) else "(open)"
             except (ValueError, TypeError):  # No JSON data, so a validator has made it.
                 return "(open)"
 
@@ -73,6 +80,28 @@ class Gates:
         if self._recurs and isinstance(value, dict | list) and not _afford(value):
             return branch is min(self._fitting(value), key=lambda b: shape_of(b).distance(value))
         return True
+
+    def _mistake(self, value: Any) -> ValidationError | None:
+        """The problems of a branch that fails only at keys which all fitting branches would drop.
+
+        The model meant that branch: `{"name": "a", "amount": "5"}` is more than a name.
+        """
+        if not isinstance(value, dict):
+            return None
+        shape_of = self._validator.shape.of
+        dropped = set(value)
+        for fitting in self._fitting(value):
+            dropped -= set(shape_of(fitting).keys or value)
+        for branch in self._branches:
+            if dropped.isdisjoint(shape_of(branch).keys):
+                continue
+            refusal = refusal_unless_fit(self._validator, branch, value)
+            if refusal and all(not dropped.isdisjoint(e["loc"][:1]) for e in refusal.errors()):
+                return refusal
+        return None
+
+    def _refuse(self, value: Any) -> None:
+        raise self._mistake(value) or ValueError("fits none of the allowed forms")
 
     def _fitting(self, value: Any) -> list[Node]:
         return [branch for branch in self._branches if self._validator.fits(branch, value)]

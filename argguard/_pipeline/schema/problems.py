@@ -133,6 +133,10 @@ def _is_optional(key: str | int, holder: Shape) -> bool:
 
 
 def _unknown(key: str, holder: dict[str, Any], shape: Shape) -> str:
+    # The key may belong to another branch of a union, which comes just as close.
+    own = next((branch for branch in shape.branches if key in branch.properties), None)
+    if own and (foreign := [k for k in holder if k in shape.keys and not own.declares(k)]):
+        return f"cannot be sent together with {listing(foreign, 160)}"
     if meant := _required_meant_by(key, holder, shape):
         return f"unknown key; did you mean {show(meant)}?"
     return unknown_key(key, shape.keys, holder)

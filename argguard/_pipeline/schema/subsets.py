@@ -278,7 +278,8 @@ class _SubsetWriter:
             if member is not False
         }
         if self._subset.requires_every_key:
-            properties = {k: v if k in required else _or_null(v) for k, v in properties.items()}
+            optional = [k for k in properties if k not in required and not _is_tag(members[k])]
+            properties |= {key: _or_null(properties[key]) for key in optional}
             required = list(properties)
         if not isinstance(extra, bool):
             extra = self._rewrite(extra, (*path, "*"))
@@ -364,6 +365,14 @@ def _described(said: Node, rest: Node) -> Node:
     if description := "\n\n".join(filter(None, lines)):
         said["description"] = description
     return said
+
+
+def _is_tag(member: Any) -> bool:
+    """A key whose one value is its default. Null there would hide which branch was meant."""
+    if not isinstance(member, dict) or "default" not in member:
+        return False
+    choices = [member["const"]] if "const" in member else member.get("enum")
+    return bool(choices == [member["default"]])
 
 
 def _or_null(node: Node) -> Node:
