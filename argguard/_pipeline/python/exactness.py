@@ -171,9 +171,9 @@ def found_by_missing(schema: Any) -> Check | None:
 
 def not_by_name(name: str, aliases: Sequence[str]) -> Check:
     """Where other keys are let in, a field's own name would lose against its default."""
-    fault = Fault("unknown_key", f"unknown key; did you mean {listing(aliases[:1])}?", name)
+    fault = FailedCheck("unknown_key", f"unknown key; did you mean {listing(aliases[:1])}?", name)
 
-    def check(value: Any) -> Fault | None:
+    def check(value: Any) -> FailedCheck | None:
         is_named = isinstance(value, dict) and name in value
         return fault if is_named and value.keys().isdisjoint(aliases) else None
 
