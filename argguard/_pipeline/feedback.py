@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from argguard._pipeline.wording import clip, printable, show
+from argguard._pipeline.wording import clip, printable, show, unescaped
 
 Feedback = Literal["json", "text"]
 
@@ -20,7 +20,7 @@ _FAILED_CALL = re.compile(r"The call(?: to [^\n]{1,100}?)? (?:was not run|failed
 # `unknown key; did you mean "city"?`: a problem that one rename would fix.
 _MISSPELLED = re.compile(r'unknown key; did you mean (".*")\?')
 # `must be an integer`: a message that reads on from its subject, as a validator's need not.
-_PREDICATE = re.compile(r"(?:must|is|has|fits|does) ")
+_PREDICATE = re.compile(r"(?:must|is|has|fits|does|wraps|cannot be sent) ")
 _ANSWER_WORDS = {
     "the arguments": "the answer",
     "call again": "answer again",
@@ -98,7 +98,7 @@ def _instruction(error: Mapping[str, Any], name: str) -> str:
 def _problem_line(problem: Mapping[str, Any], noun: str) -> str:
     """One problem as a sentence. `noun` is what a key is to the model: an argument, or a key."""
     path, code, message = problem["path"].removeprefix("/"), problem["code"], problem["message"]
-    place = f"{noun} {show(path, 300)}"
+    place = f"{noun} {show(unescaped(path), 300)}"
     if "line" in problem:
         within = f", in the {place}" if path else ""
         line = f"At line {problem['line']}, column {problem['column']}{within}: {message}"
@@ -109,7 +109,7 @@ def _problem_line(problem: Mapping[str, Any], noun: str) -> str:
     elif code == "unknown_key" and (misspelled := _MISSPELLED.fullmatch(message)):
         # Told to rename a key, a small model may send the new name as its value too.
         line = f"There is no {place}; it is named {misspelled[1]}"
-    elif code == "unknown_key":
+    elif code == "unknown_key" and message.startswith("unknown key"):
         line = f"There is no {place}{message.removeprefix('unknown key')}"
     else:
         line = f"The {place}{' ' if _PREDICATE.match(message) else ': '}{message}"

@@ -11,12 +11,34 @@ Words = tuple[str, ...]
 
 # The words of `getHTTPStatus2` or `get-http_status.2`, in any script.
 _WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
-# Words that a model adds or drops without meaning another thing: `weather` for `get_weather`.
-_FILLERS = frozenset({"get", "tool", "tools", "function", "functions", "api", "the"})
+# Words that a model adds or drops without meaning another thing: `weather_tool` for `weather`.
+_FILLERS = frozenset({"tool", "tools", "function", "functions", "api", "the"})
+# With one of these, the order of two words is no part of the meaning, as it is in `usd_eur`.
+_VERBS = frozenset(
+    {"read", "write", "list", "create", "delete", "update", "search", "send", "add", "remove"}
+    | {"set", "run", "edit", "open", "close", "find", "fetch"}
+)
 # `tags` is not what `exclude_tags` or `max_tags` meant.
 _QUALIFIERS = frozenset(
     {"not", "no", "non", "exclude", "excluded", "without", "skip", "ignore", "min", "max", "old"}
+    | {"new", "parent", "child", "start", "end", "first", "last", "previous", "next", "reply"}
 )
+# Last words that leave a key what it was. Any other may be a unit or another thing: `amount_cents`.
+_LABELS = frozenset({"name", "value", "text", "string"})
+# Other beginnings of a word may be words of their own: `count` is not `country`.
+_SHORT_FOR = {
+    "addr": "address",
+    "desc": "description",
+    "dest": "destination",
+    "dir": "directory",
+    "expr": "expression",
+    "lang": "language",
+    "lat": "latitude",
+    "lon": "longitude",
+    "num": "number",
+    "org": "organization",
+    "repo": "repository",
+}
 _LONGEST_NAME = 200
 _SHORTEST_TYPO = 4  # In a shorter word, one letter is another word: "get" and "set".
 _SHORTEST_SUBSTITUTION = 6  # "list" and "last", "write" and "white".
@@ -30,6 +52,11 @@ def meant_name(name: str, declared: Iterable[str]) -> str | None:
 def meant_required_key(key: str, missing: Iterable[str]) -> str | None:
     """As `meant_name`. Since these keys must be sent, `city_name` or `desc` is close enough."""
     return _only_match(key, missing, (_is_respelled, _has_one_typo, _is_longer_or_shorter))
+
+
+def meant_choice_key(key: str, missing: Iterable[str]) -> str | None:
+    """For keys that have the sent value among their choices, any added word is close enough."""
+    return _only_match(key, missing, (_adds_words,))
 
 
 def _only_match(
@@ -50,10 +77,16 @@ def _words(name: str) -> Words:
 
 def _is_respelled(sent: Words, declared: Words) -> bool:
     """`dryRun` for `dry_run`, `weather` for `get_weather`, `file_read` for `read_file`."""
-    ours, theirs = ([w for w in words if w not in _FILLERS] or words for words in (sent, declared))
-    # In a longer name the order may be the meaning: `usd_to_eur`.
-    is_swapped = len(ours) == 2 and sorted(ours) == sorted(theirs)
-    return is_swapped or "".join(sent) == "".join(declared) or "".join(ours) == "".join(theirs)
+    # A model may leave "get" out. Where it adds one, it means to read: `get_refund` is no `refund`.
+    fillers = _FILLERS | {"get"} if "get" in declared else _FILLERS
+    ours, theirs = ([w for w in words if w not in fillers] or words for words in (sent, declared))
+    is_swapped = len(ours) == 2 and sorted(ours) == sorted(theirs) and not _VERBS.isdisjoint(ours)
+    return is_swapped or _joined(sent) == _joined(declared) or _joined(ours) == _joined(theirs)
+
+
+def _joined(words: Iterable[str]) -> str:
+    """The words as one, with numbers kept apart: `v1_1` is not `v11`."""
+    return "".join(f"{word}." if word.isdigit() else word for word in words)
 
 
 def _has_one_typo(sent: Words, declared: Words) -> bool:
@@ -66,7 +99,7 @@ def _has_one_typo(sent: Words, declared: Words) -> bool:
 def _is_typo(one: str, other: str) -> bool:
     """A plural, or one letter added, dropped, swapped or replaced, but never the first."""
     short, long = sorted((one, other), key=len)
-    if long in (f"{short}s", f"{short[:-1]}ies"):
+    if len(short) > 1 and long in (f"{short}s", f"{short[:-1]}ies"):  # "ms" is no plural.
         return True
     if len(long) < _SHORTEST_TYPO or short[0] != long[0] or long.isdigit():
         return False
@@ -78,8 +111,13 @@ def _is_typo(one: str, other: str) -> bool:
 
 
 def _is_longer_or_shorter(sent: Words, declared: Words) -> bool:
-    if len(sent) == len(declared) == 1:
-        short, long = sorted((*sent, *declared), key=len)
-        return len(short) >= 3 and long.startswith(short)
+    """`desc` and `description`, `city` and `city_name`, or `path` and `file_path`."""
+    short, long = sorted((_joined(sent), _joined(declared)), key=len)
+    if _SHORT_FOR.get(short) == long or any(short + label == long for label in _LABELS):
+        return True
+    return sent[-1] == declared[-1] and _adds_words(sent, declared)
+
+
+def _adds_words(sent: Words, declared: Words) -> bool:
     fewer, more = sorted((set(sent), set(declared)), key=len)
     return fewer < more and _QUALIFIERS.isdisjoint(more - fewer)

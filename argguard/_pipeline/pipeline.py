@@ -15,6 +15,7 @@ from argguard._pipeline.result import Repair
 from argguard._pipeline.schema import patterns
 from argguard._pipeline.schema.closed_objects import close_objects, has_open_objects
 from argguard._pipeline.schema.nodes import Node, own_copy
+from argguard._pipeline.schema.secrets import at_public_place
 from argguard._pipeline.schema.spelling import standard_copy
 from argguard._pipeline.schema.validator import Validator
 from argguard._pipeline.strict import parse_strictly, survey
@@ -105,7 +106,7 @@ class Pipeline:
         try:
             encoded, data, repairs = self._parse(raw)
         except GuardError as error:
-            return None, None, (), error.with_traceback(None)
+            return None, None, (), self._without_secret_keys(error).with_traceback(None)
         if self._reshapes:
             return self._validate_reshaped(encoded, data, repairs, raw, context)
         return self._validate(data, repairs, context)
@@ -129,7 +130,7 @@ class Pipeline:
             floats = survey(data, self._max_depth)
             data = self._inspection.of_numbers(encoded, data, self.shape, floats)
         except GuardError as error:
-            return None, None, (), error
+            return None, None, (), self._without_secret_keys(error)
         except ValueError:  # NaN or a lone surrogate, which `read` puts into words.
             return self.read(data, context)
         return self._validate(data, (), context)
@@ -137,7 +138,11 @@ class Pipeline:
     def to_text(self, raw: Any) -> str:
         """`raw` as strict JSON text that the target accepts, with its digits as written."""
         patterns.start_clock(self.options.limits.pattern_timeout)
-        encoded, data, repairs = self._parse(raw)
+        try:
+            encoded, data, repairs = self._parse(raw)
+        except GuardError as refusal:
+            self._without_secret_keys(refusal)
+            raise
         if self._reshapes:
             data, _, all_repairs, error = self._validate_reshaped(encoded, data, repairs, raw, None)
         else:
@@ -198,7 +203,7 @@ class Pipeline:
             if not valid:
                 raise error_listing(self._problems(data), self.options.limits.max_problems)
         except GuardError as error:
-            return data, None, repairs, error.with_traceback(None)
+            return data, None, repairs, self._without_secret_keys(error).with_traceback(None)
         if self._build is None:
             return data, data, repairs, None
         try:
@@ -211,6 +216,13 @@ class Pipeline:
             assert self._python is not None
             most = self.options.limits.max_problems
             return data, None, repairs, self._python.refusal(cause, data, most)
+
+    def _without_secret_keys(self, error: GuardError) -> GuardError:
+        """Any stage may find a problem inside a secret, whose keys are secret too."""
+        for validator in self._validators:
+            if validator.has_secrets:
+                error.problems = tuple(at_public_place(p, validator.shape) for p in error.problems)
+        return error
 
     def _key_problems(self, data: Any) -> Iterator[Problem]:
         return unknown_keys.key_problems(data, self.shape, self._closed, self._suspects)

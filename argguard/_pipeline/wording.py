@@ -36,6 +36,11 @@ def pointer(steps: Iterable[object]) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
+def unescaped(step: str) -> str:
+    """A part of a JSON Pointer as the model wrote it."""
+    return step.replace("~1", "/").replace("~0", "~")
+
+
 def folded(name: str) -> str:
     """`name` without case or separators: `dry_run` and `dryRun` fold alike."""
     return "".join(filter(str.isalnum, name)).casefold()

@@ -1,6 +1,9 @@
 """A message says what to send, and a hint is right or absent."""
 
+import json
+
 import pytest
+from pydantic import BaseModel, SecretStr, model_validator
 
 import argguard
 
@@ -26,6 +29,7 @@ TOOLS = ["set_timer", "get_forecast", "read_file", "lock_door", "usd_to_eur", "l
         ("last_orders", None),
         ("eur_to_usd", None),
         ("delete_file", None),
+        ("get_list_orders", None),
         ("", None),
     ],
 )
@@ -108,3 +112,90 @@ def test_only_an_optional_key_may_be_left_out():
 @pytest.mark.parametrize(("word", "hinted"), [("In Progress", True), ("deactivate", False)])
 def test_a_choice_is_suggested_only_if_the_model_wrote_it(word, hinted):
     assert ("did you mean" in str(problems({"city": "Rome", "mode": word}))) is hinted
+
+
+@pytest.mark.parametrize(
+    ("sent", "declared", "hinted"),
+    [
+        ("path", "file_path", True),
+        ("file_path", "path", True),
+        ("file", "filename", True),
+        ("desc", "description", True),
+        ("amount", "amount_cents", False),
+        ("timeout_ms", "timeout", False),
+        ("timeout_m", "timeout_ms", False),
+        ("user", "user_id", False),
+        ("parent_id", "id", False),
+        ("count", "country", False),
+        ("time", "timezone", False),
+        ("usd_eur", "eur_usd", False),
+        ("v1_1", "v11", False),
+    ],
+)
+def test_a_key_that_may_be_another_thing_gets_no_hint(sent, declared, hinted):
+    schema = {"properties": {declared: {}}, "required": [declared]}
+
+    assert ("did you mean" in str(problems({sent: 5}, schema))) is hinted
+
+
+@pytest.mark.parametrize(("value", "hinted"), [("A3", True), ("large", False)])
+def test_a_choice_shows_which_key_was_meant(value, hinted):
+    schema = {"properties": {"paper": {"enum": ["A3", "A4"]}}, "required": ["paper"]}
+
+    assert ("did you mean" in str(problems({"paper_size": value}, schema))) is hinted
+
+
+@pytest.mark.parametrize(("sent", "choice"), [("UTC-5", "UTC5"), ("size 1-10", "size 110")])
+def test_a_sign_or_a_range_is_no_separator(sent, choice):
+    assert "did you mean" not in str(argguard.check(json.dumps(sent), {"enum": [choice]}).error)
+
+
+@pytest.mark.parametrize(
+    ("data", "line"),
+    [
+        ({"args": {"city": "Rome"}}, 'The argument "args" wraps the arguments; send them'),
+        ({"city": "Rome", "km/h": 1}, 'There is no argument "km/h"; the keys are'),
+    ],
+)
+def test_the_text_names_a_key_as_it_was_sent(data, line):
+    assert line in argguard.check(data, TRIP, extra="closed").error.to_text()
+
+
+def test_the_text_does_not_deny_a_key_of_another_branch():
+    branches = [{"properties": {key: {}}, "additionalProperties": False} for key in "ab"]
+    text = argguard.check({"a": 1, "b": 2}, {"anyOf": branches}).error.to_text()
+
+    assert '" cannot be sent together with "' in text
+    assert "There is no" not in text
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        '{"hunter2": 1, "hunter2": 2}',
+        '{"hunter2": 1e999}',
+        '{"hunter2": NaN}',
+        '{"hunter2": x}',
+        '[{"hunter2": x}]',
+        '"wrong"',
+    ],
+)
+def test_no_stage_shows_the_keys_or_choices_of_a_secret(secret):
+    schema = {"properties": {"keys": {"items": {"writeOnly": True, "const": "hunter2"}}}}
+    error = argguard.check(f'{{"keys": [{secret}]}}', schema).error
+
+    assert error.problems[0].path.startswith("/keys/0")
+    assert "hunter2" not in error.to_json() + error.to_text()
+
+
+@pytest.mark.parametrize("spell", [json.dumps, lambda data: data["password"].upper()])
+def test_a_secret_is_known_in_another_case_or_as_json(spell):
+    class Login(BaseModel):
+        password: SecretStr
+
+        @model_validator(mode="before")
+        @classmethod
+        def refuse(cls, data):
+            raise ValueError(f"bad login: {spell(data)}")
+
+    assert "withheld" in argguard.check({"password": 'hunter"é'}, Login).error.to_text()

@@ -9,11 +9,11 @@ from typing import Any
 from jsonschema import ValidationError
 
 from argguard._pipeline.errors import GuardError, Problem
-from argguard._pipeline.hints import meant_name, meant_required_key
+from argguard._pipeline.hints import meant_choice_key, meant_name, meant_required_key
 from argguard._pipeline.schema.explain import OutOfBudget, Walk, errors_in
 from argguard._pipeline.schema.formats import ASSERTED
 from argguard._pipeline.schema.nodes import CHECK_KEYWORD
-from argguard._pipeline.schema.secrets import may_echo, public_part
+from argguard._pipeline.schema.secrets import is_secret, may_echo, public_part
 from argguard._pipeline.schema.shape import ALL_TYPES, Shape
 from argguard._pipeline.schema.validator import Validator
 from argguard._pipeline.values import Path
@@ -24,7 +24,8 @@ RawProblem = tuple[Path, str, str]  # Where, the code and the message.
 Filter = Callable[[str, Path, Any, Any], bool]
 
 _MOST_KEYS_COMPARED = 50  # Undeclared keys of one object, in the search for a misspelled one.
-_SEPARATORS = re.compile(r"(?<=\w)[ _-](?=\w)")  # As in "in-progress", but not "-1".
+# As in "in-progress" and "level 2", but not "UTC-5" or "1 10".
+_SEPARATORS = re.compile(r"(?<=\w)[ _-](?=[^\W\d])|(?<=[^\W\d])[ _](?=\d)")
 _SHORTEST_WORD = 3  # In a shorter word case is meaning: "Mb" is not "mb".
 _ABOUT_THE_KEY = ("required", "unknown_key", "false", "propertyNames", "repeated_key")
 _BOUNDS = {
@@ -123,6 +124,8 @@ def _finding(
     if error.validator == "required":
         return _missing(path, holder, shape, closed)
     code, message = _describe(error, not validator.has_secrets or may_echo(path, root))
+    if code in ("enum", "const") and is_secret(path, root):
+        message = "is not an allowed value"  # The choices are the secret.
     if path and code not in _ABOUT_THE_KEY and _is_optional(path[-1], shape):
         message += " Or leave this key out" if message.endswith("?") else "; or leave this key out"
     return path, code, message
@@ -147,6 +150,8 @@ def _required_meant_by(key: str, holder: dict[str, Any], shape: Shape) -> str | 
     missing = [name for name in required if name not in holder]
     meant = meant_name(key, [name for name in {**shape.keys, **required} if name not in holder])
     meant = meant or meant_required_key(key, missing)
+    if meant is None and isinstance(value := holder[key], str):
+        meant = meant_choice_key(key, [k for k in missing if value in shape.child(k).words])
     return meant if meant in missing else None
 
 
