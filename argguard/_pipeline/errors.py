@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -32,6 +32,8 @@ class Problem:
     message: str
     line: int | None = None
     column: int | None = None
+    # Whether leaving the key out would fix it too. Only the text form says so.
+    _is_optional: bool = field(default=False, kw_only=True, repr=False, compare=False)
 
     def _to_dict(self) -> dict[str, Any]:
         entry: dict[str, Any] = {
@@ -109,7 +111,10 @@ class GuardError(ValueError):
 
 
 def text_of(error: GuardError, tool: str | None, received: str = "") -> str:
-    return error_text(error.to_dict(), tool, is_answer=error._is_answer, received=received)
+    data = error.to_dict()
+    for entry, problem in zip(data["problems"], error.problems, strict=False):
+        entry["is_optional"] = problem._is_optional
+    return error_text(data, tool, is_answer=error._is_answer, received=received)
 
 
 def note_tool(error: GuardError, tool: object) -> None:

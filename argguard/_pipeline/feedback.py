@@ -99,6 +99,8 @@ def _problem_line(problem: Mapping[str, Any], noun: str) -> str:
     """One problem as a sentence. `noun` is what a key is to the model: an argument, or a key."""
     path, code, message = problem["path"].removeprefix("/"), problem["code"], problem["message"]
     place = f"{noun} {show(unescaped(path), 300)}"
+    if problem.get("is_optional"):
+        message += " Or leave this key out" if message.endswith("?") else "; or leave this key out"
     if "line" in problem:
         within = f", in the {place}" if path else ""
         line = f"At line {problem['line']}, column {problem['column']}{within}: {message}"

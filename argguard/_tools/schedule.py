@@ -18,7 +18,7 @@ from argguard._tools.context import context_arguments
 from argguard._tools.ledger import Ledger, Record
 from argguard._tools.metrics import count_call
 from argguard._tools.outcome import Outcome, ToolError, failure, message_of
-from argguard._tools.results import json_data
+from argguard._tools.results import key_data
 from argguard._tools.runtime import NoThread, Runtime, Stopped
 from argguard._tools.tool import Tool
 
@@ -153,7 +153,7 @@ class Schedule:
             if not tool.side_effect:
                 return None
             if tool.key is not None:
-                key = json_data(tool.key(job.shown(), self._context))
+                key = key_data(tool.key(job.shown(), self._context))
                 if key in (None, "", [], {}):
                     raise ValueError(f"the key function of {job.call.name} returned {key!r}")
             return Record.new(job.call, tool.declaration, self._scope, key, job.repeats)

@@ -73,7 +73,7 @@ def test_the_error_json():
             {
                 "path": "/warehouse_id",
                 "code": "maximum",
-                "message": "must be at most 100, got 250; or leave this key out",
+                "message": "must be at most 100, got 250",
             },
         ],
     }

@@ -101,12 +101,16 @@ def test_a_missing_key_says_what_it_holds_and_suggests_no_value(member, said):
 
 
 def test_only_an_optional_key_may_be_left_out():
-    assert [message for _, _, message in problems({"city": 1, "min_price": "low"})] == [
-        "must be a string, got 1",
-        'must be an integer, got "low"; or leave this key out',
+    error = argguard.check({"city": 1, "min_price": "low"}, TRIP).error
+
+    assert error.to_text().splitlines()[1:-1] == [
+        'The argument "city" must be a string, got 1.',
+        'The argument "min_price" must be an integer, got "low"; or leave this key out.',
     ]
+    assert "leave" not in error.to_json()
     needed = {**TRIP, "dependentRequired": {"city": ["min_price"]}}
-    assert "leave" not in str(problems({"city": "Rome", "min_price": "low"}, needed))
+    error = argguard.check({"city": "Rome", "min_price": "low"}, needed).error
+    assert "leave" not in error.to_text()
 
 
 @pytest.mark.parametrize(("word", "hinted"), [("In Progress", True), ("deactivate", False)])

@@ -186,14 +186,18 @@ def refusal_unless_fit(
     return _as_error(islice(findings_in(data, validator, part, counts), _MOST_PROBLEMS))
 
 
-def _as_error(findings: Iterable[tuple[Path, str, str]]) -> ValidationError | None:
+def _as_error(findings: Iterable[tuple[Path, str, str, bool]]) -> ValidationError | None:
     lines = [
         InitErrorDetails(
-            type=PydanticCustomError(REFUSAL_TYPE, "{message}", {"code": code, "message": message}),
+            type=PydanticCustomError(
+                REFUSAL_TYPE,
+                "{message}",
+                {"code": code, "message": message, "is_optional": is_optional},
+            ),
             loc=path,
             input=None,
         )
-        for path, code, message in findings
+        for path, code, message, is_optional in findings
     ]
     return ValidationError.from_exception_data("argguard", lines) if lines else None
 

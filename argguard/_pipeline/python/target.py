@@ -71,6 +71,8 @@ class PythonTarget:
                 pointer(path),
                 "anyOf" if code == CLOSED_GATE else code,
                 printable(clip(message, 400)),
+                _is_optional=entry["type"] == REFUSAL_TYPE
+                and entry["ctx"].get("is_optional", False),
             )
 
 

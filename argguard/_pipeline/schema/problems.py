@@ -19,7 +19,8 @@ from argguard._pipeline.schema.validator import Validator
 from argguard._pipeline.values import Path
 from argguard._pipeline.wording import clip, folded, listing, pointer, printable, show, unknown_key
 
-RawProblem = tuple[Path, str, str]  # Where, the code and the message.
+# Where, the code, the message, and whether the key may be left out instead.
+RawProblem = tuple[Path, str, str, bool]
 # Whether to report an error, given its keyword, its path, the value and the keyword's argument.
 Filter = Callable[[str, Path, Any, Any], bool]
 
@@ -71,9 +72,10 @@ def problems_in(data: Any, validator: Validator, closed: bool = False) -> Iterat
     `closed` says that undeclared keys are refused, also where the schema itself lets them in.
     """
     found = False
-    for path, code, message in findings_in(data, validator, validator.schema, closed=closed):
+    findings = findings_in(data, validator, validator.schema, closed=closed)
+    for path, code, message, is_optional in findings:
         found = True
-        yield Problem(pointer(path), code, message)
+        yield Problem(pointer(path), code, message, _is_optional=is_optional)
     if not found:
         yield Problem("", "schema", _FIXED["schema"])
 
@@ -92,14 +94,17 @@ def findings_in(
             ):
                 walk.renew()
             elif (path, "type") not in seen and not _has_better_account(error):
-                path, code, message = _finding(error, path, data, shape, validator, closed)
+                path, code, message, optional = _finding(
+                    error, path, data, shape, validator, closed
+                )
                 if (path, code) not in seen:
                     seen.add((path, code))
-                    yield public_part(path, shape) if validator.has_secrets else path, code, message
+                    shown = public_part(path, shape) if validator.has_secrets else path
+                    yield shown, code, message, optional and shown == path
     # jsonschema gives up on some data that the validator can judge.
     except (OutOfBudget, GuardError, RecursionError, ArithmeticError):
         if not seen:
-            yield (), "schema", _FIXED["schema"]
+            yield (), "schema", _FIXED["schema"], False
 
 
 def _has_better_account(error: ValidationError) -> bool:
@@ -120,15 +125,14 @@ def _finding(
         holder, shape = holder[step], shape.meant_by(holder).child(step)
     shape = shape.meant_by(holder)
     if error.validator == "additionalProperties":
-        return path, "unknown_key", _unknown(str(path[-1]), holder, shape)
+        return path, "unknown_key", _unknown(str(path[-1]), holder, shape), False
     if error.validator == "required":
         return _missing(path, holder, shape, closed)
     code, message = _describe(error, not validator.has_secrets or may_echo(path, root))
     if code in ("enum", "const") and is_secret(path, root):
         message = "is not an allowed value"  # The choices are the secret.
-    if path and code not in _ABOUT_THE_KEY and _is_optional(path[-1], shape):
-        message += " Or leave this key out" if message.endswith("?") else "; or leave this key out"
-    return path, code, message
+    is_optional = bool(path) and code not in _ABOUT_THE_KEY and _is_optional(path[-1], shape)
+    return path, code, message, is_optional
 
 
 def _is_optional(key: str | int, holder: Shape) -> bool:
@@ -165,13 +169,13 @@ def _missing(path: Path, holder: dict[str, Any], shape: Shape, closed: bool) -> 
             for branch in shape.branches
         )
         if is_refused and _required_meant_by(other, holder, shape) == key:
-            return (*path[:-1], other), "unknown_key", _unknown(other, holder, shape)
+            return (*path[:-1], other), "unknown_key", _unknown(other, holder, shape), False
     member = shape.child(key)
     message = f"is required; add it{f', as {kind}' if (kind := _kind_of(member)) else ''}"
     nodes = (node for branch in member.branches for node in branch.nodes)
     if about := next((node["description"] for node in nodes if node.get("description")), None):
         message += f" ({printable(clip(' '.join(str(about).split()).rstrip('.'), 160))})"
-    return path, "required", message
+    return path, "required", message, False
 
 
 def _kind_of(shape: Shape) -> str:
