@@ -180,7 +180,7 @@ class _CheckedSchema(ShownSchema):
             own = super().generate_inner(plain)
         except (PydanticInvalidForJsonSchema, PydanticOmit):
             return written
-        asked = {k: written[k] for k in ("type", "enum", "const") if k in written}
+        asked: dict[str, Any] = {k: written[k] for k in ("type", "enum", "const") if k in written}
         if asked and not shape_of(asked).types <= self._types_of(own):
             return written
         return {**own, **written}
