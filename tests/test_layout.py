@@ -2,6 +2,7 @@
 
 import inspect
 from graphlib import TopologicalSorter
+from importlib import import_module
 
 import grimp
 import pytest
@@ -31,3 +32,14 @@ def test_a_public_name_is_documented(name):
 
     assert name in (ROOT / "docs" / "api.md").read_text("utf-8")
     assert [n for n, method in methods.items() if n[0] != "_" and not method.__doc__] == []
+
+
+@pytest.mark.parametrize(
+    "adapter", ["anthropic", "http", "langchain", "mcp", "openai_agents", "pydantic_ai"]
+)
+def test_an_adapters_public_names_have_docstrings(adapter):
+    module = import_module(f"argguard.adapters.{adapter}")
+    for public in (getattr(module, name) for name in module.__all__):
+        own = {n: m for n, m in vars(public).items() if n[0] != "_"}
+        methods = [m for m in own.values() if inspect.isfunction(m) or isinstance(m, property)]
+        assert [each for each in (public, *methods) if not each.__doc__] == []

@@ -29,6 +29,13 @@ log = logging.getLogger("argguard")
 
 
 class AdapterOptions(ParseOptions, total=False):
+    """The keyword options of every adapter: those of `argguard.parse`, and four more.
+
+    `per_tool` maps a tool's name to parse options of its own. `observe` changes nothing, and only
+    logs and reports. `feedback` tells the model of a refusal as "json" or "text". `report` is
+    called with each checked Call.
+    """
+
     per_tool: Mapping[str, ParseOptions]
     observe: bool
     feedback: Feedback
@@ -168,11 +175,16 @@ class Policy:
     def _answer_pipeline(
         self, name: str, target: Any, fallback: Pipeline | None = None
     ) -> Pipeline:
-        """It takes "5" for 5 and leaves the schema open, as frameworks do. It completes nothing."""
+        """The pipeline for a typed answer, which never completes cut-off text.
+
+        As frameworks do, it takes "5" for 5 and allows keys that the schema does not list.
+        """
         options = {"coerce": True, **self._per_tool.get(name, self._shared), "finished": False}
         if options.get("repair") == "salvage":
             options["repair"] = "safe"
-        if options.get("schema") is self._shared.get("schema"):  # That one is for the tools.
+        if options.get("schema") is self._shared.get(
+            "schema"
+        ):  # A shared schema is for tools only.
             options.pop("schema", None)
         if target is None:  # JSON mode names no schema, though the options may.
             target = options.pop("schema", _ANY_CONTAINER)
@@ -190,7 +202,7 @@ class Policy:
             return fallback or pipeline_for(None, options)
 
     def told(self, error: GuardError, tool: str | None = None) -> str:
-        """`error` as the model is sent it."""
+        """The text that tells the model of `error`, in the form that `feedback` asks for."""
         return error.to_json() if self.feedback == "json" else error.to_text(tool)
 
     def record(self, checked: CheckedCall) -> None:

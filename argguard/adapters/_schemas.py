@@ -12,9 +12,10 @@ _LOCAL = {"date-time": f"^{_DATE}[T ]{_TIME}$", "time": f"^{_TIME}$"}
 
 
 def with_local_times(schema: Any) -> Any:
-    """JSON Schema demands an offset, but pydantic shows a local time in the same format.
+    """The schema, with times allowed to lack their offset.
 
-    A model that is told to add one calls a local time UTC.
+    JSON Schema demands one, but pydantic uses the same format for local times. A model that is told
+    to add an offset wrongly marks a local time as UTC.
     """
     relaxed = own_copy(schema)
     for _, node in list(subschemas(relaxed)):

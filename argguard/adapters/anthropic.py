@@ -16,8 +16,9 @@ __all__ = ["GuardMiddleware"]
 class GuardMiddleware(Middleware):
     """Checks tool calls and typed answers: `Anthropic(middleware=[GuardMiddleware()])`.
 
-    A refusal raises GuardError, unless the model mends it within `reask` more requests.
-    `leaked_calls` makes native calls of those that the server left in the text.
+    `reask` is how many more requests may follow a refusal. `leaked_calls` makes native calls of
+    those that the server left in the text. `options` are the AdapterOptions. Raises TypeError or
+    ValueError for a bad option.
     """
 
     def __init__(
@@ -26,6 +27,11 @@ class GuardMiddleware(Middleware):
         self._settings = ExchangeSettings(Policy(options), reask, leaked_calls)
 
     def handle(self, request: APIRequest, call_next: CallNext) -> Any:
+        """Send `request` through `call_next`, and return the checked response.
+
+        Raises GuardError for a refusal that outlasts the re-asks; a stream raises it while it is
+        read. Raises ValueError for a Bedrock stream, which cannot be read.
+        """
         response = call_next(request)
         if (exchange := self._open(request, response)) is None:
             return response
@@ -36,6 +42,7 @@ class GuardMiddleware(Middleware):
         return _replaced(response, guarded(exchange, response.http_response, ask_again))
 
     async def handle_async(self, request: APIRequest, call_next: AsyncCallNext) -> Any:
+        """As `handle`, for the async client."""
         response = await call_next(request)
         if (exchange := self._open(request, response)) is None:
             return response

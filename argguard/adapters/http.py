@@ -39,12 +39,18 @@ class _Transport:
 class GuardTransport(_Transport, httpx2.BaseTransport):
     """Checks tool calls and typed answers: `httpx2.Client(transport=GuardTransport())`.
 
-    `inner` is the transport that sends. A refusal raises GuardError, unless the model mends
-    it within `reask` more requests. `leaked_calls` makes native calls of those that the server
-    left in the text.
+    `inner` is the transport that sends, by default one that heeds the proxy variables. `reask` is
+    how many more requests may follow a refusal. `leaked_calls` makes native calls of those that the
+    server left in the text. `options` are the AdapterOptions. Raises TypeError or ValueError for a
+    bad option.
     """
 
     def handle_request(self, request: Any) -> Any:
+        """Send `request`, and return its response with calls and typed answers checked.
+
+        Raises GuardError for a refusal that outlasts the re-asks; a stream raises it while it is
+        read. Errors of the inner transport pass through.
+        """
         if (kind := rewriter_for(request.method, request.url.path)) is None:
             return self._send(request)
         exchange = self._settings.open(kind, request.read())
@@ -54,6 +60,7 @@ class GuardTransport(_Transport, httpx2.BaseTransport):
         return guarded(exchange, response, lambda: self._send(next_request(request, exchange)))
 
     def close(self) -> None:
+        """Close the inner transport and its connections."""
         sender, self._client = self._inner or self._client, None
         if sender is not None:
             sender.close()
@@ -65,9 +72,14 @@ class GuardTransport(_Transport, httpx2.BaseTransport):
 
 
 class AsyncGuardTransport(_Transport, httpx2.AsyncBaseTransport):
-    """GuardTransport for `httpx2.AsyncClient`."""
+    """GuardTransport for `httpx2.AsyncClient`, with the same arguments and errors."""
 
     async def handle_async_request(self, request: Any) -> Any:
+        """Send `request`, and return its response with calls and typed answers checked.
+
+        Raises GuardError for a refusal that outlasts the re-asks; a stream raises it while it is
+        read. Errors of the inner transport pass through.
+        """
         if (kind := rewriter_for(request.method, request.url.path)) is None:
             return await self._send(request)
         exchange = self._settings.open(kind, await request.aread())
@@ -79,6 +91,7 @@ class AsyncGuardTransport(_Transport, httpx2.AsyncBaseTransport):
         )
 
     async def aclose(self) -> None:
+        """Close the inner transport and its connections."""
         sender, self._client = self._inner or self._client, None
         if sender is not None:
             await sender.aclose()

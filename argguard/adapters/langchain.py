@@ -47,6 +47,12 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: _Request, handler: Callable[[_Request], _Response]
     ) -> _Response:
+        """Run `handler` on `request`, and return the reply with its calls and answer checked.
+
+        A refused call gets its error as its result. A refused answer raises LangChain's
+        StructuredOutputError, unless the strategy's `handle_errors` asks the model again. Raises
+        pydantic's ValidationError if LangChain twice cannot build the model's message.
+        """
         with calls.recording() as recorder:
             try:
                 response = _attempt(handler, request)
@@ -59,6 +65,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_model_call(
         self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
     ) -> _Response:
+        """As `wrap_model_call`, for an async run."""
         with calls.recording() as recorder:
             try:
                 response = await _aattempt(handler, request)
@@ -69,13 +76,21 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         return self._checked(request, response, recorder.texts)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """Run `handler` on `request`, with each argument under the alias that its tool reads.
+
+        Returns the handler's result, and raises only what the handler raises.
+        """
         return handler(request if self._policy.observe else with_aliases(request))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """As `wrap_tool_call`, for an async run."""
         return await handler(request if self._policy.observe else with_aliases(request))
 
     def _asked_again(self, request: _Request, error: ValidationError) -> _Request:
-        """LangChain cannot build a message whose arguments are no object, so the call is lost."""
+        """The request with a note that arguments must be an object, or raises `error`.
+
+        LangChain cannot build a message for other arguments, so there is no call to answer.
+        """
         first = error.errors()[0]
         if first["loc"][:1] != ("tool_calls",) or first["loc"][-1] != "args":
             raise error
@@ -205,7 +220,10 @@ def _is_custom_tool_text(sent: SentCall, message: AIMessage) -> bool:
 
 
 def _rewritten(message: AIMessage, checked_calls: list[tuple[Json, CheckedCall]]) -> AIMessage:
-    """A refused call is listed as valid too: the graph then returns to the model."""
+    """The message with its checked calls.
+
+    Refused calls are listed as valid too, because only then does the graph return to the model.
+    """
     replaced = {id(entry) for entry, _ in checked_calls}
     entries = [
         {**entry, "type": "tool_call", "id": checked.call.id, "args": checked.call.arguments}

@@ -28,7 +28,11 @@ _DECODED_AGAIN = (
 
 
 def guard(server: _Server, **options: Unpack[AdapterOptions]) -> _Server:
-    """Check every call to the tools of `server`, also those added later. Returns `server`."""
+    """Check every call to the tools of `server`, also those added later. Returns `server`.
+
+    `options` are the AdapterOptions. A refused call gets an error result, and does not run. Raises
+    TypeError if `server` is no MCPServer, and TypeError or ValueError for a bad option.
+    """
     if not isinstance(server, MCPServer):
         raise TypeError(f"guard takes an MCPServer, got {type(server).__name__}")
     policy = Policy(options)

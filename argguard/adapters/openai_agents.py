@@ -34,7 +34,7 @@ def guard(agent: _Agent, **options: Unpack[AdapterOptions]) -> _Agent:
     if isinstance(agent.hooks, _Hooks):
         raise ValueError(f"agent {agent.name!r} is guarded already")
     policy = Policy(options)
-    copies: dict[int, tuple[Any, Any]] = {}  # The original is kept, so that its id stays its own.
+    copies: dict[int, tuple[Any, Any]] = {}  # Keeping the original stops its id being reused.
 
     def guarded(original: Any) -> Any:
         if not isinstance(original, Agent) or isinstance(original.hooks, _Hooks):

@@ -18,7 +18,7 @@ with needs_extra("pydantic-ai"):
 
 __all__ = ["GuardCapability"]
 
-# In a call's provider_details: a history that is saved and resumed must not run its placeholder.
+# This key in provider_details marks a refused call, so that a resumed history does not run it.
 _REFUSAL = "argguard_refusal"
 _NOT_PROVIDERS = (None, "function", "test")  # Models whose replies are made by code.
 
@@ -35,12 +35,17 @@ class GuardCapability(AbstractCapability[Any]):
         self._renamed: list[str] = []  # Calls that were reported when their name was repaired.
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
+        """A copy for the run of `ctx`, so that concurrent runs share no state."""
         return copy(self)
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        """Calls to unknown tools never reach the next hook. Pydantic AI answers them itself."""
+        """Check the calls in `response` that name no known tool, and return it. Never raises.
+
+        Such calls never reach `before_tool_validate`, so their names are repaired here. Pydantic AI
+        itself answers those that stay unknown.
+        """
         self._latest, self._renamed = [response], []
         count_turn(response.usage.input_tokens, response.usage.output_tokens)
         parameters = request_context.model_request_parameters
@@ -65,6 +70,10 @@ class GuardCapability(AbstractCapability[Any]):
         tool_def: ToolDefinition,
         args: str | dict[str, Any],
     ) -> str | dict[str, Any]:
+        """Check `args` against the schema of `tool_def`, and return the arguments to run with.
+
+        A refusal raises ModelRetry, or ToolFailed once the tool's retries are spent.
+        """
         refusal = (call.provider_details or {}).get(_REFUSAL)
         if refusal is None:
             response, stored = _origin([*ctx.messages, *self._latest], call)
@@ -87,13 +96,17 @@ class GuardCapability(AbstractCapability[Any]):
     async def before_output_validate(
         self, ctx: RunContext[Any], *, output_context: OutputContext, output: str | dict[str, Any]
     ) -> str | dict[str, Any]:
+        """Check the typed answer `output`, and return it, repaired if need be.
+
+        A refusal raises ModelRetry. Partial output and plain text are returned as they are.
+        """
         call, tool, shape = (
             output_context.tool_call,
             output_context.tool_def,
             output_context.object_def,
         )
         messages = [*ctx.messages, *self._latest]
-        if ctx.partial_output:  # A preview.
+        if ctx.partial_output:  # A partial answer is only a preview, and is checked once whole.
             return output
         if call and tool:
             response, stored = _origin(messages, call)

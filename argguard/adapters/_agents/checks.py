@@ -68,7 +68,10 @@ class AgentChecks:
                 self._reject(item, checked.call.error)
 
     def check_late(self, output: Sequence[Any], written: int) -> None:
-        """A hook is not told the stop reason. The SDK raises on most that are not normal."""
+        """Check calls from a hook, which is not told the stop reason.
+
+        The ending is taken as normal, because the SDK raises on most others before this runs.
+        """
         ending = self._within_limit("normal", written)
         self._note_answer(output, ending)
         for item, checked in self._checked_calls(output, ending, self._late_objection):
@@ -98,14 +101,17 @@ class AgentChecks:
         return checked.text
 
     def _note_answer(self, output: Sequence[Any], ending: Ending) -> None:
-        """The early check knows the ending better than the late one after it."""
+        """Keep the answer's text and ending. The early check's ending is exact, so it is kept."""
         messages = [item for item in output if isinstance(item, ResponseOutputMessage)]
         text = ItemHelpers.extract_text(messages[-1]) if messages else None
         if self._answer is None or self._answer[0] != text:
             self._answer = text, ending
 
     def _late_objection(self, call: Call) -> GuardError | None:
-        """By now the SDK has looked the name up, and only some tools can be given other text."""
+        """Refuse a repair that comes too late to apply.
+
+        The SDK has already looked the name up, and only some tools can be given repaired text.
+        """
         is_renamed = any(repair.kind == "tool_name" for repair in call.repairs)
         is_fine = not call.repairs or (call.name in self._repairable and not is_renamed)
         return None if is_fine or self._policy.observe else GuardError("syntax", _SEND_IT_RIGHT)
@@ -114,7 +120,10 @@ class AgentChecks:
         return within_limit(ending, written, self._agent.model_settings.max_tokens)
 
     def taking_late_repairs(self, tool: Tool) -> Tool:
-        """Not where an approver or a guardrail would see other text than the tool."""
+        """A copy of `tool` that runs with repaired arguments.
+
+        A tool with an approver or a guardrail is not copied: they would see the unrepaired text.
+        """
         if not isinstance(tool, FunctionTool) or tool.needs_approval or tool.tool_input_guardrails:
             return tool
         twin = copy.copy(tool)
@@ -143,7 +152,7 @@ class AgentChecks:
     def _checked_calls(
         self, output: Sequence[Any], ending: Ending, objection: Objection | None = None
     ) -> Iterator[tuple[ResponseFunctionToolCall, CheckedCall]]:
-        checked = set(self._checked)  # Not those of this pass: two calls may share an id.
+        checked = set(self._checked)  # A copy, since two calls of this reply may share an id.
         for item in output:
             if not isinstance(item, ResponseFunctionToolCall) or item.call_id in checked:
                 continue
@@ -183,7 +192,7 @@ class AgentChecks:
 def _schema(tool: FunctionTool) -> Any:
     if not tool.strict_json_schema:
         return tool.params_json_schema
-    # Only a decorated function has pydantic behind it, to miss a nullable field without a default.
+    # Nullable fields may be optional only where pydantic will still report a required one missing.
     is_decorated = hasattr(tool, "__wrapped__")
     return with_optional_defaults(tool.params_json_schema, nullable_too=is_decorated)
 

@@ -21,7 +21,7 @@ class CheckedModel(Model):
         self._turn = turn
 
     def __getattribute__(self, name: str) -> Any:
-        """All else is the inner model's, also what Model has a default for."""
+        """Forward what this class does not define to the inner model, Model's defaults too."""
         if name.startswith("__") or name in ("inner", "_turn") or name in vars(CheckedModel):
             return super().__getattribute__(name)
         return getattr(self.inner, name)

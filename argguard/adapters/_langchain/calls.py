@@ -105,7 +105,7 @@ def calls_in(message: AIMessage, streamed: dict[Any, list[str]]) -> list[tuple[J
             raw = block.get("arguments", raw)
         is_unfinished = block.get("status") == "incomplete"
         calls.append(SentCall(id, entry["name"] or "", raw, is_unfinished=is_unfinished))
-    # LangChain lists unparsable calls apart. Then the last is known only by its cut.
+    # LangChain lists unparsable calls apart, which loses the order. A cut-off call must be last.
     if order or not (message.tool_calls and message.invalid_tool_calls) or _is_cut(calls[-1]):
         calls[:-1] = [replace(sent, is_followed=True) for sent in calls[:-1]]
     return list(zip(entries, calls, strict=True))

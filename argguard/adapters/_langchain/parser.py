@@ -50,6 +50,7 @@ class GuardOutputParser(BaseOutputParser[T]):
 
     @property
     def OutputType(self) -> Any:
+        """The target if it is a class, and Any otherwise."""
         return self._target if isinstance(self._target, type) else Any
 
     @property

@@ -38,7 +38,10 @@ def _schema(tool: BaseTool) -> Any:
 
 
 def with_aliases(request: ToolCallRequest) -> ToolCallRequest:
-    """LangChain shows a field by name but reads it by alias, so its default would win unseen."""
+    """The request with each argument under its field's alias.
+
+    LangChain shows the model a field's name but reads its alias, and would use the default.
+    """
     model = getattr(request.tool, "args_schema", None)
     config = getattr(model, "model_config", {})
     if config.get("validate_by_name") or config.get("validate_by_alias") is False:

@@ -39,7 +39,7 @@ class AnswerHold:
         self._start = (self._start + "".join(said.split()))[:2]
         is_growing = bool(said) and readers[0].ending == "dropped"
         is_json = self._may_go_live and _STARTS_AS_JSON.match(self._start)
-        # Text beside a call is no answer.
+        # A reply with calls has no typed answer to check, so its text need not wait.
         if (is_json and is_growing) or any(reader.drafts for reader in readers):
             self.is_live = True
             return self.drain()

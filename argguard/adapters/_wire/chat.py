@@ -112,7 +112,7 @@ class ChatRewriter(Rewriter):
         return self._split(event, choices)
 
     def _split(self, event: Json, choices: list[Json]) -> bytes:
-        """Text goes on. Calls are rebuilt later, and the ending waits for them."""
+        """Return the event's text for sending now, and hold its ending until the calls are sent."""
         live: list[Json] = []
         endings: list[Json] = []
         for choice in choices:

@@ -111,7 +111,7 @@ class Exchange:
 
     def _begin(self) -> None:
         """Get ready for the next reply."""
-        self.is_over = False  # The stream has said its last word, though it may stay open.
+        self.is_over = False  # The last event has come, though the connection may stay open.
         self._is_open = False
         self._splitter = Splitter()
         self._held_bytes = 0
@@ -143,7 +143,7 @@ class Exchange:
     def load(self, content: bytes) -> bytes:
         self.changes = None
         text, sent = _decoded(content)
-        # The SDK cannot read it either; or a gateway has given an error the status 200.
+        # A body that is no JSON is left to the SDK. Some gateways send a rejection with status 200.
         if sent is None or self._asks_after(sent):
             return content
         body = self._promoter.load(sent) if self._promoter else sent
@@ -176,7 +176,10 @@ class Exchange:
         return chunk if self._policy.observe else live
 
     def abandon(self) -> None:
-        """The caller stopped reading. An SDK does so at the last event, if that went on live."""
+        """In observe mode, check a stream that the caller closed before its end.
+
+        SDKs stop reading at the last event, so `close` would otherwise never be called.
+        """
         if self._policy.observe and self._is_open:
             self.close()
 
@@ -204,7 +207,7 @@ class Exchange:
         return live + b"".join(rewriter.release(checked_calls)) + last_words
 
     def _take(self, frame: SseFrame) -> bytes:
-        """What may go on at once, now that this frame has come."""
+        """Read one frame, and return the bytes that the caller may be sent at once."""
         if self.is_over:
             return b""
         if (event := frame.event) is None:
@@ -230,7 +233,10 @@ class Exchange:
             raise error if self.is_streamed else RefusedReply(error)
 
     def _rejection_to_mend(self, error: Any) -> Rejection | None:
-        """Without a re-ask left, the caller gets the server's own error."""
+        """The server's rejection of a malformed call, if `error` is one and may be asked again.
+
+        Otherwise None, and the caller gets the server's own error.
+        """
         if (rejection := rejection_in(error)) is None:
             return None
         self._record_unnamed(rejection.error)
@@ -292,7 +298,7 @@ class Exchange:
         checked = self._policy.check_answer(SentCall(None, asked.name, text), asked.schema, ending)
         call = checked.call
         if self._rewriter.hold.is_live and any(r.kind != "coerced_scalar" for r in call.repairs):
-            # It went on as it came, and only "5" for 5 is read alike by every framework.
+            # The caller has the unrepaired text, and frameworks agree only on taking "5" for 5.
             error = about_answer(GuardError("syntax", _TOO_LATE))
             checked = replace(checked, call=replace(call, error=error))
         self._policy.record(checked)
@@ -320,7 +326,7 @@ class Exchange:
         else:
             self._write_down(name, sent.arguments, own_ending(sent, reader.ending))
         self._policy.record(replace(checked, call=call))
-        own_name = call.name.removeprefix(name.removesuffix(sent.name))  # No namespace.
+        own_name = call.name.removeprefix(name.removesuffix(sent.name))  # Drop the namespace.
         return replace(checked, call=replace(call, name=own_name))
 
     def _record_unnamed(self, error: GuardError) -> None:

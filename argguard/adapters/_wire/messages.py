@@ -32,14 +32,14 @@ class MessagesRewriter(Rewriter):
     def __init__(self, request: Json) -> None:
         self._shown = 0  # Blocks that went on live, from replies that were refused.
         self._has_started = False
-        self._first_thinking: list[Json] = []  # Made for the caller's own messages.
+        self._first_thinking: list[Json] = []  # Signed for the caller's own history.
         super().__init__(request)
 
     def begin(self) -> None:
         super().begin()
         self.readers = [anthropic.reader(limit_in(self.request, "max_tokens"))]
         self._live = 0
-        self._open_block: Json | None = None  # The start of one that is going on live.
+        self._open_block: Json | None = None  # The block that is being streamed to the caller.
         self._left_out: list[int] = []  # The indexes of bound blocks.
 
     def schemas(self) -> Json:

@@ -38,7 +38,7 @@ class ResponsesRewriter(Rewriter):
         super().begin()
         self.readers = [responses.reader(limit_in(self.request, "max_output_tokens"))]
         self._live: list[Json] = []
-        self._open_item: Json | None = None  # The event that added one which is going on live.
+        self._open_item: Json | None = None  # The event that opened the item being streamed.
         self._open_text: list[str] = []
         self._is_continuation = self._has_started
 
@@ -82,7 +82,7 @@ class ResponsesRewriter(Rewriter):
         body["output"] = [*filter(None, items), *calls]
 
     def put_answers(self, payloads: Sequence[Json], texts: Sequence[str | None]) -> None:
-        """A stream says the text five times: in deltas, and as each thing around it closes."""
+        """Replace the text in the deltas, and in the four closing events that repeat it."""
 
         def of_type(kind: str) -> list[Json]:
             return [p for p in payloads if p.get("type") == f"response.{kind}"]
