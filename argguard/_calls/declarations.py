@@ -200,6 +200,12 @@ def meaning_of(call: Call, declarations: Declarations) -> tuple[str, str]:
     return call.name, (declared.essential if declared else canonical)(call.arguments)
 
 
+def may_hold_secrets(name: str | None, declarations: Declarations) -> bool:
+    """Whether a call may. One that names no declared tool may be meant for any."""
+    meant = [declarations[name]] if name and name in declarations else declarations.values()
+    return any(declared.pipeline.has_secrets for declared in meant)
+
+
 def unusable_tool(name: str) -> GuardError:
     message = f"{show(name)} cannot be used: its schema is broken, so no call can be checked."
     return GuardError("denied", message, retryable=False)

@@ -4,7 +4,13 @@ import re
 from typing import NamedTuple
 
 from argguard._calls.call import Call, new_call_id
-from argguard._calls.declarations import Declarations, checked_call, meaning_of, unknown_tool
+from argguard._calls.declarations import (
+    Declarations,
+    checked_call,
+    may_hold_secrets,
+    meaning_of,
+    unknown_tool,
+)
 from argguard._calls.dialects import Dialect
 from argguard._calls.names import declared_name
 from argguard._pipeline.errors import GuardError
@@ -94,6 +100,8 @@ class Source:
         known = self._line if self._line[0] <= refusal.offset else (0, 1)
         line = known[1] + self.text.count("\n", known[0], refusal.offset)
         self._line = (refusal.offset, line)
+        if may_hold_secrets(None, self.declarations):  # The path may lead into one.
+            refusal = Refusal(refusal.rule, refusal.offset)
         return refusal.to_error(self.text, line)
 
     def lost(self, name: str, refusal: Refusal, id: str | None = None) -> CallSpan:

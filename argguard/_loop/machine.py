@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from argguard._calls.call import Call
 from argguard._calls.canonical_arguments import canonical
-from argguard._calls.declarations import Declaration, InContext
+from argguard._calls.declarations import Declaration, InContext, may_hold_secrets
 from argguard._calls.endings import is_readable
 from argguard._loop.budget import Budget
 from argguard._loop.ids import Ids
@@ -35,7 +35,7 @@ from argguard._pipeline.errors import GuardError
 from argguard._pipeline.feedback import Feedback
 from argguard._pipeline.wording import clip, show
 from argguard._providers.api import Api, Settings
-from argguard._providers.draft import Json, joined
+from argguard._providers.draft import Draft, Json, joined
 from argguard._providers.events import Event
 from argguard._providers.history import PastCall, calls_in
 from argguard._providers.promotion import promoter_for
@@ -216,13 +216,18 @@ class Machine:
             self._stored = len(self._messages)
         if is_asked:
             answers = [
-                result_of(outcome, self._feedback, _unread(outcome.call, self.turn.written(draft)))
+                result_of(outcome, self._feedback, self._quoted(outcome.call, draft))
                 for outcome, draft in zip(native, reader.drafts, strict=True)
             ]
             self._messages += self._api.results(answers, reader)
         if outcomes and not native:
             answers = [result_of(outcome, self._feedback) for outcome in outcomes]
             self._messages.append(self._api.user(results_in_text(answers)))
+
+    def _quoted(self, call: Call, draft: Draft) -> str:
+        """In text that could not be read, nothing shows which part is a secret."""
+        unread = _unread(call, self.turn.written(draft))
+        return "" if unread and may_hold_secrets(call.name, self._box._declarations) else unread
 
     def _judge_calls(self, outcomes: Sequence[Outcome]) -> None:
         self._failed_turns = 0 if any(o.ok for o in outcomes) else self._failed_turns + 1

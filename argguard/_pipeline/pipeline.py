@@ -74,6 +74,7 @@ class Pipeline:
         if second is not None:
             self._validators.append(other := Validator(standard_copy(second), options.formats))
             self._is_valid = lambda data: main.is_valid(data) and other.is_valid(data)
+        self.has_secrets = any(validator.has_secrets for validator in self._validators)
         self._build = self._python.build if self._python else None
         self.has_decimals = bool(self._python and self._python.has_decimals)
         self._max_bytes = options.limits.max_bytes

@@ -3,10 +3,10 @@
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, SecretStr
+from pydantic import AfterValidator, BaseModel, Secret, SecretStr
 
 import argguard
-from argguard.testing import ScriptedModel
+from argguard.testing import Reply, ScriptedModel
 from tests.adapters.cases import WHOLE, Case, amount, results
 from tests.adapters.rigs import MODES, rig_for
 from tests.loop.helpers import APIS, bank, calling, codes, pay
@@ -143,3 +143,35 @@ def test_each_adapter_sends_text(mode):
 def test_an_unknown_feedback_is_refused():
     with pytest.raises(ValueError, match="feedback must be 'json' or 'text'"):
         argguard.run(print, bank()[0], "Pay.", model="m", feedback="xml")
+
+
+def vault():
+    box = argguard.Toolbox()
+
+    @box.tool(read_only=True)
+    def unlock(codes: Secret[dict[str, int]]) -> None: ...
+
+    return box
+
+
+@pytest.mark.parametrize("feedback", ["json", "text"])
+@pytest.mark.parametrize("name", ["unlock", "unlok"])
+def test_unreadable_arguments_are_not_quoted_if_they_may_hold_a_secret(name, feedback):
+    with ScriptedModel([Reply(calls=[(name, '{"codes": {"hunter2": x}}')]), "Sorry."]) as server:
+        result = argguard.run(server.client(), vault(), "Open it", model="m", feedback=feedback)
+
+    assert not result.outcomes[0].ok
+    assert "hunter2" not in str(result.messages[2:])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<tool_call>{"name": "unlock", "arguments": {"codes": {"hunter2": x}}}</tool_call>',
+        'unlock(codes={"hunter2": x})',
+    ],
+)
+def test_a_call_in_text_shows_no_key_of_a_secret(text):
+    [call] = argguard.read_calls(text, vault())
+
+    assert "hunter2" not in call.error.to_json()
