@@ -294,3 +294,22 @@ def test_a_leaked_call_cannot_get_round_tool_choice(api, choice, stream):
         assert calls_in(final(client, api, stream, tools=tools, tool_choice=choice)) == [{}]
 
     assert [error_in(r)["code"] for r in results(model.requests[1]).values()] == ["unknown_tool"]
+
+
+def test_no_call_is_made_of_a_text_that_was_read_only_in_part():
+    head, tail = leaked('{"account": "a", "amount": 1|}').split("|")
+    two = chunk(content=head)
+    two["choices"] += chunk(content="00")["choices"]
+    chat = sse(two, chunk(content=tail), chunk("stop"))
+    messages = sse(
+        {"type": "message_start", "message": {"content": [text("Like this:\n```\n")]}},
+        {"type": "content_block_start", "index": 1, "content_block": text(leaked())},
+        {"type": "content_block_stop", "index": 1},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}},
+        {"type": "message_stop"},
+    )
+    for path, api, body in (
+        ("/chat/completions", "openai", chat),
+        ("/messages", "anthropic", messages),
+    ):
+        assert through(path, {"stream": True, **ASK[api]}, body, leaked_calls=True).content == body

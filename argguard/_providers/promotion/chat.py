@@ -40,7 +40,8 @@ class ChatPromoter(Promoter):
         return call.id if is_needed else b32encode(os.urandom(10))[:9].decode()
 
     def _holds_call(self, reply: Json) -> bool:
-        return bool(call_entries(self._said(reply)))
+        # Only the first choice is read, and a server may send more than were asked for.
+        return bool(call_entries(self._said(reply))) or len(reply.get("choices") or ()) > 1
 
     def _texts_in(self, reply: Json) -> list[tuple[Json, str]]:
         return _texts_of(self._said(reply))
@@ -57,7 +58,7 @@ class ChatPromoter(Promoter):
         _choice(reply)["finish_reason"] = _with_calls(_choice(reply).get("finish_reason"))
 
     def _kind_of(self, event: Json) -> EventRole:
-        if call_entries(self._said(event)):
+        if self._holds_call(event):
             return EventRole.CALL
         if _choice(event).get("finish_reason"):
             return EventRole.ENDING

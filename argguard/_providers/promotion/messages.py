@@ -38,7 +38,7 @@ class MessagesPromoter(Promoter):
         reply.update(_with_calls(reply))
 
     def _kind_of(self, event: Json) -> EventRole:
-        if self._holds_call(event.get("message") or {}):
+        if (event.get("message") or {}).get("content"):  # Blocks that bypass the deltas.
             return EventRole.CALL
         block = event.get("content_block") or {}
         return _KINDS.get(event["type"]) or _KINDS_OF_BLOCKS.get(

@@ -23,7 +23,7 @@ _UNFIT_FOR_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 class EventRole(Enum):
     """What an event of a stream is to the queue."""
 
-    CALL = auto()  # A native call, after which the text is left as it is.
+    CALL = auto()  # A native call, or text that cannot be followed. The text is then left as it is.
     URGENT = auto()  # An error or a ping, which waits for nothing.
     OPENING = auto()  # It opens a block of text, which may turn out to hold no prose.
     ENDING = auto()  # It gives the stop reason.
@@ -154,7 +154,8 @@ class Promoter(ABC):
         return list(events)
 
     @abstractmethod
-    def _holds_call(self, reply: Json) -> bool: ...
+    def _holds_call(self, reply: Json) -> bool:
+        """Whether the reply has a native call, or another reason to leave its text as it is."""
 
     @abstractmethod
     def _texts_in(self, reply: Json) -> list[tuple[Json, str]]:
