@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from argguard._pipeline.wording import clip
@@ -14,6 +14,8 @@ from argguard.testing._values.choices import Choose, DeadEnd, recording, seeded,
 T = TypeVar("T")
 
 _ATTEMPTS = 200
+# A fault that few values have a place for, such as LaTeX, still gets its share of the examples.
+_ATTEMPTS_WHEN_POSSIBLE = 10_000
 _SHRINK_TRIES = 300
 
 
@@ -44,11 +46,13 @@ class Campaign(Generic[T]):
     counts: Counter[str] = field(default_factory=Counter)
     _smallest: dict[str, tuple[Trial, int, list[int]]] = field(default_factory=dict)
 
+    @cached_property
     def is_possible(self) -> bool:
-        return _example(self.make, seeded("possible")) is not None
+        return _example(self.make, seeded("possible"), _ATTEMPTS) is not None
 
     def run(self, number: int) -> Trial | None:
-        if (example := _example(self.make, seeded((self.seed, number)))) is None:
+        attempts = _ATTEMPTS_WHEN_POSSIBLE if self.is_possible else _ATTEMPTS
+        if (example := _example(self.make, seeded((self.seed, number)), attempts)) is None:
             return None
         trial = self.attempt(example[0])
         self.counts[trial.verdict] += 1
@@ -72,8 +76,10 @@ class Campaign(Generic[T]):
         return len(trial.input)
 
 
-def _example(make: Callable[[Choose], T], choose: Choose) -> tuple[T, list[int]] | None:
-    for _ in range(_ATTEMPTS):
+def _example(
+    make: Callable[[Choose], T], choose: Choose, attempts: int
+) -> tuple[T, list[int]] | None:
+    for _ in range(attempts):
         choices: list[int] = []
         with suppress(DeadEnd):
             return make(recording(choose, choices)), choices

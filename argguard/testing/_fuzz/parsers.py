@@ -42,7 +42,7 @@ def campaigns(
         )
         for row in rows
     }
-    return {row: campaign for row, campaign in every.items() if campaign.is_possible()}
+    return {row: campaign for row, campaign in every.items() if campaign.is_possible}
 
 
 def _sample(generator: Generator, row: str, choose: Choose) -> Sample:
