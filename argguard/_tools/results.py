@@ -26,20 +26,24 @@ def json_data(value: Any, max_bytes: float = float("inf")) -> Any:
 
 
 def key_data(key: Any) -> Any:
-    """A `key` function's result as JSON data. Raises for what has no one true spelling."""
-    data = json_data(key)
-    _check_key_part(_ANYTHING.dump_python(key))
-    return data
+    """A `key` function's result as JSON data that is the same in every process."""
+    return _in_one_order(json_data(key), _ANYTHING.dump_python(key))
 
 
-def _check_key_part(part: Any) -> None:
-    if isinstance(part, set | frozenset):
-        raise TypeError("the key holds a set, whose order differs between processes: sort it")
+def _in_one_order(data: Any, part: Any) -> Any:
+    """`data` is `part` as JSON, where a set has become a list and a secret is masked."""
     if isinstance(part, Secret | SecretStr | SecretBytes):
         raise TypeError("the key holds a secret, and all secrets are written alike: unwrap it")
-    if isinstance(part, dict | list | tuple):
-        for member in part.values() if isinstance(part, dict) else part:
-            _check_key_part(member)
+    if isinstance(part, set | frozenset) and isinstance(data, list):
+        # A set of numbers has one order in every process, and stored keys hold that order.
+        if all(isinstance(member, int | float) for member in part):
+            return data
+        return sorted(map(key_data, part), key=_encode)
+    if isinstance(part, dict) and isinstance(data, dict) and len(part) == len(data):
+        return dict(zip(data, map(_in_one_order, data.values(), part.values()), strict=True))
+    if isinstance(part, list | tuple) and isinstance(data, list) and len(part) == len(data):
+        return list(map(_in_one_order, data, part))
+    return data
 
 
 def copied(data: Any) -> Any:
