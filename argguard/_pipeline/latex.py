@@ -91,6 +91,8 @@ _AFTER_ESCAPED_BACKSLASH = re.compile(r"[(){}\]%$,;!]|\[(?![\d.]++[a-z]{2}\])|([
 _UNESCAPED_ENVIRONMENT = re.compile(r"(?<!\\)\\(?:begin|end)\{")
 # `\n` before anything but a command that starts with n.
 _LINE_BREAK = re.compile(r"\\n(?![a-z])|\n")
+# The `C:` before a backslash, as in `C:\new`.
+_AFTER_DRIVE = re.compile(r"(?<=\b[A-Z]:)")
 
 
 def has_decoded_command(text: str) -> bool:
@@ -120,7 +122,7 @@ def escaped(body: str) -> str | None:
     pieces = _ESCAPE.split(body)
     has_rows = "\\\\" in body and _UNESCAPED_ENVIRONMENT.search(body) is not None
     maths = _Maths(body)
-    offset = 0
+    offset, may_be_path = 0, False
     for index in range(1, len(pieces), 2):
         offset += len(pieces[index - 1])
         word = pieces[index]
@@ -130,9 +132,20 @@ def escaped(body: str) -> str | None:
             is_latex_own = _is_command(word, body, offset, maths)
         if is_latex_own is None:
             return None
+        if len(word) > 1:
+            may_be_path = may_be_path or _may_be_folder(word, is_latex_own, body, offset)
+            if may_be_path and not is_latex_own and word[0] == "n" and word[1].islower():
+                return None  # The `\new` of `C:\Users\new`, or a line that starts with "ew".
         pieces[index] = ("\\\\" if is_latex_own else "\\") + word
         offset += len(word) + 1
     return "".join(pieces)
+
+
+def _may_be_folder(word: str, keeps_backslash: bool, body: str, offset: int) -> bool:
+    """Whether the word after a backslash follows a drive letter, or is no command or escape."""
+    if _AFTER_DRIVE.match(body, offset):
+        return keeps_backslash or word[1].islower()
+    return keeps_backslash and word not in COMMANDS
 
 
 def _escapes_a_backslash(body: str, offset: int) -> bool:

@@ -21,6 +21,7 @@ def as_meant(written):
 LATEX = [
     r"Let \(x\) be 2.⏎Done.",
     r"\[⏎x = 2⏎\]",
+    r"Part A:⏎Let \(x\) be 2,⏎so \(y\) is 3.",
     r"It costs $\$5$.⏎so pay",
     r"$\underline{2}$ and $\sqrt{2}$",
     r"So \(a \neq b\).⏎Next, \(\pi\).",
@@ -55,6 +56,9 @@ UNCLEAR = {
     "folder named as a command": r"copy src\log\new.txt out",
     "escape of pasted code": "import sys\nsys.stdout.write('a\\n')\n",
     "the same in double quotes": 'x = 1\nprint(\\"a\\tb\\")',
+    "path beside maths": r"so $\sqrt{3}$ is in C:\Program Files\new",
+    "relative path beside maths": r"so $\sqrt{3}$ is in work\plots\new",
+    "drive beside maths": r"so $\sqrt{3}$ is in C:\new",
     "path, then a line": r"C:\Users\nDone",
 }
 
