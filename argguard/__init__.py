@@ -5,7 +5,11 @@ TYPE_CHECKING = False  # Importing `typing` for this would cost more than the re
 if TYPE_CHECKING:
     from argguard._calls.call import Call as Call
     from argguard._calls.endings import Ending as Ending
-    from argguard._calls.read import read_calls as read_calls
+    from argguard._calls.text.read import read_calls as read_calls
+    from argguard._guard import Guard as Guard
+    from argguard._guard import check as check
+    from argguard._guard import parse as parse
+    from argguard._guard import repair as repair
     from argguard._loop.async_driver import arun as arun
     from argguard._loop.budget import Budget as Budget
     from argguard._loop.extract import aextract as aextract
@@ -14,10 +18,6 @@ if TYPE_CHECKING:
     from argguard._loop.sync_driver import run as run
     from argguard._pipeline.errors import GuardError as GuardError
     from argguard._pipeline.errors import Problem as Problem
-    from argguard._pipeline.guard import Guard as Guard
-    from argguard._pipeline.guard import check as check
-    from argguard._pipeline.guard import parse as parse
-    from argguard._pipeline.guard import repair as repair
     from argguard._pipeline.options import Limits as Limits
     from argguard._pipeline.options import ParseOptions as ParseOptions
     from argguard._pipeline.result import Repair as Repair
@@ -43,7 +43,7 @@ _HOMES = {
     "Context": "_tools.context",
     "Ending": "_calls.endings",
     "Event": "_providers.events",
-    "Guard": "_pipeline.guard",
+    "Guard": "_guard",
     "GuardError": "_pipeline.errors",
     "Ledger": "_tools.ledger",
     "Limits": "_pipeline.options",
@@ -62,11 +62,11 @@ _HOMES = {
     "Usage": "_providers.reader",
     "aextract": "_loop.extract",
     "arun": "_loop.async_driver",
-    "check": "_pipeline.guard",
+    "check": "_guard",
     "extract": "_loop.extract",
-    "parse": "_pipeline.guard",
-    "read_calls": "_calls.read",
-    "repair": "_pipeline.guard",
+    "parse": "_guard",
+    "read_calls": "_calls.text.read",
+    "repair": "_guard",
     "run": "_loop.sync_driver",
 }
 

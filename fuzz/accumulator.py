@@ -4,7 +4,7 @@ import json
 
 import argguard
 from fuzz.oracles import NOTHING, strict_json
-from tests.shared_data import own_cases, same
+from tests.support.case_files import own_cases, same
 
 CASES = own_cases("streams")
 ODD_VALUES = [None, "", "{", "}", "{}", '"', 0, 1, -1, 1.5, True, [], {}, [None], "\ud83d", 1e999]

@@ -6,9 +6,9 @@ import random
 from jsonschema import Draft202012Validator
 
 import argguard
-from tests.calls.invented_markup import check_invented_markup
 from tests.calls.test_read_calls import CASES
-from tests.shared_data import own_cases
+from tests.support.case_files import own_cases
+from tests.support.invented_markup import check_invented_markup
 
 TOOLS = own_cases("dialects")[0]["tools"]
 PEERS = {tool["name"]: Draft202012Validator(tool["parameters"]) for tool in TOOLS}

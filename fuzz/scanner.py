@@ -6,12 +6,12 @@ from jsonschema import Draft202012Validator
 
 import argguard
 from argguard._pipeline.options import Options
+from argguard._pipeline.repair import fast_path, read_value
 from argguard._pipeline.schema.shape import ANY
-from argguard._pipeline.syntax import fast_path, read_value
 from fuzz.oracles import NOTHING, python_literal, strict_json
 from tests.pipeline import test_refusals, test_repairs
-from tests.pipeline.schemas import NOTE
-from tests.shared_data import own_cases, same
+from tests.support.case_files import own_cases, same
+from tests.support.schemas import NOTE
 
 LIMITS = argguard.Limits(max_depth=200)
 STRICT, SAFE = argguard.Guard(repair="off", limits=LIMITS), argguard.Guard(limits=LIMITS)

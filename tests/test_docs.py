@@ -11,7 +11,7 @@ import json_repair
 import pytest
 
 import argguard
-from tests.shared_data import ROOT
+from tests.support.case_files import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = sorted((ROOT / "docs" / "examples").glob("*.py"))

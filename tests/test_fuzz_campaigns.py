@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.shared_data import ROOT
+from tests.support.case_files import ROOT
 
 
 @pytest.mark.parametrize("campaign", ["scanner", "dialects", "accumulator"])

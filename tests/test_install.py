@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.shared_data import ROOT
+from tests.support.case_files import ROOT
 from tests.test_docs import blocks
 
 UV = [sys.executable, "-m", "uv", "--quiet"]

@@ -9,7 +9,7 @@ import pytest
 
 import argguard
 import argguard.testing
-from tests.shared_data import ROOT
+from tests.support.case_files import ROOT
 
 PUBLIC = {
     name: getattr(module, name)

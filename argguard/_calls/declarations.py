@@ -10,13 +10,13 @@ from argguard._calls.call import Call, new_call_id
 from argguard._calls.canonical_arguments import Canonicalizer, canonical
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError, Problem
-from argguard._pipeline.hints import meant_name
+from argguard._pipeline.errors.hints import meant_name
+from argguard._pipeline.errors.wording import clip, listing, printable, show
 from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.result import Repair
 from argguard._pipeline.schema.shape import Shape, shape_of
 from argguard._pipeline.values import copied
-from argguard._pipeline.wording import clip, listing, printable, show
 
 # OpenAI, Anthropic, MCP (on the wire), and Gemini in both of its spellings.
 _SCHEMA_KEYS = (

@@ -15,7 +15,7 @@ from argguard._calls.names import declared_name
 from argguard._pipeline.errors import GuardError, about_answer
 from argguard._pipeline.options import Options
 from argguard._pipeline.result import Repair
-from argguard._pipeline.strict import is_strict_json
+from argguard._pipeline.strict.parsing import is_strict_json
 
 # Says why whoever receives a valid call could not run it as it was meant, or gives None.
 Objection = Callable[[Call], GuardError | None]
@@ -85,7 +85,7 @@ def verdicts_on_text(text: str, ending: Ending, tools: HasDeclarations) -> list[
 
     None counts as followed: in a reply that was cut off, even a whole call may be a draft.
     """
-    from argguard._calls.read import read_calls
+    from argguard._calls.text.read import read_calls
 
     records = (SentCall(c.id, c.name, c.arguments, reading=c) for c in read_calls(text, tools))
     return [verdict(sent, ending, tools._declarations) for sent in records]

@@ -3,10 +3,10 @@
 import unicodedata
 
 from argguard._pipeline.errors import Problem
+from argguard._pipeline.errors.wording import printable
 from argguard._pipeline.pipeline import Pipeline, Reading
 from argguard._pipeline.recovery import locate
 from argguard._pipeline.values import Path, children
-from argguard._pipeline.wording import printable
 
 _CONTEXT = 50  # Characters shown on each side of the place.
 

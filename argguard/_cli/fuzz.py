@@ -18,8 +18,8 @@ from argguard._cli.reports.of_fuzz import fuzz_report, smallest_of_each_cause
 from argguard._cli.reports.page import check_page_path, write_page
 from argguard._cli.reports.terminal import print_report
 from argguard._cli.toolboxes import load_tools_with
+from argguard._pipeline.errors.wording import listing
 from argguard._pipeline.pipeline import Pipeline
-from argguard._pipeline.wording import listing
 from argguard._tools.toolbox import Toolbox
 from argguard.testing._fuzz.parsers import ROWS, Parser
 from argguard.testing._fuzz.session import Session

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 import click
 
 from argguard._pipeline.cache import pipeline_for
+from argguard._pipeline.errors.wording import clip, printable
 from argguard._pipeline.pipeline import Pipeline
-from argguard._pipeline.wording import clip, printable
 
 _DECLARATION_KEYS = {"parameters", "input_schema", "inputSchema", "function"}
 

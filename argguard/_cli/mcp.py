@@ -15,7 +15,7 @@ import click
 
 from argguard._cli.flags import pipeline_flags
 from argguard._cli.inputs import SetupError, load_json
-from argguard.adapters._policy import AdapterOptions, Policy, log
+from argguard._proxy.policy import AdapterOptions, Policy, log
 from argguard.adapters._stdio import McpRelay
 
 _GRACE_SECONDS = 5  # For each step of shutting down.

@@ -18,7 +18,7 @@ from argguard._cli.reports.layout import counted
 from argguard._cli.toolboxes import load_tools
 from argguard._loop.connection import Connection, OutOfTime, within
 from argguard._loop.wording import tools_in_text
-from argguard._pipeline.wording import clip, printable
+from argguard._pipeline.errors.wording import clip, printable
 from argguard._providers.api import Settings
 from argguard._providers.registry import api_named
 

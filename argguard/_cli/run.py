@@ -15,7 +15,7 @@ from argguard._cli.toolboxes import load_toolbox
 from argguard._loop.budget import Budget
 from argguard._loop.result import RunResult
 from argguard._loop.sync_driver import run
-from argguard._pipeline.wording import clip, printable
+from argguard._pipeline.errors.wording import clip, printable
 from argguard._providers.events import Event
 from argguard._tools.toolbox import Toolbox
 

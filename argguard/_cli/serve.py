@@ -6,7 +6,7 @@ import click
 
 from argguard._cli.flags import pipeline_flags
 from argguard._cli.inputs import SetupError
-from argguard.adapters._policy import AdapterOptions
+from argguard._proxy.policy import AdapterOptions
 
 
 @click.command("serve", context_settings={"show_default": True})
@@ -48,8 +48,8 @@ def command(
     It speaks Chat Completions, Responses and Messages. Other requests pass through untouched.
     """
     try:
-        from argguard._gateway import app, server
-        from argguard._gateway.upstream import Upstream
+        from argguard._proxy.gateway import app, server
+        from argguard._proxy.gateway.upstream import Upstream
     except ImportError as error:
         advice = 'run pip install ".[serve]" in a clone of argguard'
         raise SetupError(f"this command needs argguard[serve] ({error}): {advice}") from None

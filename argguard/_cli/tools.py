@@ -8,7 +8,7 @@ import click
 
 from argguard._calls.declarations import Declaration
 from argguard._cli.toolboxes import load_tools
-from argguard._pipeline.wording import printable
+from argguard._pipeline.errors.wording import printable
 from argguard._tools.audit import findings
 from argguard._tools.tool import Tool
 from argguard._tools.toolbox import Toolbox, as_json

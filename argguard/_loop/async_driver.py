@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any, Never
 
+from argguard._guard import Guard
 from argguard._loop.budget import Budget
 from argguard._loop.early_starts import EarlyStarts
 from argguard._loop.result import RunResult, T
 from argguard._loop.setup import ApiName, PreparedRun, RunOptions, Untyped, prepare, refuse_unknown
-from argguard._pipeline.feedback import Feedback
-from argguard._pipeline.guard import Guard
+from argguard._pipeline.errors.feedback import Feedback
 from argguard._providers.events import Event, outcome_events
 from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import Toolbox

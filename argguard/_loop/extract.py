@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, Unpack, overload
 
+from argguard._guard import Guard
 from argguard._loop import async_driver, sync_driver
 from argguard._loop.output import Mode
 from argguard._loop.result import RunResult
 from argguard._loop.setup import ApiName, RunOptions, prepare_extraction
-from argguard._pipeline.feedback import Feedback
-from argguard._pipeline.guard import Guard
+from argguard._pipeline.errors.feedback import Feedback
 from argguard._pipeline.options import ParseOptions
 
 T = TypeVar("T")

@@ -32,8 +32,8 @@ from argguard._loop.result import (
 from argguard._loop.turn import Turn
 from argguard._loop.wording import answer_again, result_of, results_in_text
 from argguard._pipeline.errors import GuardError
-from argguard._pipeline.feedback import Feedback
-from argguard._pipeline.wording import clip, show
+from argguard._pipeline.errors.feedback import Feedback
+from argguard._pipeline.errors.wording import clip, show
 from argguard._providers.api import Api, Settings
 from argguard._providers.draft import Draft, Json, joined
 from argguard._providers.events import Event

@@ -9,11 +9,11 @@ from argguard._calls.declarations import Declaration
 from argguard._calls.endings import Ending
 from argguard._calls.verdict import answer_ending_error
 from argguard._pipeline.cache import pipeline_for
-from argguard._pipeline.coerce import null_leaves_out
 from argguard._pipeline.errors import GuardError, about_answer
 from argguard._pipeline.pipeline import Pipeline, Reading
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.schema.subsets import as_object
+from argguard._pipeline.validate.coerce import null_leaves_out
+from argguard._providers.schemas.subsets import as_object
 
 Mode = Literal["auto", "native", "tool", "prompt"]
 

@@ -7,7 +7,7 @@ from typing_extensions import TypeVar
 
 from argguard._loop.budget import Budget
 from argguard._pipeline.errors import GuardError, Problem
-from argguard._pipeline.wording import clip, printable
+from argguard._pipeline.errors.wording import clip, printable
 from argguard._providers.reader import Usage
 from argguard._tools.outcome import Outcome
 

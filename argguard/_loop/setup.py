@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias, _SpecialForm
 
 from typing_extensions import TypeAliasType
 
+from argguard._guard import Guard
 from argguard._loop.budget import Budget
 from argguard._loop.connection import Connection
 from argguard._loop.extraction import Extraction
@@ -15,8 +16,7 @@ from argguard._loop.machine import Machine
 from argguard._loop.output import Mode, Output
 from argguard._loop.wording import output_in_text, tools_in_text
 from argguard._pipeline.cache import pipeline_for
-from argguard._pipeline.feedback import Feedback, checked_feedback
-from argguard._pipeline.guard import Guard
+from argguard._pipeline.errors.feedback import Feedback, checked_feedback
 from argguard._pipeline.options import Options
 from argguard._pipeline.pipeline import Pipeline
 from argguard._providers.api import AnswerFormat, Settings, paragraphs

@@ -9,13 +9,13 @@ from contextvars import copy_context
 from typing import Any, Never
 
 from argguard._calls.call import Call
+from argguard._guard import Guard
 from argguard._loop.budget import Budget
 from argguard._loop.connection import OutOfTime, within
 from argguard._loop.early_starts import EarlyStarts
 from argguard._loop.result import RunResult, T
 from argguard._loop.setup import ApiName, PreparedRun, RunOptions, Untyped, prepare, refuse_unknown
-from argguard._pipeline.feedback import Feedback
-from argguard._pipeline.guard import Guard
+from argguard._pipeline.errors.feedback import Feedback
 from argguard._providers.events import Event, outcome_events
 from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import Toolbox

@@ -5,7 +5,7 @@ from typing import Any
 
 from argguard._calls.declarations import Declaration
 from argguard._pipeline.errors import GuardError, text_of
-from argguard._pipeline.feedback import Feedback, answer_format
+from argguard._pipeline.errors.feedback import Feedback, answer_format
 from argguard._providers.api import CallResult
 from argguard._providers.draft import Json, compact
 from argguard._tools.outcome import Outcome

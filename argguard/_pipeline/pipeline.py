@@ -7,23 +7,24 @@ from itertools import chain
 from types import ModuleType, NoneType
 from typing import TYPE_CHECKING, Any
 
-from argguard._pipeline import strict, unknown_keys
+from argguard._pipeline import unknown_keys
 from argguard._pipeline.errors import GuardError, Problem, error_listing
-from argguard._pipeline.inspection import Inspection
 from argguard._pipeline.options import Options
 from argguard._pipeline.result import Repair
 from argguard._pipeline.schema import patterns
-from argguard._pipeline.schema.closed_objects import close_objects, has_open_objects
 from argguard._pipeline.schema.nodes import Node, own_copy
-from argguard._pipeline.schema.secrets import at_public_place
 from argguard._pipeline.schema.spelling import standard_copy
-from argguard._pipeline.schema.validator import Validator
-from argguard._pipeline.strict import parse_strictly, survey
-from argguard._pipeline.suspect_escapes import spell
+from argguard._pipeline.strict import parsing
+from argguard._pipeline.strict.inspection import Inspection
+from argguard._pipeline.strict.parsing import parse_strictly, survey
+from argguard._pipeline.strict.suspect_escapes import spell
+from argguard._pipeline.validate.json_schema.closed_objects import close_objects, has_open_objects
+from argguard._pipeline.validate.json_schema.secrets import at_public_place
+from argguard._pipeline.validate.json_schema.validator import Validator
 from argguard._pipeline.values import TYPE_NAMES, Path
 
 if TYPE_CHECKING:
-    from argguard._pipeline.python.target import PythonTarget
+    from argguard._pipeline.validate.python_types.target import PythonTarget
 
 Repairs = tuple[Repair, ...]
 # The JSON data, the typed value, the repairs and the error. A plain tuple is the cheapest to make.
@@ -64,7 +65,7 @@ class Pipeline:
                 close_objects(self.schema)
                 main = Validator(self.schema, options.formats)
         else:
-            from argguard._pipeline.python import target as python
+            from argguard._pipeline.validate.python_types import target as python
 
             self._python = python.PythonTarget(target, options.formats)
             self.schema, main = self._python.schema, self._python.validator
@@ -126,7 +127,7 @@ class Pipeline:
         """Check again data that has been through `read`, and may have been changed since."""
         patterns.start_clock(self.options.limits.pattern_timeout)
         try:
-            encoded = strict.encode_decoded(data, self._max_depth).encode()
+            encoded = parsing.encode_decoded(data, self._max_depth).encode()
             data = parse_strictly(encoded)
             floats = survey(data, self._max_depth)
             data = self._inspection.of_numbers(encoded, data, self.shape, floats)
@@ -164,7 +165,7 @@ class Pipeline:
         if type(raw) is not str and type(raw) is not bytes:
             raw = self._as_text(raw)
         if len(raw) > self._max_bytes:
-            raise strict.too_large(self._max_bytes)
+            raise parsing.too_large(self._max_bytes)
         encoded = b""
         if raw and raw[0] in _MAY_START_JSON and not (raw[0] == "{" and raw[1:2] == "'"):
             try:
@@ -176,15 +177,15 @@ class Pipeline:
             except ValueError:
                 encoded = b""
         if not encoded:
-            if len(raw) > self._max_bytes // 4 and strict.size_of(raw) > self._max_bytes:
-                raise strict.too_large(self._max_bytes)
+            if len(raw) > self._max_bytes // 4 and parsing.size_of(raw) > self._max_bytes:
+                raise parsing.too_large(self._max_bytes)
             encoded, data, repairs = _recovery().repaired(raw, self.shape, self.options)
         if type(data) in self._may_stand_for_container:
             parsed = (encoded, data, repairs)
             encoded, data, repairs = _recovery().as_container(parsed, self.shape, self.options)
         inspected, data = self._inspection.of(encoded, data, self.shape)
         if inspected is not encoded:
-            repairs += (Repair("restored_latex", strict.first_backslash(raw)),)
+            repairs += (Repair("restored_latex", parsing.first_backslash(raw)),)
         return inspected, data, repairs
 
     def _as_text(self, raw: Any) -> str | bytes:
@@ -192,7 +193,7 @@ class Pipeline:
             return str.__str__(raw)
         if isinstance(raw, bytes | bytearray | memoryview):
             return bytes(raw)
-        return strict.encode_decoded(raw, self._max_depth)
+        return parsing.encode_decoded(raw, self._max_depth)
 
     def _validate(self, data: Any, repairs: Repairs, context: Any) -> Reading:
         try:
@@ -229,7 +230,7 @@ class Pipeline:
         return unknown_keys.key_problems(data, self.shape, self._closed, self._suspects)
 
     def _problems(self, data: Any) -> Iterator[Problem]:
-        from argguard._pipeline.schema.problems import problems_in
+        from argguard._pipeline.validate.json_schema.problems import problems_in
 
         refusing = (validator for validator in self._validators if not validator.is_valid(data))
         problems = chain.from_iterable(problems_in(data, v, self._closed) for v in refusing)
@@ -253,7 +254,7 @@ class Pipeline:
             or not self._is_valid(data)
             or (self._walks_keys and next(self._key_problems(data), None))
         ):
-            from argguard._pipeline.coerce import Coercion
+            from argguard._pipeline.validate.coerce import Coercion
 
             coercion = Coercion(encoded, self.options, self._inspection)
             data, changes = coercion.of_arguments(data, self.shape), coercion.changes

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from argguard._pipeline.extract.answer import find_answer, takes_no_arguments
+from argguard._pipeline.extract.markers import without_reasoning
 from argguard._pipeline.options import Options
-from argguard._pipeline.reply.answer import find_answer, takes_no_arguments
-from argguard._pipeline.reply.markers import without_reasoning
+from argguard._pipeline.repair import BLANK, MemberOffsets, Refusal, read_value, skip_blank
 from argguard._pipeline.result import Repair, as_repairs
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.strict import parse_strictly
-from argguard._pipeline.syntax import BLANK, MemberOffsets, Refusal, read_value, skip_blank
+from argguard._pipeline.strict.parsing import parse_strictly
 from argguard._pipeline.values import Path
 
 Parsed = tuple[bytes, Any, tuple[Repair, ...]]  # Strict JSON, its data, and what that took.

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from argguard._pipeline.errors import Problem
+from argguard._pipeline.errors.wording import folded, pointer, show, unknown_key
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.strict import parse_strictly
+from argguard._pipeline.strict.parsing import parse_strictly
 from argguard._pipeline.values import Path, children
-from argguard._pipeline.wording import folded, pointer, show, unknown_key
 
 Undeclared = tuple[Path, dict[str, Any], Shape, str]  # An object, where it is, and one such key.
 

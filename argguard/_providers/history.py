@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from argguard._pipeline.feedback import is_error_text
+from argguard._pipeline.errors.feedback import is_error_text
 from argguard._providers.draft import Json, strict_object
 from argguard._providers.reader import plain
 

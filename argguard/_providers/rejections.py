@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from argguard._pipeline.errors import GuardError
-from argguard._pipeline.wording import clip
+from argguard._pipeline.errors.wording import clip
 from argguard._providers.draft import Json, joined
 
 # llama.cpp in two wordings, then Ollama. llama.cpp's "Failed to parse tool call arguments" is not

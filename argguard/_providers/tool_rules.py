@@ -8,9 +8,9 @@ from functools import lru_cache
 from hashlib import sha256
 
 from argguard._calls.declarations import Declaration
-from argguard._pipeline.schema.tool_form import fill_for_openai, with_object_root
-from argguard._pipeline.wording import show
+from argguard._pipeline.errors.wording import show
 from argguard._providers.draft import Json
+from argguard._providers.schemas.tool_form import fill_for_openai, with_object_root
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

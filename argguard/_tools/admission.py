@@ -9,7 +9,7 @@ from argguard._calls.call import Call
 from argguard._calls.declarations import Declarations, InContext
 from argguard._calls.verdict import SentCall, verdict
 from argguard._pipeline.errors import GuardError, Problem
-from argguard._pipeline.wording import pointer
+from argguard._pipeline.errors.wording import pointer
 from argguard._tools.outcome import Outcome, ToolError, failure, message_of
 from argguard._tools.results import copied
 from argguard._tools.runtime import Runtime

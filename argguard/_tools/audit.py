@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from argguard._calls.declarations import Declaration
-from argguard._pipeline.wording import pointer
+from argguard._pipeline.errors.wording import pointer
 from argguard._tools.tool import Tool
 from argguard._tools.toolbox import Toolbox
 

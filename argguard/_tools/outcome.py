@@ -6,7 +6,7 @@ from typing import Any
 
 from argguard._calls.call import Call
 from argguard._pipeline.errors import GuardError, note_tool
-from argguard._pipeline.feedback import success_text
+from argguard._pipeline.errors.feedback import success_text
 
 _MAX_MESSAGE_BYTES = 1600  # As JSON. It leaves room for the rest of an error's 2 kB.
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._pipeline.wording import show
+from argguard._pipeline.errors.wording import show
 from argguard._tools.admission import Hook, Job, denial, validated
 from argguard._tools.attempt import Attempt
 from argguard._tools.context import context_arguments

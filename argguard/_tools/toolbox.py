@@ -166,7 +166,7 @@ class Toolbox:
 
     def _read(self, calls: Calls, context: Any) -> list[Call]:
         if isinstance(calls, str | bytes):
-            from argguard._calls.read import read_calls
+            from argguard._calls.text.read import read_calls
 
             return read_calls(calls, self if context is None else InContext(self, context))
         return checked_calls(calls, InContext(self, context))

@@ -1,5 +1,5 @@
 """argguard in front of a framework's tools. Import the module for your framework."""
 
-from argguard.adapters._policy import AdapterOptions
+from argguard._proxy.policy import AdapterOptions
 
 __all__ = ["AdapterOptions"]

@@ -10,8 +10,8 @@ from typing import Any, TypeGuard
 from argguard._calls.verdict import SentCall
 from argguard._pipeline.errors import GuardError
 from argguard._providers.draft import Json
-from argguard.adapters._policy import Policy, log
-from argguard.adapters._spans import MAX_DEPTH, members, outline
+from argguard._proxy.policy import Policy, log
+from argguard._proxy.spans import MAX_DEPTH, members, outline
 
 _MAX_PAGES = 1000
 _PARSE_ERROR, _INVALID_REQUEST, _INVALID_PARAMS, _INTERNAL_ERROR = -32700, -32600, -32602, -32603

@@ -2,10 +2,10 @@
 
 from typing import Any, Unpack
 
+from argguard._proxy.drivers import aguarded, guarded
+from argguard._proxy.exchange import Exchange, ExchangeSettings, rewriter_for
+from argguard._proxy.policy import AdapterOptions, Policy
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, Policy
-from argguard.adapters._wire.drivers import aguarded, guarded
-from argguard.adapters._wire.exchange import Exchange, ExchangeSettings, rewriter_for
 
 with needs_extra("anthropic"):
     from anthropic import APIRequest, AsyncCallNext, CallNext, Middleware

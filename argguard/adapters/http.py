@@ -3,10 +3,10 @@
 import threading
 from typing import Any, Unpack
 
+from argguard._proxy.drivers import aguarded, guarded, library_of, next_request
+from argguard._proxy.exchange import ExchangeSettings, rewriter_for
+from argguard._proxy.policy import AdapterOptions, Policy
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, Policy
-from argguard.adapters._wire.drivers import aguarded, guarded, library_of, next_request
-from argguard.adapters._wire.exchange import ExchangeSettings, rewriter_for
 
 with needs_extra("openai"):
     import httpx2

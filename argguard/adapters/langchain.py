@@ -10,9 +10,9 @@ from argguard._calls.endings import Ending
 from argguard._calls.verdict import SentCall
 from argguard._pipeline.errors import GuardError
 from argguard._providers.draft import Json
+from argguard._proxy.policy import AdapterOptions, CheckedCall, Policy, Schemas
 from argguard._tools.metrics import count_turn
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, CheckedCall, Policy, Schemas
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse

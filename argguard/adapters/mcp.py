@@ -8,10 +8,10 @@ from typing import Any, TypeVar, Unpack
 from argguard._calls.call import Call
 from argguard._calls.verdict import SentCall
 from argguard._pipeline.errors import GuardError, Problem, error_listing
+from argguard._pipeline.errors.wording import pointer
 from argguard._pipeline.schema.shape import shape_of
-from argguard._pipeline.wording import pointer
+from argguard._proxy.policy import AdapterOptions, Policy
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, Policy
 from argguard.adapters._stdio import error_result
 
 with needs_extra("mcp"):

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeVar, Unpack
 
+from argguard._proxy.policy import AdapterOptions, Policy
 from argguard._tools.metrics import count_turn
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, Policy
 
 with needs_extra("openai-agents"):
     from agents import Agent, AgentHooks, Model, ModelResponse, RunContextWrapper, Tool

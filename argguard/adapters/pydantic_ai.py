@@ -5,9 +5,9 @@ from typing import Any, Self, Unpack
 
 from argguard._calls.endings import Ending, ending_of, is_finished
 from argguard._calls.verdict import SentCall
+from argguard._proxy.policy import AdapterOptions, CheckedCall, Policy, Schemas
 from argguard._tools.metrics import count_turn
 from argguard.adapters._extras import needs_extra
-from argguard.adapters._policy import AdapterOptions, CheckedCall, Policy, Schemas
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import ModelResponse, ModelRetry, RunContext, ToolCallPart, ToolDefinition

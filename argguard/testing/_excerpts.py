@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from argguard._pipeline.errors import GuardError
+from argguard._pipeline.errors.wording import clip
 from argguard._pipeline.result import Repair
-from argguard._pipeline.wording import clip
 
 _CONTEXT = 150
 _TOKEN = re.compile(r"[`~]{3}\w{0,10}|<[^<>]{1,30}>|/[/*]|\\.|[\w.+-]{1,30}|.|", re.S)

@@ -25,10 +25,10 @@ from argguard.adapters.http import GuardTransport
 from argguard.adapters.langchain import GuardMiddleware, GuardOutputParser
 from argguard.adapters.pydantic_ai import GuardCapability
 from argguard.testing import Reply, ScriptedModel
-from tests.adapters import answers
-from tests.adapters.answer_cases import MEANT, REPAIRABLE, UNUSABLE, WHOLE, Case, Person
-from tests.adapters.answers import ASK, WAYS, Way, asking
-from tests.adapters.rigs import agents, agents_model, langchain_model, pydantic_model
+from tests.support import answers
+from tests.support.answer_cases import MEANT, REPAIRABLE, UNUSABLE, WHOLE, Case, Person
+from tests.support.answers import ASK, WAYS, Way, asking
+from tests.support.rigs import agents, agents_model, langchain_model, pydantic_model
 
 MORE_WAYS = {
     "ToolStrategy on Responses": Way(answers.langchain_agent(ToolStrategy, "responses")),

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from argguard.testing import Reply
-from tests.adapters.cases import (
+from tests.support.adapter_cases import (
     ELEVEN,
     MEANT,
     PREFIXES,
@@ -17,7 +17,7 @@ from tests.adapters.cases import (
     results,
     stored_arguments,
 )
-from tests.adapters.rigs import MODES, rig_for
+from tests.support.rigs import MODES, rig_for
 
 # The SDKs warn about text where Anthropic's API has an object.
 pytestmark = pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")

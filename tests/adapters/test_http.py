@@ -11,11 +11,11 @@ import openai
 import pytest
 
 from argguard import GuardError
-from argguard.adapters._wire.sse import Splitter
+from argguard._proxy.sse import Splitter
 from argguard.adapters.anthropic import GuardMiddleware
 from argguard.adapters.http import AsyncGuardTransport, GuardTransport
 from argguard.testing import Reply, ScriptedModel
-from tests.adapters.cases import ELEVEN, PREFIXES, WHOLE, error_in, results, stored_arguments
+from tests.support.adapter_cases import ELEVEN, PREFIXES, WHOLE, error_in, results, stored_arguments
 
 SCHEMA = {
     "type": "object",

@@ -10,7 +10,6 @@ from argguard import GuardError, Limits
 from argguard.adapters.anthropic import GuardMiddleware
 from argguard.adapters.http import GuardTransport
 from argguard.testing import Reply, ScriptedModel
-from tests.adapters.cases import WHOLE
 from tests.adapters.test_http import (
     ASK,
     BAD,
@@ -25,7 +24,8 @@ from tests.adapters.test_http import (
     final,
     through,
 )
-from tests.gateway.servers import Upstream, call_chunk, chunk, sse
+from tests.support.adapter_cases import WHOLE
+from tests.support.servers import Upstream, call_chunk, chunk, sse
 
 USAGE = {"prompt_tokens": 1, "completion_tokens": 2, "total_tokens": 3}
 EVENT_STREAM = [("content-type", "text/event-stream")]

@@ -12,8 +12,8 @@ from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field
 
 from argguard.adapters.langchain import GuardMiddleware
 from argguard.testing import Reply, ScriptedModel
-from tests.adapters.cases import ELEVEN, MEANT, WHOLE, error_in, results, stored_arguments
-from tests.adapters.rigs import Rig, langchain_model
+from tests.support.adapter_cases import ELEVEN, MEANT, WHOLE, error_in, results, stored_arguments
+from tests.support.rigs import Rig, langchain_model
 
 PROMPT = {"messages": [("user", "Pay.")]}
 

@@ -11,7 +11,6 @@ from argguard import GuardError
 from argguard.adapters.anthropic import GuardMiddleware
 from argguard.adapters.http import AsyncGuardTransport
 from argguard.testing import Reply, ScriptedModel
-from tests.adapters.cases import WHOLE, error_in, results
 from tests.adapters.test_http import (
     ASK,
     GOOD,
@@ -24,7 +23,8 @@ from tests.adapters.test_http import (
     final,
     through,
 )
-from tests.gateway.servers import Upstream, chunk, sse
+from tests.support.adapter_cases import WHOLE, error_in, results
+from tests.support.servers import Upstream, chunk, sse
 
 
 def leaked(arguments=WHOLE, name="transfer"):

@@ -11,15 +11,15 @@ from pathlib import Path
 import pytest
 from mcp import Client
 
-from argguard.adapters._policy import Policy
+from argguard._proxy.policy import Policy
 from argguard.adapters._stdio import McpRelay
 from argguard.adapters.mcp import guard
-from tests.adapters.bank_server import bank
-from tests.adapters.cases import ELEVEN, MEANT, PREFIXES, WHOLE
-from tests.adapters.mcp_calls import WRAPPER, answer_to, wrapped
+from tests.support.adapter_cases import ELEVEN, MEANT, PREFIXES, WHOLE
+from tests.support.bank_server import bank
+from tests.support.mcp_calls import WRAPPER, answer_to, wrapped
 
 pytestmark = pytest.mark.anyio
-HERE = Path(__file__).parent
+HERE = Path(__file__).parents[1] / "support"
 NPM_SERVER = "@modelcontextprotocol/server-filesystem@2026.8.31"
 
 

@@ -9,7 +9,7 @@ import argguard
 from argguard._calls.endings import ending_of
 from argguard.testing import Reply, ScriptedModel, audit
 from argguard.testing._scripted import openai as scripted_chat
-from tests.adapters.rigs import MODES, rig_for
+from tests.support.rigs import MODES, rig_for
 
 WHOLE, BROKEN = '{"amount": 5}', "{'amount': 5,}"
 # The name, the arguments and the stop reason, then the amount that runs.

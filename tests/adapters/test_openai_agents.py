@@ -6,8 +6,8 @@ import pytest
 
 from argguard.adapters.openai_agents import guard
 from argguard.testing import Reply, ScriptedModel
-from tests.adapters.cases import ELEVEN, MEANT, WHOLE, error_in, results, stored_arguments
-from tests.adapters.rigs import Rig, agents, agents_model, async_client
+from tests.support.adapter_cases import ELEVEN, MEANT, WHOLE, error_in, results, stored_arguments
+from tests.support.rigs import Rig, agents, agents_model, async_client
 
 pytestmark = pytest.mark.anyio
 FENCED, TRUE = ELEVEN["fenced"], ELEVEN["true for a number"]
@@ -117,7 +117,7 @@ async def test_an_agent_used_as_a_tool():
 
 
 async def test_tools_from_an_mcp_server():
-    script = Path(__file__).with_name("bank_server.py")
+    script = Path(__file__).parents[1] / "support" / "bank_server.py"
     server = agents.mcp.MCPServerStdio({"command": sys.executable, "args": [str(script)]})
     with ScriptedModel([TRUE.reply, FENCED.reply, "Done."]) as model:
         async with server:

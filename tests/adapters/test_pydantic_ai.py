@@ -8,8 +8,8 @@ from pydantic_ai.usage import UsageLimits
 
 from argguard.adapters.pydantic_ai import GuardCapability
 from argguard.testing import Reply, ScriptedModel
-from tests.adapters.cases import ELEVEN, MEANT, WHOLE, error_in, results
-from tests.adapters.rigs import Rig, pydantic_model
+from tests.support.adapter_cases import ELEVEN, MEANT, WHOLE, error_in, results
+from tests.support.rigs import Rig, pydantic_model
 
 pytestmark = pytest.mark.anyio
 

@@ -10,18 +10,10 @@ import pydantic_core
 import repairjson
 
 import argguard
-from tests.benchmarks.corpus import WRITE_FILE, installed_files, pasted, quoted_lines
-from tests.benchmarks.measure import print_table
-from tests.shared_data import OUTSIDE, outside_cases, own_cases, same
-
-REFUSED = object()
-
-
-def with_argguard(case, **options):
-    result = argguard.check(
-        case["raw"], case["schema"], coerce=case.get("coerce", False), **options
-    )
-    return result.value if result.ok else REFUSED
+from tests.support.case_files import OUTSIDE, outside_cases, own_cases
+from tests.support.corpus import WRITE_FILE, installed_files, pasted, quoted_lines
+from tests.support.measure import print_table
+from tests.support.scoring import REFUSED, verdict, with_argguard
 
 
 def then_jsonschema(load):
@@ -48,14 +40,6 @@ PARSERS = {
     "`json.loads`": then_jsonschema(json.loads),
     "pydantic's parser": then_jsonschema(pydantic_core.from_json),
 }
-
-
-def verdict(case, parser):
-    """A refusal is right unless the case could be recovered."""
-    got = parser(case)
-    if got is REFUSED:
-        return "refused" if case["expect"] == "recover" else "right"
-    return "right" if case["expect"] != "refuse" and same(got, case["value"]) else "wrong"
 
 
 def case_sets():

@@ -10,11 +10,11 @@ from collections import Counter
 from mcp import Client, MCPError
 
 from argguard.adapters.mcp import guard
-from tests.adapters import bank_server
-from tests.adapters.cases import ELEVEN, PREFIXES, grade
-from tests.adapters.mcp_calls import answer_to, wrapped
-from tests.adapters.rigs import MODES, rig_for
-from tests.benchmarks.measure import print_table
+from tests.support import bank_server
+from tests.support.adapter_cases import ELEVEN, PREFIXES, grade
+from tests.support.mcp_calls import answer_to, wrapped
+from tests.support.measure import print_table
+from tests.support.rigs import MODES, rig_for
 
 CASES = ELEVEN | PREFIXES
 GRADES = ("right", "refused", "wrong", "crashed")

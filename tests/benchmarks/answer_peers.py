@@ -12,7 +12,7 @@ import openai
 
 from argguard.adapters.http import GuardTransport
 from argguard.testing import ScriptedModel
-from tests.adapters.answer_cases import Person, Script, tally
+from tests.support.answer_cases import Person, Script, tally
 
 NAMED = {"per_tool": {"answer": {"schema": Person.model_json_schema()}}}
 

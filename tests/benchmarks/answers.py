@@ -9,10 +9,10 @@ import warnings
 from functools import partial
 
 import argguard
-from tests.adapters.answer_cases import tally
-from tests.adapters.answers import WAYS, Way, asking
-from tests.benchmarks.measure import print_table
-from tests.shared_data import ROOT
+from tests.support.answer_cases import tally
+from tests.support.answers import WAYS, Way, asking
+from tests.support.case_files import ROOT
+from tests.support.measure import print_table
 
 PEERS = ("instructor==1.18.0", "dspy==3.5.1", "litellm==1.114.2")
 SCRATCH = ROOT / ".peers_cache"

@@ -16,8 +16,8 @@ import pydantic
 import argguard
 from argguard.testing import Reply, ScriptedModel
 from tests.benchmarks.feedback_tasks import FAULTS, HOME, OFFICE
-from tests.benchmarks.measure import print_table
-from tests.loop.local_server import GRANITE, llama_server
+from tests.support.local_server import GRANITE, llama_server
+from tests.support.measure import print_table
 
 VERDICTS = ("Correct", "Valid but wrong", "Repeated", "Refused again", "No call")
 

@@ -24,9 +24,9 @@ from argguard.testing._damage.samples import FAULTS, damaged
 from argguard.testing._fuzz.parsers import VERDICTS, score
 from argguard.testing._values.choices import retrying, seeded
 from argguard.testing._values.generator import Generator
-from tests.benchmarks.measure import print_table
-from tests.shared_data import ROOT
-from tests.testing.targets import FOR_DAMAGE, HARD
+from tests.support.case_files import ROOT
+from tests.support.measure import print_table
+from tests.support.targets import FOR_DAMAGE, HARD
 
 HUNDRED = settings(
     max_examples=100,

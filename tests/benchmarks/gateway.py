@@ -17,9 +17,9 @@ import psutil
 
 from tests.adapters.test_http import ASK
 from tests.benchmarks.gateway_servers import PROSE, arguments
-from tests.benchmarks.measure import print_table
-from tests.gateway.servers import gateway
-from tests.shared_data import ROOT
+from tests.support.case_files import ROOT
+from tests.support.measure import print_table
+from tests.support.servers import gateway
 
 LITELLM = "litellm[proxy]==1.108.22"
 SCRATCH = ROOT / ".litellm_cache"

@@ -14,7 +14,7 @@ from starlette.background import BackgroundTask
 from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route
 
-from tests.gateway.servers import call_chunk, chunk, sse
+from tests.support.servers import call_chunk, chunk, sse
 
 PROSE = "I will send the money to that account now, and tell you when it has arrived. "
 

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import argguard
-from tests.benchmarks.measure import best_times, peak_memory, print_table
-from tests.pipeline.hostile import BAD_ARRAYS, HOSTILE, LISTS, TOOLS, Hostile
+from tests.support.hostile import BAD_ARRAYS, HOSTILE, LISTS, TOOLS, Hostile
+from tests.support.measure import best_times, peak_memory, print_table
 
 OBJECT = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "integer"}}}
 INTEGERS = {"type": "array", "items": {"anyOf": [{"type": "integer"}, {"type": "null"}]}}

@@ -12,7 +12,7 @@ import time
 
 import argguard
 from argguard.testing import Reply, ScriptedModel
-from tests.benchmarks.measure import print_table
+from tests.support.measure import print_table
 
 TURNS = 8
 ROUNDS = 25

@@ -12,9 +12,9 @@ import repairjson
 from pydantic import BaseModel, ConfigDict, Field
 
 import argguard
-from tests.benchmarks.corpus import sources
-from tests.benchmarks.measure import best_times, peak_memory, print_table
-from tests.shared_data import OUTSIDE, outside_cases
+from tests.support.case_files import OUTSIDE, outside_cases
+from tests.support.corpus import sources
+from tests.support.measure import best_times, peak_memory, print_table
 
 
 class Record(BaseModel):

@@ -13,7 +13,7 @@ from agents.tool_context import ToolContext
 from langchain_core.tools import tool as langchain_tool
 
 from argguard import Call, Toolbox
-from tests.benchmarks.measure import print_table
+from tests.support.measure import print_table
 
 ARGUMENTS = {"a": 1, "b": 2}
 CALL = Call("c", "add", ARGUMENTS)

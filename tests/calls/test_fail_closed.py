@@ -5,8 +5,8 @@ import random
 import pytest
 
 import argguard
-from tests.calls.invented_markup import check_invented_markup
 from tests.calls.test_read_calls import ONE, TOOLS, TWO, hermes, qwen, summary
+from tests.support.invented_markup import check_invented_markup
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -7,8 +7,8 @@ import pytest
 
 from argguard import read_calls
 from argguard._calls.declarations import declarations_of
-from argguard._calls.leaks import Sieve, leak_in
-from tests.shared_data import outside_cases, own_cases
+from argguard._calls.text.leaks import Sieve, leak_in
+from tests.support.case_files import outside_cases, own_cases
 
 SCHEMA = {"type": "object", "properties": {"port": {"type": "string"}}, "required": ["port"]}
 TOOLS = declarations_of([{"name": "get_tide", "parameters": SCHEMA}])

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import argguard
-from tests.pipeline.schemas import array, obj
-from tests.shared_data import outside_cases, own_cases, same
+from tests.support.case_files import outside_cases, own_cases, same
+from tests.support.schemas import array, obj
 
 NOTE = obj(
     text="string", count="integer", either={"type": ["string", "integer"]}, tags=array("string")

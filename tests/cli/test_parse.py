@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from argguard._cli.main import main
-from tests.pipeline.schemas import obj
-from tests.shared_data import ROOT
+from tests.support.case_files import ROOT
+from tests.support.schemas import obj
 
 STOCK = "tests.pipeline.test_api:Stock"
 

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 import argguard
 from argguard._cli.main import main
 from argguard.testing import Reply, ScriptedModel
-from tests.loop.helpers import APIS, calling
+from tests.support.loop import APIS, calling
 
 box = argguard.Toolbox()
 strict_box = argguard.Toolbox(approve=lambda call, context: False)

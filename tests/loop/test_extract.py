@@ -16,8 +16,8 @@ from pydantic import BaseModel, BeforeValidator, ValidationInfo, field_validator
 import argguard
 from argguard import GuardError
 from argguard.testing import Reply, ScriptedModel
-from tests.loop.helpers import APIS, Way, bank, calling, exchanges
-from tests.shared_data import ROOT
+from tests.support.case_files import ROOT
+from tests.support.loop import APIS, Way, bank, calling, exchanges
 
 MODES = ("native", "tool", "prompt")
 JO = '{"name": "Jo", "age": 25}'

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BaseModel, Secret, SecretStr
 
 import argguard
 from argguard.testing import Reply, ScriptedModel
-from tests.adapters.cases import WHOLE, Case, amount, results
-from tests.adapters.rigs import MODES, rig_for
-from tests.loop.helpers import APIS, bank, calling, codes, pay
+from tests.support.adapter_cases import WHOLE, Case, amount, results
+from tests.support.loop import APIS, bank, calling, codes, pay
+from tests.support.rigs import MODES, rig_for
 
 REFUSED = """\
 The call to transfer was not run:

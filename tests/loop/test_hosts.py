@@ -15,8 +15,8 @@ from argguard import Budget, Usage
 from argguard.adapters.anthropic import GuardMiddleware
 from argguard.adapters.http import GuardTransport
 from argguard.testing import Reply, ScriptedModel
-from tests.loop.helpers import APIS, Way, bank, calling, codes, look, pay
-from tests.streams.helpers import chunk, events_of, kinds, part, runnable
+from tests.support.loop import APIS, Way, bank, calling, codes, look, pay
+from tests.support.streams import chunk, events_of, kinds, part, runnable
 
 every_api = pytest.mark.parametrize("api", APIS)
 PAY = part('{"amount": 5}', id="c", name="transfer")

@@ -6,7 +6,7 @@ import pytest
 
 import argguard
 from argguard.testing import Reply
-from tests.loop.helpers import APIS, Way, bank, calling, codes, pay
+from tests.support.loop import APIS, Way, bank, calling, codes, pay
 
 WAYS = [Way(api, stream, stream) for api in APIS[:3] for stream in (False, True)]
 each_way = pytest.mark.parametrize("way", WAYS, ids=str)

@@ -8,7 +8,7 @@ import pytest
 
 from argguard import Budget, Usage
 from argguard.testing import Reply
-from tests.loop.helpers import APIS, Way, bank, calling, codes, look, pay
+from tests.support.loop import APIS, Way, bank, calling, codes, look, pay
 
 WAYS = [
     Way(api, stream, mode) for api in APIS for stream in (False, True) for mode in (False, True)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 import argguard
 from argguard.adapters.http import GuardTransport
-from tests.loop.local_server import GRANITE, llama_server, needs_real_model
+from tests.support.local_server import GRANITE, llama_server, needs_real_model
 
 pytestmark = needs_real_model
 

@@ -6,8 +6,8 @@ import openai
 import pytest
 
 import argguard
-from tests.loop.local_server import GRANITE, llama_server, needs_real_model
-from tests.shared_data import ROOT
+from tests.support.case_files import ROOT
+from tests.support.local_server import GRANITE, llama_server, needs_real_model
 
 pytestmark = needs_real_model
 

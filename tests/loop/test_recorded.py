@@ -13,8 +13,8 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 import argguard
 from argguard.adapters.http import GuardTransport
 from argguard.testing._scripted import rules
-from tests.shared_data import outside_cases, same
-from tests.streams.helpers import events_of, runnable
+from tests.support.case_files import outside_cases, same
+from tests.support.streams import events_of, runnable
 
 ASK = {"model": "m", "messages": [{"role": "user", "content": "Go."}]}
 FAULTS_OF = {

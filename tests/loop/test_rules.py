@@ -13,8 +13,8 @@ from pydantic import BaseModel
 import argguard
 from argguard import Budget
 from argguard.testing import Reply, ScriptedModel
-from tests.loop.helpers import Way, bank, calling, codes, look, pay
-from tests.streams.helpers import chunk, part
+from tests.support.loop import Way, bank, calling, codes, look, pay
+from tests.support.streams import chunk, part
 
 both_drivers = pytest.mark.parametrize(
     "way", [Way(stream=True), Way(stream=True, asynchronous=True)], ids=str

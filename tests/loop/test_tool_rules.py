@@ -9,7 +9,7 @@ from pydantic import BaseModel, RootModel
 
 import argguard
 from argguard.testing import ScriptedModel
-from tests.loop.helpers import APIS, Way, calling, codes
+from tests.support.loop import APIS, Way, calling, codes
 
 every_api = pytest.mark.parametrize("api", APIS)
 

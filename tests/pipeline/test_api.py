@@ -9,8 +9,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 import argguard
-from tests.pipeline.schemas import array, obj
-from tests.shared_data import ROOT
+from tests.support.case_files import ROOT
+from tests.support.schemas import array, obj
 
 
 class Stock(BaseModel):

@@ -8,7 +8,7 @@ import pytest
 
 import argguard
 from argguard._pipeline import cache
-from tests.pipeline.hostile import HOSTILE, LISTS, SAME_HASH, TOOLS
+from tests.support.hostile import HOSTILE, LISTS, SAME_HASH, TOOLS
 
 
 @pytest.mark.parametrize("case", HOSTILE.values(), ids=list(HOSTILE))

@@ -5,9 +5,9 @@ from functools import partial
 import pytest
 
 import argguard
-from tests.benchmarks.accuracy import verdict, with_argguard
-from tests.benchmarks.corpus import WRITE_FILE, pasted, quoted_lines
-from tests.shared_data import outside_cases, own_cases
+from tests.support.case_files import outside_cases, own_cases
+from tests.support.corpus import WRITE_FILE, pasted, quoted_lines
+from tests.support.scoring import verdict, with_argguard
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import re
 import pytest
 
 import argguard
-from argguard._pipeline.syntax import RULES
-from tests.pipeline.schemas import obj
-from tests.shared_data import ROOT, same
+from argguard._pipeline.repair import RULES
+from tests.support.case_files import ROOT, same
+from tests.support.schemas import obj
 
 TARGET = obj(text="string", n="integer", ids="array", unit={"enum": ["cm"]}, at=obj(x="integer"))
 PAGE = (ROOT / "docs" / "repairs.md").read_text("utf-8")

@@ -3,7 +3,7 @@
 import pytest
 
 import argguard
-from tests.pipeline.schemas import NOTE, array, obj
+from tests.support.schemas import NOTE, array, obj
 
 EDITS = obj("edits", edits=array(obj(old="string")))
 NULLABLE = obj(n={"type": ["integer", "null"]}, text={"type": ["string", "null"]})

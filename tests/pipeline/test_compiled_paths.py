@@ -5,7 +5,7 @@ import json
 import pytest
 
 import argguard
-from argguard._pipeline.syntax import scanner, strings, value
+from argguard._pipeline.repair import scanner, strings, value
 
 RECORDS = [{"id": n, "name": f"n{n}", "open": True} for n in range(50)]
 MEMBERS = {f"key{n}": n for n in range(50)}

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 import argguard
 from argguard._pipeline.options import Options
+from argguard._pipeline.repair import fast_path, read_value
 from argguard._pipeline.schema.shape import ANY
-from argguard._pipeline.suspect_escapes import has_suspect_escape
-from argguard._pipeline.syntax import fast_path, read_value
+from argguard._pipeline.strict.suspect_escapes import has_suspect_escape
 from argguard._pipeline.values import descendants
 from argguard.testing import damaged
-from tests.benchmarks.corpus import sources
-from tests.shared_data import same
-from tests.testing.targets import FOR_DAMAGE
+from tests.support.case_files import same
+from tests.support.corpus import sources
+from tests.support.targets import FOR_DAMAGE
 
 PIECES = [*"\"'\\{}[](),:\n\t /#*“”’é1a", "True", "null", "```", "</think>", "<think>", "//"]
 dense_text = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)

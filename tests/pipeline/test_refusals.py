@@ -5,8 +5,8 @@ import json
 import pytest
 
 import argguard
-from argguard._pipeline.syntax import RULES
-from tests.pipeline.schemas import NOTE, array
+from argguard._pipeline.repair import RULES
+from tests.support.schemas import NOTE, array
 
 CASES = {
     "words only": ("I cannot.", "no_json"),

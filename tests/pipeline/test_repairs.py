@@ -3,8 +3,8 @@
 import pytest
 
 import argguard
-from tests.pipeline.schemas import NOTE, array, obj
-from tests.shared_data import same
+from tests.support.case_files import same
+from tests.support.schemas import NOTE, array, obj
 
 ONE = {"count": 1}
 

@@ -3,7 +3,7 @@
 import pytest
 
 import argguard
-from tests.pipeline.schemas import NOTE, array
+from tests.support.schemas import NOTE, array
 
 DRAFT, ANSWER = '{"count": 2}', '{"count": 1}'
 HARMONY_FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"

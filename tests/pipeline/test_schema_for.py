@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, create_model
 
 import argguard
 from argguard._pipeline.schema.nodes import subschemas
-from argguard._pipeline.schema.subsets import as_object
+from argguard._providers.schemas.subsets import as_object
 
 
 class Cat(BaseModel):

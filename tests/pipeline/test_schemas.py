@@ -3,8 +3,8 @@ import json
 import pytest
 
 import argguard
-from tests.pipeline.schemas import array, obj
-from tests.shared_data import same
+from tests.support.case_files import same
+from tests.support.schemas import array, obj
 
 
 def problems(raw, schema, **options):

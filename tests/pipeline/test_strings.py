@@ -5,7 +5,7 @@ import json
 import pytest
 
 import argguard
-from tests.pipeline.schemas import NOTE
+from tests.support.schemas import NOTE
 
 
 def titled(body):

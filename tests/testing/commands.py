@@ -3,7 +3,7 @@ import json
 from click.testing import CliRunner
 
 from argguard._cli.main import main
-from tests.shared_data import ROOT
+from tests.support.case_files import ROOT
 
 WAREHOUSE = "docs.examples.warehouse:box"
 STOCK = ROOT / "docs" / "examples" / "stock.json"

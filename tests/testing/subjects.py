@@ -10,7 +10,7 @@ from uuid import UUID, uuid4
 from pydantic import BaseModel, Field
 
 import argguard
-from tests.testing.targets import Flat
+from tests.support.targets import Flat
 
 calls = Counter()
 

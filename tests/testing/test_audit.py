@@ -9,8 +9,8 @@ import argguard as package
 from argguard.testing import audit
 from argguard.testing._audit import batches
 from docs.examples.warehouse import box
-from tests.benchmarks.measure import peak_memory
-from tests.pipeline.schemas import array, obj
+from tests.support.measure import peak_memory
+from tests.support.schemas import array, obj
 from tests.testing.commands import LOG, WAREHOUSE, argguard, write_log
 
 ARGUMENTS = '{"sku": "A-1",}'

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import argguard
 from argguard.testing import damaged
 from argguard.testing._damage.samples import FAULTS
-from tests.shared_data import ROOT
-from tests.testing.targets import Flat, Note
+from tests.support.case_files import ROOT
+from tests.support.targets import Flat, Note
 
 NEVER_RECOVERABLE = {
     *("truncated", "conflicting_key", "competing_values"),

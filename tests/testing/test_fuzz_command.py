@@ -7,7 +7,7 @@ from tests.testing import subjects
 from tests.testing.commands import STOCK, WAREHOUSE, argguard
 
 SUBJECTS = "tests.testing.subjects"
-FLAT = ("--model", "tests.testing.targets:Flat")
+FLAT = ("--model", "tests.support.targets:Flat")
 
 
 def fuzz(*arguments, examples=150):

@@ -20,7 +20,7 @@ from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
 
 import argguard
 from argguard.testing import Reply, damaged, invalid, valid
-from tests.testing.targets import HARD, Customer, Flat, Note, Tree
+from tests.support.targets import HARD, Customer, Flat, Note, Tree
 
 
 class Level(IntEnum):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from argguard._pipeline.wording import printable
+from argguard._pipeline.errors.wording import printable
 from argguard.testing._excerpts import Excerpt
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from argguard._cli.reports.layout import Card, Report, Row, Table, counted
-from argguard._pipeline.wording import clip
+from argguard._pipeline.errors.wording import clip
 from argguard.testing._excerpts import Excerpt
 from argguard.testing._fuzz import parsers, tools
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from argguard._cli.reports.layout import Card, Report, Table, percent, visible
-from argguard._pipeline.wording import clip
+from argguard._pipeline.errors.wording import clip
 
 _MOST_ROWS = 40
 

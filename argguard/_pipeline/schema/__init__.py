@@ -1,1 +1,1 @@
-"""JSON Schema: compiling, closing, checking, and explaining a failure."""
+"""What a schema says about each place in a value. Every stage reads it."""

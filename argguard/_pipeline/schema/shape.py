@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from argguard._pipeline.errors.wording import folded
 from argguard._pipeline.schema.nodes import (
     CHECK_KEYWORD,
     FALLBACK_KEYWORD,
@@ -16,7 +17,6 @@ from argguard._pipeline.schema.nodes import (
 )
 from argguard._pipeline.schema.patterns import compile_pattern
 from argguard._pipeline.values import TYPE_NAMES, same
-from argguard._pipeline.wording import folded
 
 ALL_TYPES = frozenset(TYPE_NAMES.values())
 CONTAINERS = frozenset({"object", "array"})

@@ -7,7 +7,7 @@ from copy import deepcopy
 
 from argguard._calls.call import Call
 from argguard._calls.endings import ending_of
-from argguard._calls.leaks import LeakedSpans
+from argguard._calls.text.leaks import LeakedSpans
 from argguard._providers.chat_reasoning import is_reasoning
 from argguard._providers.draft import Json
 from argguard._providers.openai import call_entries

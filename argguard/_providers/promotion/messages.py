@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from argguard._calls.call import Call
 from argguard._calls.endings import ending_of
-from argguard._calls.leaks import LeakedSpans
+from argguard._calls.text.leaks import LeakedSpans
 from argguard._providers.draft import Json
 from argguard._providers.promotion.promoter import (
     EventRole,

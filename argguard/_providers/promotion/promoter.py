@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declarations
-from argguard._calls.leaks import LeakedSpans, Sieve, leak_in
+from argguard._calls.text.leaks import LeakedSpans, Sieve, leak_in
 from argguard._calls.verdict import SentCall
 from argguard._providers.draft import Draft, Json, compact
 from argguard._providers.reader import WRONG_SHAPE

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._calls.leaks import LeakedSpans
+from argguard._calls.text.leaks import LeakedSpans
 from argguard._providers.draft import Json
 from argguard._providers.promotion.promoter import (
     EventRole,

@@ -24,10 +24,10 @@ from argguard._calls.call import Call
 from argguard._calls.endings import Ending, is_open_item, within_limit
 from argguard._calls.verdict import Objection, SentCall
 from argguard._pipeline.errors import GuardError
-from argguard._pipeline.strict import is_strict_json
-from argguard._pipeline.wording import nearest
-from argguard.adapters._policy import CheckedCall, Policy
-from argguard.adapters._schemas import with_optional_defaults
+from argguard._pipeline.errors.wording import nearest
+from argguard._pipeline.strict.parsing import is_strict_json
+from argguard._proxy.policy import CheckedCall, Policy
+from argguard._proxy.schemas import with_optional_defaults
 
 _SEND_IT_RIGHT = "The arguments are not strict JSON of the right types. Fix them and call again."
 

@@ -13,7 +13,7 @@ from langchain.agents.structured_output import (
 from langchain_core.messages import AIMessage, ToolMessage
 
 from argguard._pipeline.errors import GuardError
-from argguard.adapters._policy import CheckedCall, Policy
+from argguard._proxy.policy import CheckedCall, Policy
 
 _RANDOM_NAME = "response_format_"  # LangChain's name for an untitled schema starts so.
 

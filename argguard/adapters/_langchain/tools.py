@@ -9,8 +9,8 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 from argguard._providers.draft import Json
-from argguard.adapters._policy import ANY_OBJECT
-from argguard.adapters._schemas import NO_PARAMETERS
+from argguard._proxy.policy import ANY_OBJECT
+from argguard._proxy.schemas import NO_PARAMETERS
 
 
 def declaration(tool: BaseTool | Json) -> tuple[str, Any]:

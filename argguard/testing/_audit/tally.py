@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from argguard._calls.call import Call
 from argguard._pipeline.errors import GuardError, Problem
+from argguard._pipeline.errors.wording import clip
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.wording import clip
 from argguard.testing._audit.batches import Batch
 from argguard.testing._audit.entries import Entry, Unreadable, entries_in
 from argguard.testing._audit.shipping import ShippedTools

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from argguard._pipeline.wording import clip
+from argguard._pipeline.errors.wording import clip
 from argguard.testing._values.choices import Choose, DeadEnd, recording, seeded, shrink
 
 T = TypeVar("T")

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from argguard._pipeline.errors.wording import clip
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.values import same
-from argguard._pipeline.wording import clip
 from argguard.testing._damage.samples import FAULTS, Sample, with_faults
 from argguard.testing._fuzz.campaign import Campaign, Trial, crash
 from argguard.testing._values.choices import Choose, pick

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from argguard._pipeline.python.derive import ShownSchema
 from argguard._pipeline.schema.nodes import Node
+from argguard._pipeline.validate.python_types.derive import ShownSchema
 from argguard.testing._values.scalars import FORMATS, URL_TAIL
 
 _KEY_PATTERNS = {

@@ -1,0 +1,1 @@
+"""Calls that a model wrote as text, in any dialect."""

@@ -1,0 +1,20 @@
+"""One value's text to strict JSON. It knows nothing of the reply around the value.
+
+These names are the package's one door: nothing outside imports its modules.
+"""
+
+from argguard._pipeline.repair.refusals import RULES, Refusal
+from argguard._pipeline.repair.state import BLANK, INVISIBLE, MemberOffsets, skip_blank
+from argguard._pipeline.repair.value import ScannedValue, end_of, read_value
+
+__all__ = [
+    "BLANK",
+    "INVISIBLE",
+    "RULES",
+    "MemberOffsets",
+    "Refusal",
+    "ScannedValue",
+    "end_of",
+    "read_value",
+    "skip_blank",
+]

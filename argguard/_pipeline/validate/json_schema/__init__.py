@@ -1,0 +1,1 @@
+"""JSON Schema: compiling, closing, checking, and explaining a failure."""

@@ -1,0 +1,144 @@
+"""The yes-or-no check of data against one schema."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jsonschema_rs
+
+from argguard._pipeline.errors import GuardError
+from argguard._pipeline.errors.wording import clip, pointer
+from argguard._pipeline.schema.nodes import CHECK_KEYWORD, Node, own_copy, subschemas
+from argguard._pipeline.schema.patterns import backtracks, compile_pattern, with_brackets_escaped
+from argguard._pipeline.schema.shape import shape_of
+from argguard._pipeline.validate.json_schema.formats import format_checks
+from argguard._pipeline.values import has_unique_items
+
+_MANY_UNIQUE_KEYWORD = "x-argguard-unique"
+# jsonschema-rs compares long integers each with each, so only such arrays are left to it. The
+# double `not` keeps `items` from counting for `unevaluatedItems`.
+_SMALL_SCALAR = {"type": ["string", "number"], "minimum": -(2**53), "maximum": 2**53}
+_EASY_TO_COMPARE = {"anyOf": [{"maxItems": 64}, {"not": {"not": {"items": _SMALL_SCALAR}}}]}
+
+
+class FailedCheck(NamedTuple):
+    """What a Check found: at the value itself, or at its member `key`."""
+
+    code: str
+    message: str
+    key: str | None = None
+
+
+# A rule that JSON Schema cannot state. A node names one by its index, under CHECK_KEYWORD.
+Check = Callable[[Any], FailedCheck | None]
+
+
+class Validator:
+    def __init__(self, schema: Node | bool, formats: bool, checks: Sequence[Check] = ()) -> None:
+        self.schema = schema
+        self.formats = formats
+        self.checks = checks
+        nodes = [node for _, node in subschemas(schema)]
+        patterns = [node["pattern"] for node in nodes if isinstance(node.get("pattern"), str)]
+        key_patterns = [
+            pattern
+            for node in nodes
+            if isinstance(node.get("patternProperties"), dict)
+            for pattern in node["patternProperties"]
+        ]
+        for pattern in patterns + key_patterns:
+            compile_pattern(pattern)
+        self.backtracks = self._has_own_matcher = any(map(backtracks, patterns + key_patterns))
+        self.has_secrets = any(node.get("writeOnly") for node in nodes)
+        # jsonschema-rs cannot be given a matcher for keys, so it only vets such a schema.
+        self._native = not any(map(backtracks, key_patterns))
+        # What a dynamic reference means depends on the path to it, where documents are nested.
+        self.is_path_dependent = any("$id" in node for node in nodes[1:]) and any(
+            "$dynamicRef" in node or "$recursiveRef" in node for node in nodes
+        )
+        needs_changes = patterns or any(node.get("uniqueItems") is True for node in nodes)
+        self._for_rust = _as_rust_needs_it(schema) if needs_changes else schema
+        compiled = self._compile(jsonschema_rs.validator_for)
+        self.is_valid: Callable[[Any], bool] = (
+            compiled.is_valid if self._native else self._is_valid_in_python
+        )
+        self.shape = shape_of(schema)
+
+    def verdict(self, subschema: Any, value: Any) -> bool | None:
+        """Whether `value` satisfies a part of the schema; None where that cannot be asked."""
+        if isinstance(subschema, bool):
+            return subschema
+        part = self._parts.get(id(subschema))
+        return None if part is None else bool(part.is_valid(value))
+
+    @cached_property
+    def _parts(self) -> dict[int, Any]:
+        if not self._native or self.is_path_dependent:
+            return {}
+        nodes = subschemas(self.schema)
+        by_pointer = self._compile(jsonschema_rs.validator_map_for)
+        return {id(node): by_pointer.get("#" + pointer(path)) for path, node in nodes}
+
+    def fits(self, subschema: Any, value: Any) -> bool:
+        """As `verdict`, but in Python where need be. Raises GuardError if that is too much work."""
+        if (verdict := self.verdict(subschema, value)) is not None:
+            return verdict
+        from argguard._pipeline.validate.json_schema.explain import holds
+
+        return holds(subschema, value, self)
+
+    def _is_valid_in_python(self, value: Any) -> bool:
+        try:
+            return self.fits(self.schema, value)
+        except GuardError:  # What cannot be judged is refused.
+            return False
+
+    def _compile(self, build: Callable[..., Any]) -> Any:
+        keywords = {_MANY_UNIQUE_KEYWORD: _keyword(lambda _, value: has_unique_items(value))}
+        if self.checks:
+            keywords[CHECK_KEYWORD] = _keyword(lambda index, value: not self.checks[index](value))
+        if self._has_own_matcher:
+            keywords["pattern"] = _keyword(
+                lambda pattern, value: not isinstance(value, str) or compile_pattern(pattern)(value)
+            )
+        engine = jsonschema_rs.RegexOptions if self._native else jsonschema_rs.FancyRegexOptions
+        try:
+            return build(
+                self._for_rust,
+                offline=True,
+                validate_formats=self.formats,
+                formats=format_checks() if self.formats else None,
+                keywords=keywords,
+                pattern_options=engine(),
+            )
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            place = pointer(getattr(error, "instance_path", ()))
+            reason = clip(str(error).partition("\n")[0], 300)
+            raise ValueError(f"invalid JSON Schema{place and ' at '}{place}: {reason}") from None
+
+
+def _as_rust_needs_it(schema: Node | bool) -> Node | bool:
+    """A copy with the same meaning, in which every subschema keeps its place."""
+    copy = own_copy(schema)
+    for _, node in list(subschemas(copy)):
+        if isinstance(node.get("pattern"), str):
+            node["pattern"] = with_brackets_escaped(node["pattern"])
+        items = None if "prefixItems" in node else node.get("items")
+        holds_text = isinstance(items, dict) and items.get("type") == "string"
+        if node.get("uniqueItems") is True and not holds_text:
+            in_rust = {"allOf": [_EASY_TO_COMPARE, {"uniqueItems": node.pop("uniqueItems")}]}
+            if isinstance(node.setdefault("allOf", []), list):
+                node["allOf"].append({"anyOf": [in_rust, {_MANY_UNIQUE_KEYWORD: True}]})
+    return copy
+
+
+def _keyword(holds: Callable[[Any, Any], bool]) -> type:
+    class Keyword:
+        def __init__(self, _node: Node, argument: Any, _path: Any) -> None:
+            self._argument = argument
+
+        def validate(self, value: Any) -> None:
+            if not holds(self._argument, value):
+                raise ValueError
+
+    return Keyword

@@ -1,0 +1,93 @@
+"""A Python type as a target: its schemas, and pydantic building the value of checked data."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic.errors import PydanticUndefinedAnnotation
+from pydantic_core import SchemaError
+
+from argguard._pipeline.errors import GuardError, Problem, error_listing
+from argguard._pipeline.errors.wording import clip, pointer, printable
+from argguard._pipeline.schema.patterns import timeout_error
+from argguard._pipeline.validate.json_schema.secrets import public_part, without_secrets
+from argguard._pipeline.validate.json_schema.validator import Validator
+from argguard._pipeline.validate.python_types.builder import builder_for
+from argguard._pipeline.validate.python_types.derive import checked_schema, shown_schema
+from argguard._pipeline.validate.python_types.handover import REFUSAL_TYPE
+from argguard._pipeline.validate.python_types.unions import CLOSED_GATE
+from argguard._pipeline.values import Path
+
+
+class PythonTarget:
+    def __init__(self, target: Any, formats: bool) -> None:
+        if isinstance(target, str | bytes | int | float | list | tuple):
+            raise TypeError(f"the target must be a type or a JSON Schema, got {target!r:.80}")
+        try:
+            self._adapter = target if isinstance(target, TypeAdapter) else TypeAdapter(target)
+            self.schema = shown_schema(self._adapter)
+            checked = checked_schema(self._adapter)
+        except (PydanticUserError, PydanticUndefinedAnnotation, SchemaError) as error:
+            reason = str(error).partition("\n")[0]
+            raise TypeError(f"cannot use {target!r:.80} as a target: {reason}") from error
+        self.validator = Validator(checked.schema, formats, checked.checks)
+        self.validator.backtracks |= "timed" in checked.traits
+        self.has_decimals = "decimal" in checked.traits
+        # With these, data that the schema lets through may still be refused for its types.
+        self.has_input_validators = bool(
+            checked.validators or (checked.unions and "ignores-keys" in checked.traits)
+        )
+        self.build = builder_for(self._adapter, checked, self.validator)
+
+    def dump(self, value: Any) -> str:
+        data = self._adapter.dump_python(
+            value, mode="json", by_alias=True, warnings=False, fallback=str
+        )
+        return json.dumps(data, ensure_ascii=False)
+
+    def refusal(self, cause: Exception, data: Any, most_problems: int) -> GuardError:
+        """The error for what `build` raised: nearly always the verdict of a user's validator."""
+        if self.validator.backtracks and (timed_out := timeout_error()):
+            return timed_out
+        refusal = error_listing(self._problems(cause, data), most_problems)
+        if not isinstance(cause, ValueError):  # pydantic's own error would print the input.
+            refusal.__cause__ = cause
+        return refusal
+
+    def _problems(self, error: Exception, data: Any) -> Iterator[Problem]:
+        if not isinstance(error, ValidationError):
+            # Its text was not written for the model. The developer finds it in `__cause__`.
+            yield Problem("", "validator", "could not be checked; try other values")
+            return
+        shape = self.validator.shape
+        for entry in _most_telling(error):
+            code = entry["ctx"]["code"] if entry["type"] == REFUSAL_TYPE else entry["type"]
+            path = _path_in(data, entry["loc"], code in ("missing", "required"))
+            message = entry["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
+            if self.validator.has_secrets:
+                path, message = public_part(path, shape), without_secrets(message, data, shape)
+            yield Problem(
+                pointer(path),
+                "anyOf" if code == CLOSED_GATE else code,
+                printable(clip(message, 400)),
+                _is_optional=entry["type"] == REFUSAL_TYPE
+                and entry["ctx"].get("is_optional", False),
+            )
+
+
+def _most_telling(error: ValidationError) -> list[Any]:
+    """A closed gate says only that the value was meant for another branch of its union."""
+    entries = error.errors(include_url=False, include_input=False)
+    return [entry for entry in entries if entry["type"] != CLOSED_GATE] or entries[:1]
+
+
+def _path_in(data: Any, location: Path, missing: bool) -> Path:
+    """`location` without the names of union branches, which are not in the data."""
+    path = []
+    for step in location:
+        in_list = isinstance(data, list) and isinstance(step, int) and step < len(data)
+        if in_list or (isinstance(data, dict) and step in data):
+            path.append(step)
+            data = data[step]
+    return (*path, location[-1]) if missing and location else tuple(path)

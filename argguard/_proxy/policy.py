@@ -1,0 +1,255 @@
+"""What every adapter shares: the options, the check of one call, and its report."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from inspect import iscoroutinefunction
+from typing import Any, cast
+
+from argguard._calls.call import Call, new_call_id
+from argguard._calls.declarations import Declaration, declare
+from argguard._calls.endings import Ending
+from argguard._calls.verdict import Objection, SentCall, answer_ending_error, own_ending, verdict
+from argguard._pipeline.cache import pipeline_for
+from argguard._pipeline.errors import GuardError, about_answer, error_listing
+from argguard._pipeline.errors.feedback import Feedback, checked_feedback
+from argguard._pipeline.errors.wording import show
+from argguard._pipeline.options import ParseOptions
+from argguard._pipeline.pipeline import Pipeline
+from argguard._pipeline.strict.numbers import respelled, rounded_decimals
+from argguard._proxy.schemas import with_local_times
+from argguard._tools.metrics import count_call
+
+ANY_OBJECT = {"type": "object"}
+_ANY_CONTAINER = {"type": ["object", "array"]}
+Schemas = Mapping[str, Any]  # By tool name: a JSON Schema, or a function that makes one.
+
+log = logging.getLogger("argguard")
+
+
+class AdapterOptions(ParseOptions, total=False):
+    """The keyword options of every adapter: those of `argguard.parse`, and four more.
+
+    `per_tool` maps a tool's name to parse options of its own. `observe` changes nothing, and only
+    logs and reports. `feedback` tells the model of a refusal as "json" or "text". `report` is
+    called with each checked Call.
+    """
+
+    per_tool: Mapping[str, ParseOptions]
+    observe: bool
+    feedback: Feedback
+    report: Callable[[Call], object] | None
+
+
+@dataclass(frozen=True, slots=True)
+class CheckedCall:
+    """A checked call or answer, and its JSON text, fit to run or to store."""
+
+    call: Call
+    text: str
+    is_known: bool
+
+    @property
+    def data(self) -> Any:
+        return json.loads(self.text)
+
+
+class _LazyDeclarations(Mapping[str, Declaration]):
+    """Declarations that compile when first used: a request may offer hundreds of tools."""
+
+    def __init__(self, schemas: Schemas, compile: Callable[[str, Any], Declaration | None]) -> None:
+        self.broken: set[str] = set()
+        self._schemas = schemas
+        self._compile = compile
+        self._compiled: dict[str, Declaration] = {}
+
+    def __getitem__(self, name: str) -> Declaration:
+        if name not in self._compiled:
+            if (declaration := self._compile(name, self._schemas[name])) is None:
+                self.broken.add(name)
+            self._compiled[name] = declaration or declare(name, ANY_OBJECT)
+        return self._compiled[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._schemas
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._schemas)
+
+    def __len__(self) -> int:
+        return len(self._schemas)
+
+
+class Policy:
+    """One adapter's options. It keeps nothing about calls, so runs and threads may share it."""
+
+    def __init__(self, options: AdapterOptions) -> None:
+        shared: dict[str, Any] = dict(options)
+        self.observe: bool = shared.pop("observe", False)
+        self._report = shared.pop("report", None)
+        self.feedback = checked_feedback(shared.pop("feedback", "json"))
+        per_tool = shared.pop("per_tool", {})
+        if not isinstance(self.observe, bool):
+            raise TypeError(f"observe must be True or False, got {self.observe!r}")
+        if self._report is not None and (
+            not callable(self._report) or iscoroutinefunction(self._report)
+        ):
+            raise TypeError(f"report must be a plain function of one call, got {self._report!r}")
+        if not isinstance(per_tool, Mapping) or not all(
+            isinstance(own, Mapping) for own in per_tool.values()
+        ):
+            raise TypeError("per_tool must map each tool's name to a dict of options")
+        self._shared = shared
+        self._per_tool = {name: {**shared, **own} for name, own in per_tool.items()}
+        # A broken option fails now, not at the first call.
+        pipelines = [pipeline_for(ANY_OBJECT, own) for own in (shared, *self._per_tool.values())]
+        self.max_bytes = max(pipeline.options.limits.max_bytes for pipeline in pipelines)
+
+    def declarations(self, schemas: Schemas) -> Mapping[str, Declaration]:
+        return _LazyDeclarations(schemas, self._declare)
+
+    def check(
+        self,
+        sent: SentCall,
+        schemas: Schemas,
+        ending: Ending,
+        objection: Objection | None = None,
+        *,
+        leaked_text: str = "",
+    ) -> CheckedCall:
+        """The verdict on a call that a framework will decode and run. Never raises.
+
+        `leaked_text` is what the model wrote for a leaked call, whose arguments come decoded.
+        """
+        declared = _LazyDeclarations(schemas, self._declare)
+        text = "{}"
+
+        def framework_objection(call: Call) -> GuardError | None:
+            nonlocal text
+            if call.name in declared.broken:
+                return _unusable(call.name)
+            pipeline = declared[call.name].pipeline
+            if leaked_text and (
+                error := _rounding_error(respelled(call.arguments, leaked_text), pipeline)
+            ):
+                return error
+            if sent.is_blank or not isinstance(sent.arguments, str):
+                text = json.dumps(call.arguments, ensure_ascii=False)
+            else:
+                text = pipeline.to_text(sent.arguments) if call.repairs else sent.arguments
+                if error := _rounding_error(text, pipeline):
+                    return error
+            return objection(call) if objection else None
+
+        call = verdict(sent, ending, declared, objection=framework_objection)
+        if call.error:
+            text = json.dumps(call.arguments, ensure_ascii=False)
+        return CheckedCall(call, text, call.name in schemas)
+
+    def check_answer(
+        self, sent: SentCall, schema: Any, ending: Ending, model: Any = None
+    ) -> CheckedCall:
+        """The verdict on a typed answer that a framework will decode. Never raises.
+
+        `model` is the class behind the schema, where known. Its own validators may take what the
+        schema does not, such as "1,200" for a number.
+        """
+        id, raw = sent.id or new_call_id(), sent.arguments
+        if error := answer_ending_error(own_ending(sent, ending)):
+            return CheckedCall(Call(id, sent.name, {}, error=error), "{}", True)
+        raw = "{}" if sent.id and sent.is_blank else raw  # An output tool without arguments.
+        pipeline = self._answer_pipeline(sent.name, schema)
+        data, _, repairs, error = pipeline.read(raw)
+        if error and error.code == "invalid" and hasattr(model, "model_validate"):
+            own = self._answer_pipeline(sent.name, model, fallback=pipeline)
+            if (reading := own.read(raw))[3] is None:
+                pipeline, (data, _, repairs, error) = own, reading
+        if error is None:
+            text = pipeline.to_text(raw) if repairs or not isinstance(raw, str) else raw
+            if (error := _rounding_error(text, pipeline)) is None:
+                arguments = data if isinstance(data, dict) else {}
+                return CheckedCall(Call(id, sent.name, arguments, repairs), text, True)
+        return CheckedCall(Call(id, sent.name, {}, error=about_answer(error)), "{}", True)
+
+    def _answer_pipeline(
+        self, name: str, target: Any, fallback: Pipeline | None = None
+    ) -> Pipeline:
+        """The pipeline for a typed answer, which never completes cut-off text.
+
+        As frameworks do, it takes "5" for 5 and allows keys that the schema does not list.
+        """
+        options = {"coerce": True, **self._per_tool.get(name, self._shared), "finished": False}
+        if options.get("repair") == "salvage":
+            options["repair"] = "safe"
+        if options.get("schema") is self._shared.get(
+            "schema"
+        ):  # A shared schema is for tools only.
+            options.pop("schema", None)
+        if target is None:  # JSON mode names no schema, though the options may.
+            target = options.pop("schema", _ANY_CONTAINER)
+        try:
+            if fallback is None:
+                target = target() if callable(target) else target
+                target = with_local_times(target) if options.get("formats", True) else target
+            return pipeline_for(target, options)
+        except Exception as error:  # Making a schema runs a framework's code.
+            if fallback is None:
+                reason = show(str(error), 300)
+                log.error(
+                    "an answer's schema does not compile, so only its JSON is checked: %s", reason
+                )
+            return fallback or pipeline_for(None, options)
+
+    def told(self, error: GuardError, tool: str | None = None) -> str:
+        """The text that tells the model of `error`, in the form that `feedback` asks for."""
+        return error.to_json() if self.feedback == "json" else error.to_text(tool)
+
+    def record(self, checked: CheckedCall) -> None:
+        """Count, log and report one call. The log holds nothing that the model wrote."""
+        call = checked.call
+        count_call(call.name if checked.is_known else None, call.repairs, call.error)
+        if call.error or call.repairs:
+            tool = show(call.name) if checked.is_known else "an unknown tool"
+            why = call.error.code if call.error else ", ".join(r.kind for r in call.repairs)
+            if self.observe:
+                verb = "refuse" if call.error else "repair"
+                log.warning("would %s a call to %s: %s", verb, tool, why)
+            else:
+                log.info("%s a call to %s: %s", "refused" if call.error else "repaired", tool, why)
+        if self._report is not None:
+            try:
+                # A copy, so that a report cannot change what runs.
+                self._report(replace(call, arguments=json.loads(json.dumps(call.arguments))))
+            except Exception as error:
+                log.error("the report function raised %s", type(error).__name__)
+
+    def _declare(self, name: str, schema: Any) -> Declaration | None:
+        options = cast(ParseOptions, self._per_tool.get(name, self._shared))
+        try:
+            schema = schema() if callable(schema) else schema
+            if not isinstance(schema, Mapping | bool):
+                raise TypeError("it is not a JSON Schema")
+            if options.get("formats", True):
+                schema = with_local_times(schema)
+            return declare(name, schema, **options)
+        except Exception as error:  # Making a schema runs a framework's code.
+            if options.get("schema") is not self._shared.get("schema"):
+                return declare(name, options["schema"], **options)
+            log.error(
+                "cannot check calls to %s, since its schema does not compile: %s. "
+                "Fix it, or give this tool a schema in the per-tool options.",
+                show(name),
+                show(str(error), 300),
+            )
+            return None
+
+
+def _rounding_error(text: str, pipeline: Pipeline) -> GuardError | None:
+    problems = list(rounded_decimals(text.encode(), pipeline.shape))
+    return error_listing(problems, pipeline.options.limits.max_problems) if problems else None
+
+
+def _unusable(name: str) -> GuardError:
+    message = f"{show(name)} cannot be used: its schema is broken, so no call can be checked."
+    return GuardError("denied", message, retryable=False)

@@ -1,0 +1,355 @@
+"""`argguard serve` as an HTTP server: what it passes on, refuses, logs and survives."""
+
+import gzip
+import http.client
+import json
+import re
+import signal
+import socket
+import threading
+import time
+
+import anthropic
+import httpx2
+import openai
+import pytest
+from click.testing import CliRunner
+
+from argguard._cli.main import main
+from argguard._proxy.gateway.relay import MAX_REQUEST_BYTES
+from argguard._proxy.gateway.upstream import Upstream as Address
+from argguard.testing import Reply, ScriptedModel
+from tests.adapters.test_http import ASK, BAD, FENCED, GOOD, MEANT, calls_in, final
+from tests.support.adapter_cases import WHOLE
+from tests.support.servers import Upstream, call_chunk, chunk, gateway, sse
+
+LEAK = f'<tool_call>{{"name": "transfer", "arguments": {WHOLE}}}</tool_call>'
+STREAM = {"model": "m", "stream": True, **ASK["openai"]}
+PATHS = {"openai": "chat/completions", "responses": "responses", "anthropic": "messages"}
+
+
+@pytest.fixture(scope="module")
+def pair():
+    with Upstream() as upstream, gateway(f"{upstream.url}/api/v1") as running:
+        yield upstream, running
+    assert not any("Traceback" in line or "sk-secret" in line for line in running.lines)
+
+
+@pytest.fixture
+def upstream(pair):
+    pair[0].seen.clear()
+    return pair[0]
+
+
+@pytest.fixture
+def url(pair):
+    return pair[1].url
+
+
+def client_for(url, api):
+    if api == "anthropic":
+        return anthropic.Anthropic(api_key="sk-secret", base_url=url, max_retries=0)
+    return openai.OpenAI(api_key="sk-secret", base_url=f"{url}/v1", max_retries=0)
+
+
+def post(url, body=STREAM):
+    return httpx2.post(f"{url}/v1/chat/completions", json=body, timeout=30)
+
+
+@pytest.mark.parametrize(
+    ("base", "path", "sent"),
+    [
+        ("/v1", "/v1/models", "/v1/models"),
+        ("/v1/", "/models", "/v1/models"),
+        ("", "/v1/models", "/v1/models"),
+        ("", "/api/tags", "/api/tags"),
+        ("/paas/v4", "/v1/models", "/paas/v4/models"),
+        ("/anthropic", "/v1/messages", "/anthropic/v1/messages"),
+        ("/v1?version=2", "/v1/a%2Fb", "/v1/a%2Fb?version=2"),
+        ("", "//127.0.0.1:2/x", "//127.0.0.1:2/x"),
+    ],
+)
+def test_a_base_url_works_with_or_without_v1(base, path, sent):
+    url = Address(f"http://127.0.0.1:1{base}").request("GET", path.encode(), b"", [], b"").url
+    assert (url.netloc, url.raw_path.decode()) == (b"127.0.0.1:1", sent)
+
+
+def test_other_requests_pass_untouched(upstream, url):
+    body = gzip.compress(b"teapot")
+    headers = [("content-encoding", "gzip"), ("set-cookie", "a=1"), ("set-cookie", "b=2")]
+    upstream.answer = lambda h: h.whole(body, 418, headers)
+    own = {"authorization": "Bearer sk-secret", "connection": "x-hop", "x-hop": "1"}
+    first = httpx2.post(f"{url}/v1/embeddings?a=%20", content=b"\xff", headers=own)
+    httpx2.delete(f"{url}/v1/files/7")
+
+    assert (first.status_code, first.content) == (418, b"teapot")
+    assert first.headers.get_list("set-cookie") == ["a=1", "b=2"]
+    one, two = upstream.seen
+    assert (one.path, one.body) == ("/api/v1/embeddings?a=%20", b"\xff")
+    assert (one.headers["authorization"], one.headers["x-hop"]) == ("Bearer sk-secret", None)
+    assert (two.method, two.headers["cookie"], two.port) == ("DELETE", None, one.port)
+
+
+def test_an_upstreams_error_to_a_guarded_request_keeps_its_status_and_headers(upstream, url):
+    upstream.answer = lambda h: h.whole(b"slow down", 429, [("retry-after", "7")])
+    response = post(url)
+    assert (response.status_code, response.text) == (429, "slow down")
+    assert response.headers["retry-after"] == "7"
+
+
+def test_it_speaks_only_to_its_upstream(upstream, url):
+    with Upstream(lambda h: h.whole({})) as other:
+        elsewhere = other.url.removeprefix("http://")
+        upstream.answer = lambda h: h.whole(b"", 307, [("location", other.url)])
+
+        def status(target):
+            connection = http.client.HTTPConnection(url.removeprefix("http://"))
+            connection.request("GET", target, headers={"host": elsewhere})
+            with connection.getresponse() as response:
+                connection.close()
+                return response.status
+
+        assert [status(t) for t in ("/x", f"//{elsewhere}/x", f"/@{elsewhere}")] == [307] * 3
+        assert [status(t) for t in ("/../x", "/v1/%2e%2e/x", f"@{elsewhere}/x")] == [400] * 3
+        assert status(f"{other.url}/x") in (307, 400)
+        assert post(url).status_code == 307
+    assert not other.seen
+    assert {seen.headers["host"] for seen in upstream.seen} == {upstream.url[len("http://") :]}
+
+
+def test_a_request_past_the_limit_is_refused_before_it_is_read(upstream, url):
+    connection = http.client.HTTPConnection(url.removeprefix("http://"))
+    connection.request("POST", "/v1/messages", headers={"content-length": MAX_REQUEST_BYTES + 1})
+    response = connection.getresponse()
+    assert (response.status, json.load(response)["error"]["type"]) == (413, "request_too_large")
+    connection.close()
+
+    endless = (b" " * (1 << 20) for _ in range(33))
+    assert httpx2.post(f"{url}/v1/responses", content=endless, timeout=30).status_code == 413
+    assert not upstream.seen
+
+
+def test_a_compressed_request_does_not_go_by_unchecked(upstream, url):
+    upstream.answer = lambda h: h.whole({})
+    own = {"content": gzip.compress(json.dumps(STREAM).encode())}
+    own["headers"] = {"content-encoding": "gzip"}
+    refused = httpx2.post(f"{url}/v1/chat/completions", **own)
+    assert (refused.status_code, refused.json()["error"]["code"]) == (415, "compressed_request")
+    assert httpx2.post(f"{url}/v1/embeddings", **own).status_code == 200
+    assert len(upstream.seen) == 1
+
+
+@pytest.mark.parametrize("first", [call_chunk('{"account": "'), chunk(content="<tool_call>")])
+def test_held_text_has_a_limit(upstream, url, first):
+    def answer(handler):
+        handler.start()
+        handler.write(sse(first))
+        more = "x" * 100_000
+        is_text = "content" in first["choices"][0]["delta"]
+        while True:
+            handler.write(sse(chunk(content=more) if is_text else call_chunk(more, None)))
+
+    upstream.answer = answer
+    with pytest.raises(openai.APIError, match="longer than 4194304") as raised:
+        final(client_for(url, "openai"), "openai", True)
+    assert raised.value.code == "limit"
+
+
+def test_a_held_call_gets_keep_alive_comments_and_a_disconnect_cancels_it(upstream, url):
+    cancelled = threading.Event()
+
+    def answer(handler):
+        handler.start()
+        handler.write(sse(chunk(content="Paying. " + LEAK[:40])))
+        if handler.is_hung_up_on(30):
+            cancelled.set()
+
+    upstream.answer = answer
+    with httpx2.stream("POST", f"{url}/v1/chat/completions", json=STREAM, timeout=15) as response:
+        lines = filter(None, response.iter_lines())
+        assert '"Paying. "' in next(lines) and next(lines) == ": keep-alive"
+    assert cancelled.wait(10)
+
+
+def test_a_disconnect_cancels_a_request_that_has_no_reply_yet(upstream, url):
+    cancelled = threading.Event()
+    upstream.answer = lambda handler: handler.is_hung_up_on(30) and cancelled.set()
+    with pytest.raises(httpx2.ReadTimeout):
+        httpx2.post(f"{url}/v1/chat/completions", json=ASK["openai"], timeout=1)
+    assert cancelled.wait(10)
+
+
+def test_a_slow_reask_after_the_servers_own_rejection_is_kept_alive(upstream, url):
+    alive = threading.Event()
+
+    def answer(handler):
+        if len(upstream.seen) == 1:
+            handler.whole({"error": {"message": "Failed to parse input at pos 0: x"}}, 500)
+        elif alive.wait(15):
+            handler.whole({"error": {"message": "Busy."}}, 503)
+
+    upstream.answer = answer
+    with httpx2.stream("POST", f"{url}/v1/chat/completions", json=STREAM, timeout=15) as response:
+        lines = filter(None, response.iter_lines())
+        assert next(lines) == ": keep-alive"
+        alive.set()
+        assert json.loads(next(lines)[6:])["error"]["code"] == "syntax"
+
+
+@pytest.mark.parametrize("start", [call_chunk(WHOLE), chunk(content=LEAK)])
+@pytest.mark.parametrize("is_chunked", [True, False], ids=["broken", "closed"])
+def test_an_upstream_that_dies_in_mid_stream_lets_no_call_through(upstream, url, start, is_chunked):
+    def answer(handler):
+        data = sse(start) + sse(call_chunk("ACC"))[:-60]
+        handler.start(200, None if is_chunked else [("content-type", "text/event-stream")])
+        (handler.write if is_chunked else handler.wfile.write)(data)
+        handler.close_connection = True
+
+    upstream.answer = answer
+    text = post(url).text
+    error = json.loads(text.strip().rpartition("data: ")[2])["error"]
+    assert "ACC" not in text and "tool_call" not in text
+    assert error["code"] == ("upstream_failed" if is_chunked else "cancelled")
+
+
+def test_a_stream_that_passes_through_breaks_where_its_upstream_does(upstream, url):
+    def answer(handler):
+        handler.start()
+        handler.write(sse(chunk(content="Hel")))
+        handler.close_connection = True
+
+    upstream.answer = answer
+    with pytest.raises(httpx2.RemoteProtocolError):
+        post(url, {"stream": True})
+
+
+def test_a_stream_ends_at_its_last_event_and_its_connection_is_used_again(upstream, url):
+    def answer(handler):
+        handler.start()
+        handler.write(sse(call_chunk(WHOLE), chunk("tool_calls"), "[DONE]"))
+        handler.is_hung_up_on(30) if len(upstream.seen) == 3 else handler.write(b"")
+
+    upstream.answer = answer
+    for _ in range(3):
+        assert post(url).text.endswith("data: [DONE]\n\n")
+        time.sleep(0.2)
+    assert len({seen.port for seen in upstream.seen}) == 1
+
+
+def test_a_dead_upstream_is_a_502_that_names_it():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        dead = f"http://127.0.0.1:{unused.getsockname()[1]}/v1"
+        with gateway(f"{dead}?key=sk-secret") as running:
+            for api in PATHS:
+                with pytest.raises((openai.APIStatusError, anthropic.APIStatusError)) as raised:
+                    final(client_for(running.url, api), api, False)
+                assert raised.value.status_code == 502 and dead in raised.value.message
+    assert "sk-secret" not in raised.value.message + "".join(running.lines)
+
+
+def test_a_refusal_that_outlasts_the_reasks_is_an_error_in_the_apis_shape():
+    with ScriptedModel(lambda _: BAD) as model, gateway(model.url, "--reask", 1) as running:
+        for api in PATHS:
+            for stream in (False, True):
+                with pytest.raises((openai.APIError, anthropic.APIError)) as raised:
+                    final(client_for(running.url, api), api, stream)
+                body = raised.value.body
+                error = json.loads(body.get("error", body)["message"])
+                assert (error["code"], error["problems"][0]["path"]) == ("invalid", "/amount")
+                assert stream or raised.value.status_code == 422
+    assert len(model.requests) == 12
+    assert model.requests[1]["messages"][-1]["content"].startswith("The call to transfer was not")
+
+
+def test_several_workers_share_the_metrics_and_the_log(tmp_path):
+    log, tools = tmp_path / "calls.jsonl", tmp_path / "tools.json"
+    tools.write_text(json.dumps(ASK["openai"]["tools"]))
+    rejected = Reply("Failed to parse input at pos 0: ACC", status=500)
+    script = [rejected, Reply(reasoning=LEAK), BAD, FENCED, LEAK, *[GOOD] * 18]
+    flags = ("--workers", 2, "--log", log, "--reask", 3)
+    with ScriptedModel(script) as model, gateway(model.url, *flags) as running:
+        for _ in range(20):
+            with client_for(running.url, "openai") as client:
+                assert calls_in(final(client, "openai", True)) == [MEANT]
+        for _ in range(4):
+            metrics = httpx2.get(f"{running.url}/metrics").text
+            assert 'function_call_proxy_success_total{tool="transfer"} 20.0' in metrics
+
+    assert running.process.returncode == 0
+    assert [line.strip().removeprefix("argguard: ") for line in running.lines] == [
+        "refused a call to an unknown tool: syntax",
+        'refused a call to "transfer": ambiguous',
+        'refused a call to "transfer": invalid',
+        'repaired a call to "transfer": fence',
+        'repaired a call to "transfer": leaked_call',
+    ]
+    audited = CliRunner().invoke(main, ["audit", str(log), "--tools", str(tools)]).output
+    assert re.search(r"23 calls in 23 lines.*19 clean.*1 repaired.*3 refused", audited, re.S)
+
+
+def test_observing_changes_nothing():
+    with ScriptedModel([LEAK, BAD]) as model, gateway(model.url, "--observe") as running:
+        client = client_for(running.url, "openai")
+        assert final(client, "openai", True).choices[0].message.content == LEAK
+        assert calls_in(final(client, "openai", False))[0]["amount"] is True
+    assert [line.split()[1:3] for line in running.lines] == [
+        ["would", "repair"],
+        ["would", "refuse"],
+    ]
+
+
+def test_the_flags_reach_the_exchange():
+    quoted = Reply(calls=[("transfer", MEANT | {"amount": "1250"})])
+    flags = ("--no-leaked-calls", "--coerce", "--feedback", "json")
+    with ScriptedModel([LEAK, BAD, quoted]) as model, gateway(model.url, *flags) as running:
+        client = client_for(running.url, "openai")
+        assert final(client, "openai", False).choices[0].message.content == LEAK
+        assert calls_in(final(client, "openai", False)) == [MEANT]
+    assert json.loads(model.requests[2]["messages"][-1]["content"])["code"] == "invalid"
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sigterm_lets_a_running_stream_finish(workers):
+    def answer(handler):
+        handler.start()
+        handler.write(sse(chunk(role="assistant", content="Paying.")))
+        running.process.send_signal(signal.SIGTERM)
+        time.sleep(1.5)
+        handler.write(sse(chunk(content=LEAK), chunk("stop"), "[DONE]"))
+        handler.write(b"")
+
+    with Upstream(answer) as upstream, gateway(upstream.url, "--workers", workers) as running:
+        assert calls_in(final(client_for(running.url, "openai"), "openai", True)) == [MEANT]
+        assert running.process.wait(30) == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--upstream", "localhost:11434"], "must be a URL such as"),
+        (["--upstream", "http://ann:secret@127.0.0.1:1"], "cannot hold a password"),
+        (["--upstream", "http://127.0.0.1:1", "--port", "TAKEN"], "cannot listen on 127.0.0.1"),
+    ],
+)
+def test_wrong_use_is_one_line(flags, message):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        flags = [flag.replace("TAKEN", str(taken.getsockname()[1])) for flag in flags]
+        result = CliRunner().invoke(main, ["serve", *flags])
+    assert result.exit_code == 2 and message in result.output and "secret" not in result.output
+
+
+def test_clients_cannot_grow_or_break_the_metrics_with_their_tool_names():
+    names = ["lone\ud83c", "long" * 40, *(f"tool_{number}" for number in range(600))]
+    tools = [{"type": "function", "function": {"name": name}} for name in names]
+    calls = [tool | {"id": f"call_{place}"} for place, tool in enumerate(tools)]
+    reply = {"choices": [{"message": {"tool_calls": calls}, "finish_reason": "tool_calls"}]}
+    with (
+        Upstream(lambda handler: handler.whole(reply)) as upstream,
+        gateway(upstream.url) as running,
+    ):
+        httpx2.post(f"{running.url}/chat/completions", content=json.dumps({"tools": tools}))
+        metrics = httpx2.get(f"{running.url}/metrics").raise_for_status().text
+
+    assert metrics.count('_success_total{tool="tool_') == 500
+    assert '_success_total{tool="(other)"} 102.0' in metrics
