@@ -27,5 +27,11 @@ class Call:
             note_tool(self.error, self.name)
 
 
+class MadeUpId(str):
+    """An id that argguard gave to a call that came without one. It tells no two calls apart."""
+
+    __slots__ = ()
+
+
 def new_call_id() -> str:
-    return "call_" + os.urandom(12).hex()
+    return MadeUpId("call_" + os.urandom(12).hex())

@@ -1,58 +1,168 @@
-"""Whether two calls' arguments say the same. The ledger's keys are made of these spellings."""
+"""One spelling for all the ways to send the same arguments.
 
-import re
-from contextlib import suppress
-from datetime import UTC, datetime
+Two calls are the same exactly when their tool gets equal values. So the spelling is made from
+those values, and not from the JSON that the model sent: `"PT60M"` and `"PT1H"` are one `timedelta`.
+The ledger's keys are made of this spelling, so a change to it is a new ledger format.
+"""
+
+import dataclasses
+from collections import deque
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, time
 from decimal import Decimal
+from enum import Enum
 from typing import Any
+
+from pydantic import AliasChoices, BaseModel, RootModel, Secret, SecretBytes, SecretStr
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
 
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.values import canonical as canonical
+from argguard._pipeline.values import children
 
-_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,99})(?:\.\d{1,100})?", re.ASCII)
-_Defaults = tuple[int, ...]  # Those being spelled now: in a recursive schema, one may hold itself.
+SECRETS = (Secret, SecretStr, SecretBytes)
 
-
-class Canonicalizer:
-    """Removes the differences that a tool's schema shows to mean nothing."""
-
-    def __init__(self, *, has_decimals: bool) -> None:
-        self._has_decimals = has_decimals
-
-    def spell(self, value: Any, shape: Shape, entered: _Defaults = ()) -> Any:
-        if isinstance(value, dict):
-            shape = shape.meant_by(value)
-            members = {k: self.spell(v, shape.child(k), entered) for k, v in value.items()}
-            return {k: v for k, v in members.items() if not self._is_default(k, v, shape, entered)}
-        if isinstance(value, list):
-            items = [self.spell(v, shape.child(i), entered) for i, v in enumerate(value)]
-            return sorted(items, key=canonical) if self._is_set(shape) else items
-        return self._of_text(value, shape) if isinstance(value, str) else value
-
-    def _is_set(self, shape: Shape) -> bool:
-        arrays = [branch for branch in shape.branches if "array" in branch.types]
-        return bool(arrays) and all(any(n.get("uniqueItems") for n in b.nodes) for b in arrays)
-
-    def _of_text(self, text: str, shape: Shape) -> Any:
-        if self._has_decimals and "number" in shape.types and _NUMBER.fullmatch(text):
-            number = float(text) if "." in text else int(text)
-            return number if Decimal(repr(number)) == Decimal(text) else text
-        if "date-time" in _said(shape, "format"):
-            with suppress(ValueError, OverflowError):
-                if (moment := datetime.fromisoformat(text.upper())).tzinfo:
-                    return moment.astimezone(UTC).isoformat()
-        return text
-
-    def _is_default(self, key: str, value: Any, holder: Shape, entered: _Defaults) -> bool:
-        shape = holder.child(key)
-        if not (defaults := _said(shape, "default")):
-            # A schema shows no default that a factory makes, which is nearly always an empty one.
-            is_optional = key in holder.keys and not any(key in b.required for b in holder.branches)
-            return is_optional and value in ([], {})
-        if id(default := defaults[0]) in entered:
-            return False
-        return canonical(self.spell(default, shape, (*entered, id(default)))) == canonical(value)
+_CLOCK_READINGS = (int, float, datetime, time)
+_LONGEST_INTEGER = 100  # In digits. A longer Decimal stays text, so `1e999999` is not written out.
+_ABSENT = object()
 
 
-def _said(shape: Shape, keyword: str) -> list[Any]:
-    return [node[keyword] for branch in shape.branches for node in branch.nodes if keyword in node]
+class Unspellable:
+    """Stands for a value that has no JSON spelling. No two are equal."""
+
+
+def canonical_data(value: Any) -> Any:
+    """`value` as JSON data that is equal for equal values. A part may be `Unspellable`."""
+    if isinstance(value, Enum):
+        return canonical_data(value.value)
+    if isinstance(value, SECRETS):
+        return canonical_data(value.get_secret_value())
+    if isinstance(value, RootModel):
+        return canonical_data(value.root)
+    if isinstance(value, BaseModel):
+        return canonical_data(_model_fields(value))
+    if dataclasses.is_dataclass(value):
+        return canonical_data(_dataclass_fields(value))
+    if isinstance(value, Mapping):
+        return _object(value)
+    if isinstance(value, list | tuple | deque):
+        return [canonical_data(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(canonical_data, value), key=repr)
+    return _scalar(value)
+
+
+def steady_part(first: Any, second: Any, sent: Any) -> Any:
+    """What two builds from the same arguments agree on. Elsewhere, what was `sent` stands.
+
+    A validator or a factory may make something new each time, such as an id or a salted hash.
+    That must not make a retry look like another call.
+    """
+    if first == second:
+        return first
+    if not _have_same_members(first, second):
+        return _as_sent(sent)
+    sent_members = dict(children(sent))
+    members = {
+        step: steady_part(member, second[step], sent_members.get(step, _ABSENT))
+        for step, member in children(first)
+    }
+    kept = {step: member for step, member in members.items() if member is not _ABSENT}
+    return kept if isinstance(first, dict) else list(kept.values())
+
+
+def with_schema_defaults(data: Any, shape: Shape) -> Any:
+    """`data` with the `default` of each key that it leaves out, at every depth."""
+    shape = shape.meant_by(data)
+    if isinstance(data, list):
+        return [with_schema_defaults(item, shape.child(i)) for i, item in enumerate(data)]
+    if not isinstance(data, dict):
+        return data
+    filled = {key: with_schema_defaults(value, shape.child(key)) for key, value in data.items()}
+    for key in shape.keys.keys() - data.keys():
+        if defaults := shape.child(key).values_of("default"):
+            filled[key] = defaults[0]
+    return filled
+
+
+def shown_name(name: str, field: FieldInfo) -> str:
+    """The key under which a model is asked for this field."""
+    alias = field.validation_alias
+    choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
+    return next((choice for choice in choices if isinstance(choice, str)), name)
+
+
+def _model_fields(model: BaseModel) -> dict[str, Any]:
+    fields = dict(model.model_extra or {})
+    takes_aliases = model.model_config.get("validate_by_alias", True)
+    for name, field in type(model).model_fields.items():
+        value = getattr(model, name)
+        is_from_factory = field.default_factory is not None and name not in model.model_fields_set
+        # Two builds within one second agree on `int(time.time())`, but a retry would not.
+        if is_from_factory and isinstance(value, _CLOCK_READINGS):
+            continue
+        fields[shown_name(name, field) if takes_aliases else name] = value
+    return fields
+
+
+def _dataclass_fields(instance: Any) -> dict[str, Any]:
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+
+
+def _object(mapping: Mapping[Any, Any]) -> dict[str, Any] | Unspellable:
+    members = {}
+    for key, value in mapping.items():
+        spelled = canonical_data(key)
+        members[spelled if isinstance(spelled, str) else repr(spelled)] = canonical_data(value)
+    if len(members) < len(mapping):  # The keys 1 and "1" have become one.
+        return Unspellable()
+    return {key: members[key] for key in sorted(members)}
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, Decimal):
+        return _decimal(value)
+    if isinstance(value, datetime) and value.utcoffset() is not None:
+        return _instant(value)
+    if isinstance(value, Iterator):  # Reading it would leave nothing for the tool.
+        return Unspellable()
+    try:
+        return to_jsonable_python(value)
+    except ValueError:
+        return Unspellable()
+
+
+def _decimal(number: Decimal) -> int | float | str:
+    """A JSON number if one keeps the value, and otherwise its digits without trailing zeros."""
+    if not number.is_finite():
+        return str(number)
+    if number == number.to_integral_value() and number.adjusted() < _LONGEST_INTEGER:
+        return int(number)
+    if Decimal(repr(float(number))) == number:
+        return float(number)
+    digits, _, exponent = f"{number:e}".partition("e")
+    if "." in digits:
+        digits = digits.rstrip("0").rstrip(".")
+    return str(Decimal(f"{digits}e{exponent}"))
+
+
+def _instant(moment: datetime) -> str:
+    try:
+        return moment.astimezone(UTC).isoformat()
+    except OverflowError:  # In UTC it would be outside the years 1 to 9999.
+        return moment.isoformat()
+
+
+def _have_same_members(first: Any, second: Any) -> bool:
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys()
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second)
+    return False
+
+
+def _as_sent(sent: Any) -> Any:
+    return sent if sent is _ABSENT else canonical_data(sent)

@@ -1,13 +1,12 @@
 """The allow-list: which tools exist, and the pipeline that guards each one's arguments."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol, Unpack
 
 from argguard._calls.call import Call, new_call_id
-from argguard._calls.canonical_arguments import Canonicalizer, canonical
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.errors.hints import meant_name
@@ -16,7 +15,7 @@ from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.result import Repair
 from argguard._pipeline.schema.shape import Shape, shape_of
-from argguard._pipeline.values import copied
+from argguard._pipeline.values import canonical, copied
 
 # OpenAI, Anthropic, MCP (on the wire), and Gemini in both of its spellings.
 _SCHEMA_KEYS = (
@@ -38,6 +37,10 @@ class Declaration:
     description: str
     pipeline: Pipeline
     fault: str | None = None
+    # What the tool's function takes for a key that the model leaves out.
+    defaults: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    # The keys under which the model is shown the parameters that have an alias.
+    aliases: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -45,14 +48,30 @@ class Declaration:
         schema = self.pipeline.schema
         return copied(schema) if isinstance(schema, dict) else {"type": "object"}
 
-    def essential(self, arguments: dict[str, Any]) -> str:
-        """The arguments as canonical JSON text, which is the same however they were spelled."""
-        speller = Canonicalizer(has_decimals=self.pipeline.has_decimals)
-        return canonical(speller.spell(arguments, self._shown))
-
     @cached_property
-    def _shown(self) -> Shape:
-        return shape_of(self.parameters)  # The pipeline's own shape has no defaults.
+    def shown_shape(self) -> Shape:
+        """The shape of `parameters`, which has the defaults that the pipeline's own may lack."""
+        return shape_of(self.parameters)
+
+    def canonical_arguments(self, arguments: dict[str, Any], context: Any) -> dict[str, Any]:
+        """The values that the tool gets for `arguments`, in the one spelling of equal values."""
+        from argguard._calls import canonical_arguments as spelling  # It imports pydantic.
+
+        def spelled_once() -> Any:
+            _, value, _, error = self.pipeline.revalidate(arguments, context)
+            if error is not None:
+                return spelling.canonical_data(arguments)
+            if isinstance(value, dict):
+                value = {**self.defaults, **value}
+                value = {self.aliases.get(key, key): member for key, member in value.items()}
+            if isinstance(self.pipeline.target, Mapping):
+                value = spelling.with_schema_defaults(value, self.shown_shape)
+            return spelling.canonical_data(value)
+
+        spelled: dict[str, Any] = spelled_once()
+        if spelled != arguments:
+            spelled = spelling.steady_part(spelled, spelled_once(), arguments)
+        return spelled
 
 
 Declarations = Mapping[str, Declaration]
@@ -197,7 +216,10 @@ def checked_call(
 def meaning_of(call: Call, declarations: Declarations) -> tuple[str, str]:
     """A value that is equal for two calls with the same tool and equivalent arguments."""
     declared = declarations.get(call.name)
-    return call.name, (declared.essential if declared else canonical)(call.arguments)
+    if declared is None:
+        return call.name, canonical(call.arguments)
+    context = declarations.context if isinstance(declarations, InContext) else None
+    return call.name, canonical(declared.canonical_arguments(call.arguments, context))
 
 
 def may_hold_secrets(name: str | None, declarations: Declarations) -> bool:

@@ -38,12 +38,16 @@ if TYPE_CHECKING:
         repairs: tuple[Repair, ...]
         error: None
 
+        def __bool__(self) -> Literal[True]: ...
+
     @dataclass
     class _Refused:
         ok: Literal[False]
         value: None
         repairs: tuple[Repair, ...]
         error: GuardError
+
+        def __bool__(self) -> Literal[False]: ...
 
     Result: TypeAlias = _Accepted[T] | _Refused
 
@@ -58,12 +62,15 @@ else:
         """What `check` found.
 
         If `ok`, `value` is the typed value and `repairs` lists what had to be changed. Otherwise
-        `error` says why it was refused, and `value` is None.
+        `error` says why it was refused, and `value` is None. It is true only if `ok`.
         """
 
         ok: bool
         value: T
         repairs: tuple[Repair, ...] = ()
         error: GuardError | None = None
+
+        def __bool__(self) -> bool:
+            return self.ok
 
     new_result = Result

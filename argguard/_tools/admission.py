@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from argguard._calls.call import Call
@@ -10,22 +11,28 @@ from argguard._calls.declarations import Declarations, InContext
 from argguard._calls.verdict import SentCall, verdict
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.errors.wording import pointer
+from argguard._pipeline.values import copied
 from argguard._tools.outcome import Outcome, ToolError, failure, message_of
-from argguard._tools.results import copied
 from argguard._tools.runtime import Runtime
 from argguard._tools.tool import Tool, keywords_of
 
 Hook = Callable[[Call, Any], Any]
 
 
-@dataclass(slots=True)
+@dataclass
 class Job:
     """A valid call. `keywords` shares nothing with a Call that other code can reach."""
 
     call: Call
     tool: Tool
     keywords: dict[str, Any]
+    context: Any
     repeats: int = 0  # How many earlier calls of the turn have its id, tool and arguments.
+
+    @cached_property
+    def canonical_arguments(self) -> dict[str, Any]:
+        """The values that the tool gets, in the one spelling of equal values."""
+        return self.tool.declaration.canonical_arguments(self.call.arguments, self.context)
 
     def shown(self) -> Call:
         """The call for a user's function to look at, and change to no effect."""
@@ -63,17 +70,17 @@ def validated(call: Call, tools: Mapping[str, Tool], context: Any) -> Job | Outc
         return _refused(call, GuardError("invalid", "Leave these keys out.", problems))
     known = {repair.kind for repair in call.repairs}
     repairs = (*call.repairs, *(repair for repair in repairs if repair.kind not in known))
-    return Job(Call(call.id, call.name, copied(data), repairs), tool, keywords)
+    return Job(Call(call.id, call.name, copied(data), repairs), tool, keywords, context)
 
 
 async def denial(
-    job: Job, context: Any, authorize: Hook | None, approve: Hook | None, runtime: Runtime
+    job: Job, authorize: Hook | None, approve: Hook | None, runtime: Runtime
 ) -> Outcome | None:
     """The `denied` outcome, or None where the job may run."""
 
     async def ask(hook: Hook, message: str) -> Outcome | None:
         try:
-            if await runtime.call(hook, job.shown(), context) is True:
+            if await runtime.call(hook, job.shown(), job.context) is True:
                 return None
         except ToolError as error:
             reason = f"{message} {message_of(error)}"
@@ -82,8 +89,10 @@ async def denial(
             return failure(job.call, "denied", message, retryable=False, exception=error)
         return failure(job.call, "denied", message, retryable=False)
 
-    if authorize is not None and (refused := await ask(authorize, "This call is not allowed.")):
-        return refused
+    if authorize is not None:
+        refused = await ask(authorize, "This call is not allowed.")
+        if refused is not None:
+            return refused
     if not job.tool.side_effect:
         return None
     if approve is None:

@@ -14,49 +14,56 @@ from functools import partial
 from time import monotonic
 
 from argguard._tools.admission import Job
-from argguard._tools.ledger import Ledger, Record
+from argguard._tools.ledger import CatchingUpLedger, Record
 from argguard._tools.limiter import Ticket
 from argguard._tools.outcome import Outcome, ToolError, failure, message_of
 from argguard._tools.results import ResultTooLarge
 from argguard._tools.runs import FunctionRun, RunEnd
 from argguard._tools.runtime import NoThread, Runtime
+from argguard._tools.side_effect import SideEffect
 
-_GRACE_SECONDS = 1.0  # For a stopped run to end.
+_GRACE_SECONDS = 1.0  # How long a stopped run may take to end.
 _JAM_CHECK_SECONDS = 0.25
 _DO_NOT_REPEAT = "It may have taken effect. Do not repeat it; tell the user that it needs checking."
 
 
 class Attempt:
     def __init__(self, job: Job, runtime: Runtime, held_back: Callable[[], Outcome | None]) -> None:
-        self.bell = runtime.bell()
+        self.waker = runtime.waker()
         self.in_doubt = False  # Whether a side effect may have happened without a result.
         self._job = job
         self._runtime = runtime
         self._held_back = held_back
-        self._ticket = Ticket(self.bell.ring)
+        self._ticket = Ticket(self.waker.wake)
         self._started = False
 
     async def run(self) -> Outcome:
         limiter = self._job.tool.limiter
         limiter.join(self._ticket)
         try:
-            if refusal := await self._wait_for_slot() or await self._wait_for_rate():
+            if (refusal := await self._wait_for_slot()) is not None:
                 return refusal
-            self.bell.check()
-            return self._held_back() or self._outcome(await self._run_function())
+            if (refusal := await self._wait_for_rate()) is not None:
+                return refusal
+            self.waker.raise_if_stopped()
+            # Another call may have failed during the wait.
+            if (refusal := self._held_back()) is not None:
+                return refusal
+            return self._outcome(await self._run_function())
         finally:
             if not self._started:
                 limiter.leave(self._ticket)
 
-    async def run_once(self, ledger: Ledger, record: Record) -> Outcome:
+    async def run_once(self, ledger: CatchingUpLedger, effect: SideEffect) -> Outcome:
         """Run a side effect, unless the ledger knows it."""
+        record = effect.record
         try:
-            earlier = await self._runtime.call(record.claim, ledger)
+            earlier = await self._runtime.call(effect.claim, ledger)
         except Exception as error:
             message = "The call was not run, because it could not be recorded. Try again later."
             return failure(self._job.call, "tool_failed", message, exception=error)
         if earlier is not None:
-            return self._replay(earlier)
+            return self._replay(earlier, effect)
         try:
             outcome = await self.run()
         except BaseException:
@@ -78,22 +85,25 @@ class Attempt:
         return self._outcome(RunEnd("lost" if self._started else "not_started", exception=error))
 
     def _not_started(self, error: BaseException | None) -> Outcome:
-        is_passing = isinstance(error, NoThread | BlockingIOError | MemoryError) or (
-            isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
-        )
-        message = "The tool could not be started." + " The system is busy; call again." * is_passing
         call = self._job.call
-        return failure(call, "tool_failed", message, retryable=is_passing, exception=error)
+        if _is_shortage(error):
+            message = "The tool could not be started. The system is busy; call again."
+            return failure(call, "tool_failed", message, exception=error)
+        message = "The tool could not be started."
+        return failure(call, "tool_failed", message, retryable=False, exception=error)
 
-    def _replay(self, earlier: Record) -> Outcome:
+    def _replay(self, earlier: Record, effect: SideEffect) -> Outcome:
         call, fields = self._job.call, earlier.fields
         if "result" not in fields:
             self.in_doubt = True
             message = f"The same call was started before, and has no result. {_DO_NOT_REPEAT}"
             return failure(call, "outcome_unknown", message, retryable=False)
-        note, essential = fields["note"], self._job.tool.declaration.essential
-        if essential(fields["arguments"]) != essential(call.arguments):
-            note = "Nothing ran now. This is the result of an earlier call with other arguments."
+        which = "the same call, made earlier"
+        if not effect.has_arguments_of(earlier):
+            which = "an earlier call with other arguments"
+        note = f"Nothing ran again. This is the result of {which}."
+        if fields["note"]:
+            note = f"{note} {fields['note']}"
         return Outcome(call, fields["result"], replayed=True, note=note)
 
     async def _wait_for_slot(self) -> Outcome | None:
@@ -101,7 +111,7 @@ class Attempt:
             if self._job.tool.limiter.is_jammed(_GRACE_SECONDS):
                 message = "Not run: the tool is still busy with a call that timed out."
                 return failure(self._job.call, "skipped", message)
-            await self.bell.wait(_JAM_CHECK_SECONDS)
+            await self.waker.wait(_JAM_CHECK_SECONDS)
         return None
 
     async def _wait_for_rate(self) -> Outcome | None:
@@ -112,7 +122,7 @@ class Attempt:
             return failure(self._job.call, "limit", message)
         start = monotonic() + delay
         while (left := start - monotonic()) > 0:
-            await self.bell.wait(left)
+            await self.waker.wait(left)
         return None
 
     async def _run_function(self) -> RunEnd:
@@ -128,22 +138,26 @@ class Attempt:
             run.start(self._runtime.loop, is_async=tool.function.is_async)
             while run.ending is None and (left := run.deadline - monotonic()) > 0:
                 self._ticket.due = run.deadline
-                await self.bell.wait(left)
+                await self.waker.wait(left)
             if (ending := run.ending) is not None:
                 return ending
         finally:
             if run.ending is None:
                 self._ticket.due = run.deadline
                 run.stop()
-        give_up = monotonic() + _GRACE_SECONDS
-        while run.ends_when_stopped and run.ending is None and (left := give_up - monotonic()) > 0:
-            await self.bell.wait(left)
+        if run.ends_when_stopped:
+            await self._wait_for_end(run)
         return RunEnd("timeout")
+
+    async def _wait_for_end(self, run: FunctionRun) -> None:
+        give_up = monotonic() + _GRACE_SECONDS
+        while run.ending is None and (left := give_up - monotonic()) > 0:
+            await self.waker.wait(left)
 
     def _on_change(self, run: FunctionRun) -> None:
         if run.ending is not None:
             self._job.tool.limiter.leave(self._ticket)
-        self.bell.ring()
+        self.waker.wake()
 
     def _outcome(self, ending: RunEnd) -> Outcome:
         call, tool, (kind, result, error) = self._job.call, self._job.tool, ending
@@ -173,3 +187,10 @@ class Attempt:
         if too_large:
             return failure(call, "limit", f"{reason} Ask for less.", exception=error)
         return failure(call, "tool_failed", reason, retryable=False, exception=error)
+
+
+def _is_shortage(error: BaseException | None) -> bool:
+    """Whether the system has no thread, process, file or memory to give just now."""
+    if isinstance(error, NoThread | BlockingIOError | MemoryError):
+        return True
+    return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM)

@@ -29,11 +29,11 @@ def findings(declaration: Declaration, box: Toolbox | None) -> list[Weakness]:
     if not declaration.description:
         found.append(Weakness("no_description", "", "the model is not told what the tool does"))
     if box is not None:
-        found += _set_up(box._tools[declaration.name], box)
+        found += _set_up_weaknesses(box._tools[declaration.name], box)
     return found
 
 
-def _set_up(tool: Tool, box: Toolbox) -> Iterator[Weakness]:
+def _set_up_weaknesses(tool: Tool, box: Toolbox) -> Iterator[Weakness]:
     for name in tool.after:
         if name not in box._tools:
             yield Weakness("unknown_after", "", f"runs after {name!r}, which is not registered")
@@ -41,7 +41,7 @@ def _set_up(tool: Tool, box: Toolbox) -> Iterator[Weakness]:
         return
     if box._rules.approve is None:
         yield Weakness("no_approver", "", "every call will be denied")
-    if not box._has_ledger:
+    if not box._rules.has_ledger:
         yield Weakness("no_ledger", "", "a retry runs it again")
     elif tool.key is None:
         yield Weakness("no_key", "", "a retry under a new call id runs it again")
@@ -69,9 +69,11 @@ def _loose_here(node: dict[str, Any], path: str) -> Iterator[Weakness]:
     # Where properties are declared, a tool's other keys are refused unless explicitly allowed.
     others = node.get("additionalProperties", node.get("unevaluatedProperties"))
     declares = node.keys() & (_CONSTRAINTS - {"type", "required"})
-    if "object" in types and others is not False and (others is not None or not declares):
+    is_open = not declares if others is None else others is not False
+    if "object" in types and is_open:
         yield Weakness("open_object", path, "takes keys that it does not declare")
-    if "string" in types and "maxLength" not in node and node.get("format") not in _BOUNDED_FORMATS:
+    has_length_limit = "maxLength" in node or node.get("format") in _BOUNDED_FORMATS
+    if "string" in types and not has_length_limit:
         yield Weakness("unbounded_string", path, "has no maxLength")
     if "array" in types and "maxItems" not in node:
         yield Weakness("unbounded_array", path, "has no maxItems")

@@ -6,12 +6,13 @@ from contextlib import suppress
 from functools import partial
 from inspect import Parameter
 from types import SimpleNamespace
-from typing import Annotated, Any, NotRequired, get_type_hints
+from typing import Annotated, Any, NotRequired, get_args, get_origin, get_type_hints
 
 from pydantic import Field
 from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict  # Pydantic refuses typing's own before Python 3.12.
 
+from argguard._calls.canonical_arguments import shown_name
 from argguard._tools.context import ContextParameter, is_context, is_mark
 from argguard._tools.results import json_data
 
@@ -49,11 +50,26 @@ class Function:
 
     def target(self) -> Any:
         """A TypedDict of the model's parameters. An absent key leaves the function's default."""
-        if self._takes_any_keyword and not self._fields and not self.reserved:
+        names_no_parameter = not self._fields and not self.reserved
+        if self._takes_any_keyword and names_no_parameter:
             raise TypeError(f"{self.name} names no parameters: use register(name, target, func)")
         described = {entry.arg_name: entry.description for entry in self._docstring().params}
         fields = {name: self._field(p, described.get(name)) for name, p in self._fields.items()}
         return TypedDict("Arguments", fields)  # type: ignore[operator]
+
+    def defaults(self) -> dict[str, Any]:
+        """What each of the model's parameters holds when its key is left out."""
+        return {
+            name: parameter.default
+            for name, parameter in self._fields.items()
+            if parameter.default is not parameter.empty
+            and not isinstance(parameter.default, FieldInfo)  # pydantic fills such a default in.
+        }
+
+    def aliases(self) -> dict[str, str]:
+        """The key under which `target()` asks for each parameter."""
+        fields = {name: self._field(parameter, None) for name, parameter in self._fields.items()}
+        return {name: shown_name(name, _field_info(field)) for name, field in fields.items()}
 
     def check_takes(self, fields: Iterable[str], *, complete: bool) -> None:
         """Raise unless a target with these fields, and no others if `complete`, fits."""
@@ -85,7 +101,8 @@ class Function:
             return False  # With a target of its own, a tool does not need this annotation.
 
     def _annotation(self, parameter: Parameter) -> Any:
-        # One at a time: the return type may be imported for type checkers alone.
+        # Annotations are resolved one at a time, since another may name a type that is imported
+        # for type checkers alone.
         holder = SimpleNamespace(__annotations__={"it": parameter.annotation})
         owner = inspect.getmodule(self._inner)
         names = getattr(self._inner, "__globals__", None) or getattr(owner, "__dict__", {})
@@ -111,6 +128,12 @@ class Function:
         return NotRequired[field]
 
 
+def _field_info(annotation: Any) -> FieldInfo:
+    if get_origin(annotation) is NotRequired:
+        (annotation,) = get_args(annotation)
+    return FieldInfo.from_annotation(annotation)
+
+
 def is_async(func: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(func) or inspect.iscoroutinefunction(type(func).__call__)
 
@@ -118,7 +141,9 @@ def is_async(func: Callable[..., Any]) -> bool:
 def _innermost(func: Any) -> tuple[Any, set[str]]:
     """The function under decorators and partials, and the keywords that those have bound."""
     bound: set[str] = set()
-    while isinstance(func := inspect.unwrap(func, stop=lambda f: isinstance(f, partial)), partial):
+    while True:
+        func = inspect.unwrap(func, stop=lambda wrapper: isinstance(wrapper, partial))
+        if not isinstance(func, partial):
+            return func, bound
         bound.update(func.keywords)
         func = func.func
-    return func, bound

@@ -1,24 +1,24 @@
-"""What a ledger must do, the records that it holds, and the keys that find them."""
+"""What a ledger must do, and the records that it holds."""
 
-import hashlib
 import json
 import os
 import threading
 from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Any, Protocol, runtime_checkable
+from datetime import datetime
+from itertools import islice
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from argguard._calls.call import Call
-from argguard._calls.canonical_arguments import canonical
-from argguard._calls.declarations import Declaration
 from argguard._tools.forks import no_fork
 
-# Covers the tables, the records and the way that keys are derived: a changed key pays again.
-FORMAT = 1
+# This covers the tables, the records and the way that keys are derived: a changed key pays again.
+FORMAT = 2
 
 _MOST_OWED = 10_000  # Past this, the oldest stays open until an operator resolves it.
+_MOST_PROBES = 25  # Keys of format 1 that are tried in a user's own ledger, for one call.
 
 
 @runtime_checkable
@@ -36,6 +36,15 @@ class Ledger(Protocol):
 
     def open_records(self) -> list[str]:
         """Every record that was claimed and not settled."""
+
+
+@runtime_checkable
+class UpgradedLedger(Protocol):
+    """What our own ledgers add to `Ledger`, so that a record of format 1 is cheap to find."""
+
+    def began_in_format_1(self) -> bool: ...
+    def find(self, keys: list[str]) -> list[str]:
+        """The records under any of `keys`."""
 
 
 class MemoryLedger:
@@ -68,6 +77,15 @@ class MemoryLedger:
             return list(self._open.values())
 
 
+class _Settlement(NamedTuple):
+    """The arguments of one `Ledger.settle`."""
+
+    key: str
+    fingerprint: str
+    record: str
+    final: str | None
+
+
 class CatchingUpLedger:
     """A ledger that is told later what it could not be told at the time.
 
@@ -77,29 +95,48 @@ class CatchingUpLedger:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._owed: deque[tuple[str, str, str, str | None]] = deque(maxlen=_MOST_OWED)
+        self._owed: deque[_Settlement] = deque(maxlen=_MOST_OWED)
 
     def claim(self, key: str, fingerprint: str, record: str) -> str | None:
         self._catch_up()
         try:
             return self._ledger.claim(key, fingerprint, record)
         except Exception:
-            self._owed.append((key, fingerprint, record, None))
+            self._owed.append(_Settlement(key, fingerprint, record, None))
             raise
 
     def settle(self, key: str, fingerprint: str, record: str, final: str | None) -> bool:
         try:
             return self._ledger.settle(key, fingerprint, record, final)
         except Exception:
-            self._owed.append((key, fingerprint, record, final))
+            self._owed.append(_Settlement(key, fingerprint, record, final))
             raise
 
     def open_records(self) -> list[str]:
         self._catch_up()
         return self._ledger.open_records()
 
+    def may_hold_format_1(self) -> bool:
+        if isinstance(self._ledger, UpgradedLedger):
+            return self._ledger.began_in_format_1()
+        return not isinstance(self._ledger, MemoryLedger)
+
+    def records_under(self, keys: Iterable[str], claimant: "Record") -> Iterator["Record"]:
+        """The records under any of `keys`, except the claimant's own, which its claim finds."""
+        others = [key for key in dict.fromkeys(keys) if key != claimant.fields["key"]]
+        if isinstance(self._ledger, UpgradedLedger):
+            yield from map(Record, self._ledger.find(others))
+            return
+        # A user's own ledger can only be read by a claim, which is taken back at once.
+        for key in islice(others, _MOST_PROBES):
+            probe = Record.of(**{**claimant.fields, "key": key, "fingerprint": os.urandom(8).hex()})
+            if earlier := probe.claim(self):
+                yield earlier
+            else:
+                probe.release(self)
+
     def _catch_up(self) -> None:
-        with suppress(Exception):  # It stays owed, behind the others.
+        with suppress(Exception):  # What fails again stays owed, behind the others.
             while self._owed:
                 self.settle(*self._owed.popleft())
 
@@ -122,24 +159,12 @@ class Record:
         self.fields: dict[str, Any] = json.loads(text)
 
     @classmethod
-    def new(
-        cls, call: Call, declared: Declaration, scope: str, own_key: Any, repeats: int
-    ) -> "Record":
-        """`repeats` tells apart the equal calls of one turn, where their id does not."""
-        arguments = declared.essential(call.arguments)
-        by_id = [scope, call.id, call.name, arguments, *([repeats] if repeats else [])]
-        key = by_id if own_key is None else [call.name, own_key]
-        fields = {
-            "key": _digest(key),
-            "fingerprint": _digest([scope, call.name, arguments]),
-            "attempt": os.urandom(8).hex(),  # So that a run can settle only its own claim.
-            "started": datetime.now(UTC).isoformat(),
-            "scope": scope,
-            "id": call.id,
-            "tool": call.name,
-            "arguments": call.arguments,
-        }
+    def of(cls, **fields: Any) -> "Record":
         return cls(json.dumps(fields))
+
+    @property
+    def format(self) -> int:
+        return int(self.fields.get("format", 1))
 
     def claim(self, ledger: Ledger) -> "Record | None":
         """The earlier record that stands in this one's way, or None if the tool may run."""
@@ -162,9 +187,7 @@ class Record:
         return ledger.settle(self.fields["key"], self.fields["fingerprint"], self.text, final)
 
 
-def _digest(parts: list[Any]) -> str:
-    return hashlib.sha256(canonical(parts).encode()).hexdigest()
-
-
 def wrong_format(found: object) -> ValueError:
-    return ValueError(f"the ledger has format {found}; this version of argguard reads {FORMAT}")
+    return ValueError(
+        f"the ledger has format {found}; this version of argguard reads 1 and {FORMAT}"
+    )

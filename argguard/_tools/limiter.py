@@ -63,7 +63,9 @@ class Limiter:
         calls, seconds = self._rate
         with self._lock:
             now = monotonic()
-            delay = max(self._starts[0] + seconds - now, 0) if len(self._starts) == calls else 0
+            delay = 0.0
+            if len(self._starts) == calls:
+                delay = max(self._starts[0] + seconds - now, 0)
             if delay <= patience:
                 self._starts.append(now + delay)
             return delay

@@ -42,6 +42,9 @@ class Outcome:
         if self.error is not None:
             note_tool(self.error, self.call.name)
 
+    def __bool__(self) -> bool:
+        return self.ok
+
     @property
     def ok(self) -> bool:
         """Whether there is a result, and no error."""
@@ -52,7 +55,9 @@ class Outcome:
         if self.error is not None:
             return self.error.to_dict()
         success = {"status": "SUCCESS", "result": self.result}
-        return success if self.note is None else {**success, "note": self.note}
+        if self.note is not None:
+            success["note"] = self.note
+        return success
 
     def to_json(self) -> str:
         """`to_dict()` as JSON text."""
@@ -86,6 +91,7 @@ def failure(
     retryable: bool = True,
     exception: BaseException | None = None,
 ) -> Outcome:
-    stage = "execute" if code == "limit" else None  # Not the pipeline's limits on arguments.
+    # The code "limit" would otherwise get the stage of the pipeline's limits on arguments.
+    stage = "execute" if code == "limit" else None
     error = GuardError(code, message, stage=stage, retryable=retryable)
     return Outcome(call, error=error, exception=exception)

@@ -13,7 +13,11 @@ from argguard._tools.runtime import NoThread, start_task, start_thread
 
 
 class RunEnd(NamedTuple):
-    """`unsendable`: the function returned, but no JSON within the limit. `lost`: nobody knows."""
+    """How a run ended.
+
+    It is "unsendable" if the function returned something that is not JSON within the size limit,
+    and "lost" if nobody knows what became of it.
+    """
 
     kind: Literal["returned", "unsendable", "raised", "timeout", "lost", "not_started"]
     result: Any = None

@@ -32,70 +32,70 @@ class NoThread(RuntimeError):
     """The system has no thread to give."""
 
 
-class Bell(ABC):
-    """Wakes one waiter, from any thread. A ring before the wait is kept."""
+class Waker(ABC):
+    """Wakes one waiter, from any thread. A wake-up that comes before the wait is kept."""
 
     stopped = False
 
     @abstractmethod
-    def ring(self) -> None: ...
+    def wake(self) -> None: ...
 
     @abstractmethod
     async def _sleep(self, seconds: float) -> None: ...
 
     async def wait(self, seconds: float = _LONGEST_WAIT) -> None:
-        self.check()
+        self.raise_if_stopped()
         await self._sleep(min(seconds, _LONGEST_WAIT))
-        self.check()
+        self.raise_if_stopped()
 
     def stop(self) -> None:
         self.stopped = True
-        self.ring()
+        self.wake()
 
-    def check(self) -> None:
+    def raise_if_stopped(self) -> None:
         if self.stopped:
             raise Stopped
 
 
-class _ThreadBell(Bell):
+class _ThreadWaker(Waker):
     def __init__(self) -> None:
-        self._rings: SimpleQueue[None] = SimpleQueue()
+        self._wake_ups: SimpleQueue[None] = SimpleQueue()
 
-    def ring(self) -> None:
-        self._rings.put(None)
+    def wake(self) -> None:
+        self._wake_ups.put(None)
 
     async def _sleep(self, seconds: float) -> None:
         with suppress(Empty):
-            self._rings.get(timeout=seconds)
+            self._wake_ups.get(timeout=seconds)
 
 
-class _LoopBell(Bell):
+class _LoopWaker(Waker):
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
         self._thread = threading.get_ident()
-        self._rung = asyncio.Event()
+        self._woken = asyncio.Event()
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         with suppress(RuntimeError):  # The loop has closed, so nobody waits.
             if threading.get_ident() == self._thread and self._loop.is_running():
-                self._rung.set()
+                self._woken.set()
             else:
-                self._loop.call_soon_threadsafe(self._rung.set)
+                self._loop.call_soon_threadsafe(self._woken.set)
 
     async def _sleep(self, seconds: float) -> None:
-        timer = self._loop.call_later(seconds, self._rung.set)
+        timer = self._loop.call_later(seconds, self._woken.set)
         try:
-            await self._rung.wait()
+            await self._woken.wait()
         finally:
             timer.cancel()
-        self._rung.clear()
+        self._woken.clear()
 
 
 class Threads:
     loop = None
 
-    def bell(self) -> Bell:
-        return _ThreadBell()
+    def waker(self) -> Waker:
+        return _ThreadWaker()
 
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Start work beside the caller. Raises NoThread."""
@@ -117,8 +117,8 @@ class EventLoop:
         self.loop = asyncio.get_running_loop()
         self._spawned: list[asyncio.Task[None]] = []
 
-    def bell(self) -> Bell:
-        return _LoopBell(self.loop)
+    def waker(self) -> Waker:
+        return _LoopWaker(self.loop)
 
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self._spawned.append(start_task(work()))

@@ -8,18 +8,19 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from argguard._calls.call import Call
 from argguard._pipeline.errors.wording import show
+from argguard._pipeline.values import canonical
 from argguard._tools.admission import Hook, Job, denial, validated
 from argguard._tools.attempt import Attempt
 from argguard._tools.context import context_arguments
-from argguard._tools.ledger import Ledger, Record
+from argguard._tools.ledger import CatchingUpLedger
 from argguard._tools.metrics import count_call
 from argguard._tools.outcome import Outcome, ToolError, failure, message_of
-from argguard._tools.results import key_data
 from argguard._tools.runtime import NoThread, Runtime, Stopped
+from argguard._tools.side_effect import SideEffect, ledger_id
 from argguard._tools.tool import Tool
 
 _MOST_AT_ONCE = 256  # A model's reply must not decide how many threads there are.
@@ -32,23 +33,35 @@ class SharedRules:
     tools: Mapping[str, Tool]
     authorize: Hook | None
     approve: Hook | None
-    ledger: Ledger
+    ledger: CatchingUpLedger
+    has_ledger: bool  # Without one of the user's, `ledger` forgets each call that has finished.
+
+
+class _Identity(NamedTuple):
+    """What is equal for a call and its repeat in one turn."""
+
+    id: str
+    tool: str
+    arguments: str | None  # This is None for a refused call.
 
 
 class Schedule:
-    def __init__(self, rules: SharedRules, context: Any, scope: str, runtime: Runtime) -> None:
+    def __init__(
+        self, rules: SharedRules, context: Any, scope: str | None, runtime: Runtime
+    ) -> None:
         self._rules = rules
         self._context = context
         self._scope = scope
         self._runtime = runtime
-        self._bell = runtime.bell()
-        self._jobs: dict[int, Job] = {}  # Like the next two, by position in the turn.
+        self._waker = runtime.waker()
+        # These three are keyed by a call's position in the turn.
+        self._jobs: dict[int, Job] = {}
         self._running: dict[int, Attempt] = {}
         self._outcomes: dict[int, Outcome] = {}
         self._ended: deque[tuple[int, Outcome | BaseException]] = deque()
         self._unfinished: Counter[str] = Counter()
         self._failed: set[str] = set()
-        self._has_unread_call = False  # One that names no registered tool.
+        self._has_unknown_tool = False
         self._in_doubt = False
 
     async def run(self, calls: Sequence[Call]) -> list[Outcome]:
@@ -58,19 +71,23 @@ class Schedule:
                 await self._run_group(group)
         except BaseException:
             for attempt in self._running.values():
-                attempt.bell.stop()
+                attempt.waker.stop()
             await self._runtime.drain()
             raise
         return [self._outcomes[position] for position in range(len(calls))]
 
     def _validate(self, calls: Sequence[Call]) -> None:
         checked = [validated(call, self._rules.tools, self._context) for call in calls]
-        ids = Counter(each.call.id for each in checked)
-        shared = {i: _identity(each) for i, each in enumerate(checked) if ids[each.call.id] > 1}
+        uses_of_id = Counter(map(_id_of, checked))
+        shared = {
+            position: _identity(each)
+            for position, each in enumerate(checked)
+            if uses_of_id[_id_of(each)] > 1
+        }
         # A server that gives one id to different calls says nothing by giving it to equal ones.
         distinct = set(shared.values())
-        ids_tell = len(distinct) == len({id for id, _, _ in distinct})
-        seen: Counter[tuple[str, str, str]] = Counter()
+        ids_tell_calls_apart = len(distinct) == len({identity.id for identity in distinct})
+        seen: Counter[_Identity] = Counter()
         for position, job in enumerate(checked):
             if isinstance(job, Outcome):
                 self._record(position, job)
@@ -78,7 +95,7 @@ class Schedule:
             if position in shared:
                 job.repeats = seen[shared[position]]
                 seen[shared[position]] += 1
-            if job.repeats and ids_tell:
+            if job.repeats and ids_tell_calls_apart:
                 message = "This repeats an earlier call, and was not run again."
                 self._record(
                     position, failure(job.call, "duplicate_call", message, retryable=False)
@@ -109,12 +126,8 @@ class Schedule:
         return any(self._unfinished[name] for name in self._jobs[position].tool.after)
 
     async def _start(self, position: int, only_one: bool) -> None:
-        job, rules = self._jobs[position], self._rules
-        admitted = (
-            self._held_back(job)
-            or await denial(job, self._context, rules.authorize, rules.approve, self._runtime)
-            or self._prepare(job)
-        )
+        job = self._jobs[position]
+        admitted = await self._admit(job)
         if isinstance(admitted, Outcome):
             self._finish(position, admitted)
             return None
@@ -122,7 +135,7 @@ class Schedule:
         self._running[position] = attempt
         work = partial(self._attempt, position, attempt, admitted)
         if only_one and self._runtime.loop is None:
-            await work()  # Saves a thread.
+            await work()  # A lone call needs no thread of its own.
             return None
         while True:
             try:
@@ -132,12 +145,23 @@ class Schedule:
                     return await work()
                 await self._collect()  # A call that ends gives its threads back.
 
+    async def _admit(self, job: Job) -> Outcome | SideEffect | None:
+        """The outcome of a job that may not run. Otherwise its side effect, if it is one."""
+        refusal = self._held_back(job)
+        if refusal is None:
+            refusal = self._without_scope(job)
+        if refusal is None:
+            refusal = await denial(job, self._rules.authorize, self._rules.approve, self._runtime)
+        if refusal is not None:
+            return refusal
+        return self._prepare(job)
+
     def _held_back(self, job: Job) -> Outcome | None:
         for name in job.tool.after:
             if name in self._failed:
                 message = f"Not run: it must follow {show(name, 128)}, which did not succeed."
                 return failure(job.call, "skipped", message)
-        if job.tool.after and self._has_unread_call:
+        if job.tool.after and self._has_unknown_tool:
             message = "Not run: it may have to follow a call in this turn that was not understood."
             return failure(job.call, "skipped", message)
         if job.tool.side_effect and self._in_doubt:
@@ -145,48 +169,49 @@ class Schedule:
             return failure(job.call, "skipped", message, retryable=False)
         return None
 
-    def _prepare(self, job: Job) -> Outcome | Record | None:
-        """Fill the context parameters, and make a side effect's record."""
-        tool, key = job.tool, None
-        try:
-            job.keywords.update(context_arguments(tool.function.context, self._context))
-            if not tool.side_effect:
-                return None
-            if tool.key is not None:
-                key = key_data(tool.key(job.shown(), self._context))
-                if key in (None, "", [], {}):
-                    raise ValueError(f"the key function of {job.call.name} returned {key!r}")
-            return Record.new(job.call, tool.declaration, self._scope, key, job.repeats)
-        except Exception as error:
-            message = (
-                message_of(error)
-                if isinstance(error, ToolError)
-                else "The tool could not be started."
-            )
-            retryable = isinstance(error, ToolError) and error.retryable
-            return failure(job.call, "tool_failed", message, retryable=retryable, exception=error)
+    def _without_scope(self, job: Job) -> Outcome | None:
+        """Refuse a side effect whose retry the ledger could not tell from another user's call."""
+        uses_default_key = job.tool.side_effect and job.tool.key is None
+        if not (self._rules.has_ledger and uses_default_key and self._scope is None):
+            return None
+        advice = (
+            f"with a ledger, the side effect {job.call.name} needs a key or a scope: register it "
+            "with key=..., or pass scope=... to execute, such as the conversation's id. "
+            'scope="" reaches what was stored without one'
+        )
+        return _not_started(job, ValueError(advice))
 
-    async def _attempt(self, position: int, attempt: Attempt, record: Record | None) -> None:
+    def _prepare(self, job: Job) -> Outcome | SideEffect | None:
+        """Fill the context parameters, and make a side effect's keys."""
+        try:
+            job.keywords.update(context_arguments(job.tool.function.context, self._context))
+            if job.tool.side_effect:
+                return SideEffect(job, self._scope or "", self._context)
+        except Exception as error:
+            return _not_started(job, error)
+        return None
+
+    async def _attempt(self, position: int, attempt: Attempt, effect: SideEffect | None) -> None:
         ended: Outcome | BaseException
         try:
-            if record is None:
+            if effect is None:
                 ended = await attempt.run()
             else:
-                ended = await attempt.run_once(self._rules.ledger, record)
+                ended = await attempt.run_once(self._rules.ledger, effect)
         except Stopped:
             return
-        except Exception as error:  # No memory, no file: the turn's other outcomes still count.
+        except Exception as error:  # The system failed. The turn's other outcomes still count.
             ended = attempt.broken_by(error)
-        except BaseException as error:  # For `run` to raise, on the caller's side.
+        except BaseException as error:  # `run` raises this on the caller's side.
             ended = error
         if attempt.in_doubt:
             self._in_doubt = True
         self._ended.append((position, ended))
-        self._bell.ring()
+        self._waker.wake()
 
     async def _collect(self) -> None:
         while not self._ended:
-            await self._bell.wait()
+            await self._waker.wait()
         position, ended = self._ended.popleft()
         del self._running[position]
         if isinstance(ended, BaseException):
@@ -202,15 +227,27 @@ class Schedule:
         name, error = outcome.call.name, outcome.error
         if error is not None and error.code != "duplicate_call":
             self._failed.add(name)
-            self._has_unread_call |= name not in self._rules.tools
+            self._has_unknown_tool |= name not in self._rules.tools
         count_call(name if name in self._rules.tools else None, outcome.call.repairs, error)
 
 
-def _identity(checked: Job | Outcome) -> tuple[str, str, str]:
-    call = checked.call
-    if isinstance(checked, Outcome):
-        return call.id, call.name, "refused"
-    return call.id, call.name, checked.tool.declaration.essential(call.arguments)
+def _not_started(job: Job, error: Exception) -> Outcome:
+    if isinstance(error, ToolError):
+        message, retryable = message_of(error), error.retryable
+    else:
+        message, retryable = "The tool could not be started.", False
+    return failure(job.call, "tool_failed", message, retryable=retryable, exception=error)
+
+
+def _id_of(checked: Job | Outcome) -> str:
+    if isinstance(checked, Job) and checked.tool.side_effect:
+        return ledger_id(checked.call)
+    return checked.call.id
+
+
+def _identity(checked: Job | Outcome) -> _Identity:
+    arguments = canonical(checked.canonical_arguments) if isinstance(checked, Job) else None
+    return _Identity(_id_of(checked), checked.call.name, arguments)
 
 
 def _groups(jobs: Mapping[int, Job]) -> Iterator[list[int]]:

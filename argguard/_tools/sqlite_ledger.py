@@ -1,5 +1,6 @@
 """The embedded ledger, for any number of processes on one host."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -23,10 +24,22 @@ class SQLiteLedger:
     def __init__(self, path: Path) -> None:
         self._uri = path.expanduser().absolute().as_uri()
         try:
-            with self._transaction(create=True):
-                pass
+            with self._transaction(create=True) as database:
+                (first,) = database.execute("SELECT min(version) FROM argguard_format").fetchone()
         except sqlite3.Error as error:
             raise ValueError(f"cannot open the ledger {path}: {error}") from error
+        self._first_format: int = first
+
+    def began_in_format_1(self) -> bool:
+        return self._first_format == 1
+
+    def find(self, keys: list[str]) -> list[str]:
+        with self._transaction() as database:
+            rows = database.execute(
+                "SELECT record FROM argguard_calls WHERE key IN (SELECT value FROM json_each(?))",
+                [json.dumps(keys)],
+            )
+            return [record for (record,) in rows]
 
     def claim(self, key: str, fingerprint: str, record: str) -> str | None:
         with self._transaction() as database:
@@ -42,11 +55,10 @@ class SQLiteLedger:
             return None
 
     def settle(self, key: str, fingerprint: str, record: str, final: str | None) -> bool:
-        change = (
-            "DELETE FROM argguard_calls"
-            if final is None
-            else "UPDATE argguard_calls SET open_fingerprint = NULL, record = :final"
-        )
+        if final is None:
+            change = "DELETE FROM argguard_calls"
+        else:
+            change = "UPDATE argguard_calls SET open_fingerprint = NULL, record = :final"
         with self._transaction() as database:
             cursor = database.execute(
                 change + " WHERE key = :key AND open_fingerprint = :open AND record = :record",
@@ -97,5 +109,9 @@ def _check_format(database: sqlite3.Connection, create: bool) -> None:
         for statement in _TABLES:
             database.execute(statement)
     (version,) = database.execute("SELECT max(version) FROM argguard_format").fetchone()
-    if version != FORMAT:
+    if version == 1:
+        # This row is the whole upgrade. It makes a program that knows only format 1 refuse the
+        # ledger, since that program would not find the newer records.
+        database.execute("INSERT INTO argguard_format VALUES (?)", [FORMAT])
+    elif version != FORMAT:
         raise wrong_format(version)

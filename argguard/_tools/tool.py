@@ -59,23 +59,27 @@ class Tool:
         self._check_numbers()
         self.after = tuple(self.after)
         if self.parallel_safe is False and self.max_concurrency is None:
-            self.max_concurrency = 1  # Nor is it safe beside itself in another turn.
+            self.max_concurrency = 1  # It is not safe beside itself in another turn either.
         self.limiter = Limiter(self.max_concurrency, self.rate_limit)
 
     @property
     def runs_alone(self) -> bool:
         """Whether it waits for the turn's earlier calls, and holds back later ones."""
-        return self.side_effect if self.parallel_safe is None else not self.parallel_safe
+        if self.parallel_safe is None:
+            return self.side_effect
+        return not self.parallel_safe
 
     @property
     def starts_early(self) -> bool:
         """Whether it may run apart from its turn. `after` needs both its ends in one turn."""
-        return self.read_only and not (self.runs_alone or self.after or self.has_dependents)
+        is_ordered = self.runs_alone or self.after or self.has_dependents
+        return self.read_only and not is_ordered
 
     def _check_marks(self) -> None:
         for name in ("read_only", "side_effect", "parallel_safe"):
             value = getattr(self, name)
-            if not isinstance(value, bool) and (value, name) != (None, "parallel_safe"):
+            may_be_unset = name == "parallel_safe" and value is None
+            if not isinstance(value, bool) and not may_be_unset:
                 raise TypeError(f"{name} must be True or False, got {value!r}")
         if self.read_only and self.side_effect:
             raise ValueError("a tool cannot be both read_only and a side_effect")
@@ -84,9 +88,13 @@ class Tool:
         is_list = isinstance(self.after, list | tuple | set | frozenset)
         if not is_list or not all(isinstance(name, str) for name in self.after):
             raise TypeError(f"after must be a list of tool names, got {self.after!r}")
-        if self.key is not None and (not callable(self.key) or is_async(self.key)):
+        if self.key is not None:
+            self._check_key()
+
+    def _check_key(self) -> None:
+        if not callable(self.key) or is_async(self.key):
             raise TypeError(f"key must be a plain function of (call, context), got {self.key!r}")
-        if self.key is not None and not self.side_effect:
+        if not self.side_effect:
             raise ValueError("key needs side_effect=True: only side effects use the ledger")
 
     def _check_numbers(self) -> None:

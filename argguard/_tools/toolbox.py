@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, TypeVar, Unpack, overload
@@ -50,9 +51,12 @@ class Toolbox:
         self._tools: dict[str, Tool] = {}
         self._declarations: dict[str, Declaration] = {}
         self._missing: dict[str, str] = {}  # Names in `after` not yet registered, and who asks.
-        self._has_ledger = ledger is not None
         self._rules = SharedRules(
-            self._tools, authorize, approve, CatchingUpLedger(_open_ledger(ledger))
+            self._tools,
+            authorize,
+            approve,
+            CatchingUpLedger(_open_ledger(ledger)),
+            has_ledger=ledger is not None,
         )
 
     @overload
@@ -70,7 +74,8 @@ class Toolbox:
 
         def add(func: F) -> F:
             function = Function(func)
-            self._add(function.name if name is None else name, function.target(), function, options)
+            tool_name = function.name if name is None else name
+            self._add(tool_name, function.target(), function, options, function.aliases())
             return func
 
         return add if func is None else add(func)
@@ -82,21 +87,24 @@ class Toolbox:
 
         It takes the options of `tool`, and raises as that does.
         """
-        self._add(name, target, Function(func), options)
+        self._add(name, target, Function(func), options, aliases={})
 
     def declarations(self) -> list[dict[str, Any]]:
         """Each tool's name, description and JSON Schema, to show a model."""
         return [as_json(declaration) for declaration in self._declarations.values()]
 
-    def execute(self, calls: Calls, context: Any = None, scope: str = "") -> list[Outcome]:
+    def execute(self, calls: Calls, context: Any = None, scope: str | None = None) -> list[Outcome]:
         """Run the calls, and give an outcome for each, in order.
 
         `calls` is a model's text, or one or a list of `Call`s or of an SDK's own tool calls, as
         objects or dicts. Raises TypeError for anything else, and never for what a model wrote.
+        `scope` names the conversation. With a ledger, a side effect without a `key` needs one.
         """
         return finish(self._turn(context, scope, Threads()).run(self._read(calls, context)))
 
-    async def aexecute(self, calls: Calls, context: Any = None, scope: str = "") -> list[Outcome]:
+    async def aexecute(
+        self, calls: Calls, context: Any = None, scope: str | None = None
+    ) -> list[Outcome]:
         """As `execute`. Async tools run on this event loop, and others in threads."""
         return await self._turn(context, scope, EventLoop()).run(self._read(calls, context))
 
@@ -116,13 +124,21 @@ class Toolbox:
             raise ValueError("a call that did not happen has no result")
         ledger, result = self._rules.ledger, json_data(result)
         for record in map(Record, ledger.open_records()):
-            if record.fields["key"] == key and (
-                record.finish(ledger, result) if happened else record.release(ledger)
-            ):
+            if record.fields["key"] != key:
+                continue
+            is_settled = record.finish(ledger, result) if happened else record.release(ledger)
+            if is_settled:
                 return
         raise ValueError(f"no unresolved call has the key {key!r}: see unresolved()")
 
-    def _add(self, name: str, target: Any, function: Function, given: Mapping[str, Any]) -> None:
+    def _add(
+        self,
+        name: str,
+        target: Any,
+        function: Function,
+        given: Mapping[str, Any],
+        aliases: Mapping[str, str],
+    ) -> None:
         _check_names(given, ToolOptions.__optional_keys__)
         if name in self._tools:
             raise ValueError(f"tool {name!r} is registered twice")
@@ -131,13 +147,16 @@ class Toolbox:
             own |= {"read_only": False, "side_effect": False}
         own |= given
         options = _take_pipeline_options(own)
-        description = own.pop("description", None) or function.description() or _about(target)
+        description = (
+            own.pop("description", None) or function.description() or _description_of(target)
+        )
         if options.get("extra") == "ignore" and function.reserved:
             options["schema"] = _forbidding(function.reserved, options.get("schema"))
         declaration = declare(name, target, description, **options)
+        declaration = replace(declaration, defaults=function.defaults(), aliases=aliases)
         check_target(target, declaration, function)
         tool = Tool(declaration=declaration, function=function, **own)
-        if tool.key is not None and not self._has_ledger:
+        if tool.key is not None and not self._rules.has_ledger:
             raise ValueError("key needs a ledger to remember it: pass one to Toolbox(ledger=...)")
         self._link(name, tool)
         self._tools[name] = tool
@@ -157,8 +176,8 @@ class Toolbox:
             else:
                 self._missing[earlier] = name
 
-    def _turn(self, context: Any, scope: str, runtime: Runtime) -> Schedule:
-        if not isinstance(scope, str):
+    def _turn(self, context: Any, scope: str | None, runtime: Runtime) -> Schedule:
+        if not isinstance(scope, str | None):
             raise TypeError(f"scope must be a string, got {type(scope).__name__}")
         for missing, name in self._missing.items():
             raise ValueError(f"{name} runs after {missing!r}, which is not registered")
@@ -181,11 +200,13 @@ def _take_pipeline_options(options: dict[str, Any]) -> Any:
     return {key: options.pop(key) for key in ParseOptions.__optional_keys__ & options.keys()}
 
 
-def _about(target: Any) -> str:
+def _description_of(target: Any) -> str:
     """The description that a schema or a pydantic model gives of itself."""
     if isinstance(target, Mapping):
         return str(target.get("description", ""))
-    return (target.__doc__ or "").strip() if hasattr(target, "model_fields") else ""
+    if hasattr(target, "model_fields"):
+        return (target.__doc__ or "").strip()
+    return ""
 
 
 def _forbidding(keys: Iterable[str], schema: Any) -> Any:

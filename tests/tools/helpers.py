@@ -2,7 +2,7 @@ import asyncio
 import itertools
 import time
 
-from argguard import Call
+from argguard import Call, Toolbox
 
 PATIENCE = 20  # Reached only when a test is about to fail.
 _ids = itertools.count()
@@ -21,11 +21,11 @@ def yes(call, context):
 
 
 def in_threads(box, *arguments, **keywords):
-    return box.execute(*arguments, **keywords)
+    return box.execute(*arguments, **{"scope": "s", **keywords})
 
 
 def on_a_loop(box, *arguments, **keywords):
-    return asyncio.run(box.aexecute(*arguments, **keywords))
+    return asyncio.run(box.aexecute(*arguments, **{"scope": "s", **keywords}))
 
 
 def eventually(condition):
@@ -33,3 +33,18 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def bank(ledger=None, approve=yes, authorize=None, then=lambda: "receipt", **options):
+    box, paid = Toolbox(approve=approve, authorize=authorize, ledger=ledger), []
+
+    @box.tool(side_effect=True, **options)
+    def pay(invoice: int, cents: float = 100):
+        paid.append(invoice)
+        return then()
+
+    return box, paid
+
+
+def by_invoice(call, context):
+    return call.arguments["invoice"]

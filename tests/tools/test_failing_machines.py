@@ -21,8 +21,7 @@ from argguard._tools.ledger import MemoryLedger
 from argguard._tools.redis_ledger import RedisLedger
 from argguard._tools.sqlite_ledger import SQLiteLedger
 from tests.tools import released_ledger
-from tests.tools.helpers import PATIENCE, call, codes, eventually
-from tests.tools.test_side_effects import bank, by_invoice
+from tests.tools.helpers import PATIENCE, bank, by_invoice, call, codes, eventually
 
 needs_fork = pytest.mark.skipif(
     multiprocessing.get_all_start_methods()[0] != "fork", reason="needs fork as the start method"
@@ -84,7 +83,10 @@ def test_a_child_forked_during_a_transaction_can_use_the_ledger(tmp_path):
     threading.Thread(target=slow_transaction).start()
     inside.wait(PATIENCE)
 
-    assert exit_code_of_child(lambda: bank(ledger)[0].execute(call("pay", invoice=1))[0].ok) == 0
+    assert (
+        exit_code_of_child(lambda: bank(ledger)[0].execute(call("pay", invoice=1), scope="s")[0].ok)
+        == 0
+    )
 
 
 @needs_fork
@@ -96,7 +98,7 @@ def test_a_child_does_not_wait_for_its_parents_slots(release):
     threading.Thread(target=box.execute, args=[call("pay", invoice=1)]).start()
     eventually(lambda: paid)
 
-    assert exit_code_of_child(lambda: box.execute(call("pay", invoice=2))[0].ok) == 0
+    assert exit_code_of_child(lambda: box.execute(call("pay", invoice=2), scope="s")[0].ok) == 0
 
 
 @needs_fork
@@ -190,15 +192,15 @@ def stalled(client):
 def test_a_claim_that_a_stalled_redis_runs_late_strands_no_call(redis_url, client, monkeypatch):
     ledger = RedisLedger(f"{redis_url}?socket_timeout=0.3")
     box, paid = bank(ledger)
-    box.execute(call("pay", invoice=1))
+    box.execute(call("pay", invoice=1), scope="s")
     clock = ledger._client.time
     with stalled(client) as stall:
         monkeypatch.setattr(ledger._client, "time", lambda: (clock(), stall())[0])
-        assert codes(box.execute(call("pay", invoice=2))) == ["tool_failed"]
+        assert codes(box.execute(call("pay", invoice=2), scope="s")) == ["tool_failed"]
 
     other, paid_by_other = bank(redis_url)
     assert other.unresolved() == []
-    assert codes(other.execute(call("pay", invoice=2))) == ["ok"]
+    assert codes(other.execute(call("pay", invoice=2), scope="s")) == ["ok"]
     assert (paid, paid_by_other) == ([1], [2])
 
 
@@ -209,7 +211,7 @@ def test_an_emptied_redis_is_refused_even_once_another_box_has_used_it(redis_url
     for _ in range(2):
         [outcome] = box.execute(call("pay", invoice=1))
         assert "emptied" in str(outcome.exception)
-        assert codes(bank(redis_url)[0].execute(call("pay", invoice=2))) == ["ok"]
+        assert codes(bank(redis_url)[0].execute(call("pay", invoice=2), scope="s")) == ["ok"]
 
     assert paid == [1]
 
@@ -230,8 +232,8 @@ def test_a_released_ledger_replays_whole(ledger):
         [*released_ledger.FINISHED, released_ledger.UNKNOWN], scope="s"
     )
 
-    assert [(o.result, o.replayed, o.note) for o in finished] == [
-        (f"receipt {n}", True, None) for n in range(1, 6)
+    assert [(o.result, o.replayed, "the same call" in o.note) for o in finished] == [
+        (f"receipt {n}", True, True) for n in range(1, 6)
     ]
     assert (unknown.error.code, ran) == ("outcome_unknown", [])
     box.resolve(box.unresolved()[0].key, happened=True, result="found")

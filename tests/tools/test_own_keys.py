@@ -8,7 +8,6 @@ import pytest
 from pydantic import SecretStr
 
 import argguard
-from argguard._tools.results import key_data
 
 SEND_ONCE = """
 import sys
@@ -35,10 +34,6 @@ def test_a_key_that_holds_a_set_is_one_key_in_every_process(tmp_path):
     ]
 
     assert printed == ["sent\n", ""]
-
-
-def test_a_set_of_numbers_keeps_the_order_that_format_1_stored():
-    assert key_data({8, 1}) == [8, 1]
 
 
 @pytest.mark.parametrize("part", [SecretStr("acme"), {"tenant": [SecretStr("acme")]}])

@@ -12,24 +12,9 @@ import redis
 from pydantic import BaseModel, Field
 
 from argguard import Toolbox, ToolError
-from tests.tools.helpers import PATIENCE, call, codes, eventually, yes
+from tests.tools.helpers import PATIENCE, bank, by_invoice, call, codes, eventually, yes
 
 HERE = Path(__file__).parent
-
-
-def bank(ledger=None, approve=yes, authorize=None, then=lambda: "receipt", **options):
-    box, paid = Toolbox(approve=approve, authorize=authorize, ledger=ledger), []
-
-    @box.tool(side_effect=True, **options)
-    def pay(invoice: int, cents: float = 100):
-        paid.append(invoice)
-        return then()
-
-    return box, paid
-
-
-def by_invoice(call, context):
-    return call.arguments["invoice"]
 
 
 def payer(*arguments):
@@ -120,7 +105,8 @@ def test_a_retry_replays_however_it_is_spelled(execute, ledger):
     execute(bank(ledger)[0], call("pay", "a", invoice=1))
     box, paid = bank(ledger)
     [again] = execute(box, call("pay", "a", cents=100.0, invoice=1))
-    assert (again.replayed, again.result, again.note, paid) == (True, "receipt", None, [])
+    assert (again.replayed, again.result, paid) == (True, "receipt", [])
+    assert "the same call" in again.note
     assert not execute(box, call("pay", "a", invoice=1), scope="other")[0].replayed
 
 
@@ -155,14 +141,15 @@ def test_only_a_tool_error_allows_another_run(ledger, kind, retry, runs):
         raise kind("no")
 
     box, paid = bank(ledger, then=fail)
-    box.execute(call("pay", invoice=1))
-    assert (codes(box.execute(call("pay", invoice=1))), len(paid)) == ([retry], runs)
+    box.execute(call("pay", invoice=1), scope="s")
+    assert (codes(box.execute(call("pay", invoice=1), scope="s")), len(paid)) == ([retry], runs)
 
 
 def test_an_unsendable_result_still_counts_as_done(ledger):
     box, paid = bank(ledger, then=object)
-    first, second = (box.execute(call("pay", "a", invoice=1))[0] for _ in range(2))
-    assert (first.ok, second.to_dict(), paid) == (True, first.to_dict(), [1])
+    first, second = (box.execute(call("pay", "a", invoice=1), scope="s")[0] for _ in range(2))
+    assert (first.ok, second.replayed, paid) == (True, True, [1])
+    assert first.note in second.note
 
 
 def test_cancelling_leaves_only_the_started_call_unknown(ledger, release):
@@ -171,7 +158,9 @@ def test_cancelling_leaves_only_the_started_call_unknown(ledger, release):
     )
 
     async def cancel_midway():
-        task = asyncio.create_task(box.aexecute([call("pay", invoice=n) for n in (1, 2)]))
+        task = asyncio.create_task(
+            box.aexecute([call("pay", invoice=n) for n in (1, 2)], scope="s")
+        )
         await asyncio.to_thread(eventually, lambda: paid and len(box.unresolved()) == 2)
         task.cancel()
         await task
@@ -220,10 +209,10 @@ def test_nothing_runs_on_a_ledger_of_another_format(ledger):
     box, paid = bank(ledger)
     if ledger.startswith("redis:"):
         with redis.Redis.from_url(ledger) as client:
-            client.set("argguard:format", 2)
+            client.set("argguard:format", 3)
     else:
         with closing(sqlite3.connect(ledger)) as database, database:
-            database.execute("UPDATE argguard_format SET version = 2")
-    [outcome] = box.execute(call("pay", invoice=1))
+            database.execute("UPDATE argguard_format SET version = 3")
+    [outcome] = box.execute(call("pay", invoice=1), scope="s")
     assert (outcome.ok, paid) == (False, [])
-    assert "format 2" in str(outcome.exception)
+    assert "format 3" in str(outcome.exception)

@@ -127,6 +127,15 @@ class Shape:
             isinstance(node.get("additionalProperties"), dict) for node in nodes
         )
 
+    def values_of(self, keyword: str) -> list[Any]:
+        """What each node that has `keyword` says under it."""
+        nodes = (node for branch in self.branches for node in branch.nodes)
+        return [node[keyword] for node in nodes if keyword in node]
+
+    def is_optional(self, key: str | int) -> bool:
+        """Whether `key` is declared, and no branch requires it."""
+        return key in self.keys and not any(key in branch.required for branch in self.branches)
+
     def takes_text(self, text: str) -> bool:
         """Whether `text` may be meant as a string here."""
         return text in self.words or any(
