@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from argguard._pipeline.errors import Problem
+from argguard._pipeline.errors.hints import is_one_typo_apart
 from argguard._pipeline.errors.wording import folded, pointer, show, unknown_key
+from argguard._pipeline.schema.nodes import DROPS_KEYS_KEYWORD
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.strict.parsing import parse_strictly
 from argguard._pipeline.values import Path, children
@@ -34,9 +36,18 @@ def is_unknown(shape: Shape) -> bool:
 
 
 def misspelled(holder: dict[str, Any], shape: Shape, key: str) -> str | None:
-    """The declared, absent key that `key` is in another case or with other separators."""
-    declared = shape.folded_keys.get(folded(key)) if shape.keys else None
-    return None if declared in holder else declared
+    """The declared, absent key that `key` nearly is: `dryRun` or `dry_rn` for `dry_run`."""
+    sent = folded(key)
+    if sent in shape.folded_keys:
+        declared = shape.folded_keys[sent]
+        return None if declared in holder else declared
+    # Where a schema asks for other keys, `tag` beside `tags` may well be one of them.
+    if not is_unknown(shape) and not shape.values_of(DROPS_KEYS_KEYWORD):
+        return None
+    for name, declared in shape.folded_keys.items():
+        if declared not in holder and is_one_typo_apart(sent, name):
+            return declared
+    return None
 
 
 def key_problems(data: Any, shape: Shape, closed: bool, suspicious: bool) -> Iterator[Problem]:

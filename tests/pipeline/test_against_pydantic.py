@@ -165,7 +165,6 @@ Figure = Annotated[
 
 class Hidden(BaseModel):
     name: str | SkipJsonSchema[None] = None
-    rank: SkipJsonSchema[int] = 0
     marked: int = Field(0, json_schema_extra={"required": True})
 
 
@@ -240,7 +239,6 @@ TAKEN = {
     "brackets in a URL": (HttpUrl, "https://example.com/?a[b]=1"),
     "international address": (EmailStr, "jo@bücher.de"),
     "hidden null": (Hidden, {"name": None}),
-    "hidden field": (Hidden, {"rank": 1}),
     "missing member": (Colour, "Rot"),
     "combined flags": (Access, 3),
     "callable discriminator": (Figure, {"size": 4}),
@@ -285,7 +283,6 @@ STILL_STRICT = {
         "/order/z",
         "unknown_key",
     ),
-    "a hidden field's type": (Hidden, {"rank": "1"}, "/rank", "type"),
     "true as a flag": (Access, True, "", "enum"),
     "text as a flag": (Access, "1", "", "enum"),
     "the branch that a discriminator picks": (Figure, {"size": "5"}, "/size", "type"),

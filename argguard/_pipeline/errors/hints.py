@@ -59,6 +59,19 @@ def meant_choice_key(key: str, missing: Iterable[str]) -> str | None:
     return _only_match(key, missing, (_adds_words,))
 
 
+def is_one_typo_apart(one: str, other: str) -> bool:
+    """Whether two folded keys differ by one letter, as `dryrn` and `dryrun` do.
+
+    This is too loose for a hint, but enough to doubt that a key may be dropped. `line1` and
+    `line2` differ by a digit, which is no typo.
+    """
+    has_same_digits = [*filter(str.isdigit, one)] == [*filter(str.isdigit, other)]
+    short, long = sorted((one, other), key=len)
+    if not has_same_digits or len(long) < _SHORTEST_TYPO or len(long) > _LONGEST_NAME:
+        return False
+    return _differ_by_one_edit(short, long, may_replace=True)
+
+
 def _only_match(
     name: str, declared: Iterable[str], rules: Iterable[Callable[[Words, Words], bool]]
 ) -> str | None:
@@ -103,11 +116,16 @@ def _is_typo(one: str, other: str) -> bool:
         return True
     if len(long) < _SHORTEST_TYPO or short[0] != long[0] or long.isdigit():
         return False
+    return _differ_by_one_edit(short, long, may_replace=len(long) >= _SHORTEST_SUBSTITUTION)
+
+
+def _differ_by_one_edit(short: str, long: str, *, may_replace: bool) -> bool:
     at = next((i for i, letter in enumerate(short) if letter != long[i]), len(short))
     if len(long) > len(short):
         return short[at:] == long[at + 1 :]
     is_swap = short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
-    return is_swap or (len(long) >= _SHORTEST_SUBSTITUTION and short[at + 1 :] == long[at + 1 :])
+    is_replacement = short[at + 1 :] == long[at + 1 :]
+    return is_swap or (may_replace and is_replacement)
 
 
 def _is_longer_or_shorter(sent: Words, declared: Words) -> bool:

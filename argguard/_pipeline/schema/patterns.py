@@ -96,16 +96,18 @@ def with_brackets_escaped(pattern: str) -> str:
 
 def _timed(compiled: Any) -> Callable[[str], bool]:
     def matches(text: str) -> bool:
-        if _allowance.seconds <= 0:
-            return False
-        started = time.thread_time()
-        try:
-            return compiled.search(text, timeout=_allowance.seconds) is not None
-        except TimeoutError:
-            _allowance.seconds = 0
-            return False
-        finally:
-            _allowance.seconds -= time.thread_time() - started
+        timeout = _allowance.seconds
+        # `regex` counts the time of every thread against its timeout. So it keeps other Python
+        # threads waiting, and only this thread's own time is taken from the allowance.
+        while _allowance.seconds > 0:
+            started = time.thread_time()
+            try:
+                return compiled.search(text, timeout=timeout, concurrent=False) is not None
+            except TimeoutError:
+                continue
+            finally:
+                _allowance.seconds -= time.thread_time() - started
+        return False
 
     return matches
 

@@ -11,7 +11,6 @@ from argguard._pipeline.errors.wording import folded
 from argguard._pipeline.schema.nodes import (
     CHECK_KEYWORD,
     FALLBACK_KEYWORD,
-    VALIDATOR_KEYWORD,
     Node,
     References,
 )
@@ -104,11 +103,6 @@ class Shape:
     @cached_property
     def is_secret(self) -> bool:
         return any(node.get("writeOnly") for branch in self.branches for node in branch.nodes)
-
-    @cached_property
-    def goes_to_validator(self) -> bool:
-        """Whether a before, wrap or plain validator gets this value, and may take other forms."""
-        return any(VALIDATOR_KEYWORD in node for branch in self.branches for node in branch.nodes)
 
     @cached_property
     def has_integer_branch(self) -> bool:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
+from urllib.parse import quote
 
 import jsonschema_rs
 
@@ -12,8 +13,9 @@ from argguard._pipeline.schema.nodes import CHECK_KEYWORD, Node, own_copy, subsc
 from argguard._pipeline.schema.patterns import backtracks, compile_pattern, with_brackets_escaped
 from argguard._pipeline.schema.shape import shape_of
 from argguard._pipeline.validate.json_schema.formats import format_checks
-from argguard._pipeline.values import has_unique_items
+from argguard._pipeline.values import Path, has_unique_items
 
+_DOCUMENT = "urn:argguard:schema"  # The name under which a part refers to the whole schema.
 _MANY_UNIQUE_KEYWORD = "x-argguard-unique"
 # jsonschema-rs compares long integers each with each, so only such arrays are left to it. The
 # double `not` keeps `items` from counting for `unevaluatedItems`.
@@ -58,7 +60,8 @@ class Validator:
         )
         needs_changes = patterns or any(node.get("uniqueItems") is True for node in nodes)
         self._for_rust = _as_rust_needs_it(schema) if needs_changes else schema
-        compiled = self._compile(jsonschema_rs.validator_for)
+        compiled = self._compile(self._for_rust)
+        self._parts: dict[int, Any] = {}
         self.is_valid: Callable[[Any], bool] = (
             compiled.is_valid if self._native else self._is_valid_in_python
         )
@@ -68,16 +71,30 @@ class Validator:
         """Whether `value` satisfies a part of the schema; None where that cannot be asked."""
         if isinstance(subschema, bool):
             return subschema
-        part = self._parts.get(id(subschema))
-        return None if part is None else bool(part.is_valid(value))
+        key = id(subschema)
+        if key not in self._parts:
+            if key not in self._places:
+                return None
+            self._parts[key] = self._compile_part(self._places[key])
+        return bool(self._parts[key].is_valid(value))
 
     @cached_property
-    def _parts(self) -> dict[int, Any]:
+    def _places(self) -> dict[int, Path]:
+        """Where each part stands that jsonschema-rs can judge by itself, by the part's id."""
         if not self._native or self.is_path_dependent:
             return {}
-        nodes = subschemas(self.schema)
-        by_pointer = self._compile(jsonschema_rs.validator_map_for)
-        return {id(node): by_pointer.get("#" + pointer(path)) for path, node in nodes}
+        return {id(node): path for path, node in subschemas(self.schema)}
+
+    @cached_property
+    def _registry(self) -> Any:
+        document: Any = self._for_rust
+        return jsonschema_rs.Registry([(_DOCUMENT, document)], retriever=_retrieve_nothing)
+
+    def _compile_part(self, place: Path) -> Any:
+        reference: Node = {"$ref": f"{_DOCUMENT}#{quote(pointer(place))}"}
+        if isinstance(self.schema, dict) and "$schema" in self.schema:
+            reference["$schema"] = self.schema["$schema"]
+        return self._compile(reference, self._registry)
 
     def fits(self, subschema: Any, value: Any) -> bool:
         """As `verdict`, but in Python where need be. Raises GuardError if that is too much work."""
@@ -93,7 +110,7 @@ class Validator:
         except GuardError:  # What cannot be judged is refused.
             return False
 
-    def _compile(self, build: Callable[..., Any]) -> Any:
+    def _compile(self, schema: Node | bool, registry: Any = None) -> Any:
         keywords = {_MANY_UNIQUE_KEYWORD: _keyword(lambda _, value: has_unique_items(value))}
         if self.checks:
             keywords[CHECK_KEYWORD] = _keyword(lambda index, value: not self.checks[index](value))
@@ -103,9 +120,10 @@ class Validator:
             )
         engine = jsonschema_rs.RegexOptions if self._native else jsonschema_rs.FancyRegexOptions
         try:
-            return build(
-                self._for_rust,
-                offline=True,
+            return jsonschema_rs.validator_for(
+                schema,
+                registry=registry,
+                retriever=_retrieve_nothing,
                 validate_formats=self.formats,
                 formats=format_checks() if self.formats else None,
                 keywords=keywords,
@@ -115,6 +133,11 @@ class Validator:
             place = pointer(getattr(error, "instance_path", ()))
             reason = clip(str(error).partition("\n")[0], 300)
             raise ValueError(f"invalid JSON Schema{place and ' at '}{place}: {reason}") from None
+
+
+def _retrieve_nothing(uri: str) -> NoReturn:
+    """Without this, jsonschema-rs would read a `$ref` from a file or the network."""
+    raise ValueError("a $ref may only point inside its own schema")
 
 
 def _as_rust_needs_it(schema: Node | bool) -> Node | bool:

@@ -6,7 +6,7 @@ backtracking patterns is built by a changed copy of it, and the class itself sta
 
 import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, wraps
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -19,6 +19,7 @@ from argguard._pipeline.validate.python_types.core import (
     all_within,
     compile_changed,
     identity,
+    is_pydantics_own,
     with_inner,
 )
 from argguard._pipeline.validate.python_types.derive import SchemaToCheck
@@ -85,6 +86,8 @@ class _Changer:
         config = original.get("config", config)
         schema = with_inner(_with_shared_parts(original), partial(self._changed, config=config))
         kind, key = schema.get("type", ""), identity(original)
+        if self._checked.unions and kind.startswith("function-"):
+            schema = _in_python_mode(schema)
         if kind == "str":
             changed = _with_timed_pattern(schema, config)
         elif kind == "generator":
@@ -149,6 +152,31 @@ class _Changer:
             return instance
 
         return dict(core_schema.no_info_plain_validator_function(build))
+
+
+class _PythonModeInfo:
+    """A validator's `info`, whose mode does not give away that a union is built from JSON."""
+
+    mode = "python"
+
+    def __init__(self, info: Any) -> None:
+        self._info = info
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._info, name)
+
+
+def _in_python_mode(schema: Core) -> Core:
+    described = schema["function"]
+    if described["type"] != "with-info" or is_pydantics_own(schema):
+        return schema
+
+    @wraps(described["function"])
+    def function(*arguments: Any) -> Any:
+        *values, info = arguments
+        return described["function"](*values, _PythonModeInfo(info))
+
+    return {**schema, "function": {**described, "function": function}}
 
 
 def _with_shared_parts(schema: Core) -> Core:

@@ -16,8 +16,8 @@ from pydantic_core import PydanticOmit, SchemaValidator
 from argguard._pipeline.errors.wording import clip
 from argguard._pipeline.schema.nodes import (
     CHECK_KEYWORD,
+    DROPS_KEYS_KEYWORD,
     FALLBACK_KEYWORD,
-    VALIDATOR_KEYWORD,
     Node,
     subschemas,
 )
@@ -41,6 +41,7 @@ _PATH_FORMATS = ("path", "file-path", "directory-path")
 _WRAPPERS = ("function-after", "function-before", "function-wrap", "nullable", "default")
 _TRANSFORMS = ("strip_whitespace", "to_lower", "to_upper")
 _COMBINES = frozenset({"anyOf", "oneOf", "allOf", "$ref"})
+_FIELDS = ("model-field", "dataclass-field", "typed-dict-field", "arguments")
 _OBJECTS = ("model", "dataclass", "typed-dict")
 # While pydantic generates, nodes are only marked, as a type's own hooks expect its usual form.
 _WIDENED = "x-argguard-widened"
@@ -76,14 +77,14 @@ class ShownSchema(GenerateJsonSchema):
         if isinstance(node.get("required"), bool):  # From `json_schema_extra`; the field decides.
             del node["required"]
         if schema["type"] in _OBJECTS and "properties" in (described := self._described(node)):
-            described.setdefault("additionalProperties", self._takes_other_keys(schema))
+            self._close(described, schema)
         return node
 
     def _described(self, node: Node) -> Node:
         return self.definitions.get(node.get("$ref", "").rpartition("/")[2], node)
 
-    def _takes_other_keys(self, schema: Any) -> bool:
-        return False
+    def _close(self, node: Node, schema: Any) -> None:
+        node.setdefault("additionalProperties", False)
 
     def dataclass_args_schema(self, schema: Any) -> Node:
         """A field with `init=False` would be accepted, and then dropped."""
@@ -102,6 +103,7 @@ class _CheckedSchema(ShownSchema):
         self._unions: list[tuple[Any, list[Any]]] = []  # Each with the keys of its branches.
         self._generating: list[Any] = []
         self._exact_names: set[str] = set()
+        self._optional_fields: set[int] = set()  # By the id of each field's schema.
 
     def of(self, adapter: TypeAdapter[Any]) -> SchemaToCheck:
         # The adapter's own configuration is not part of its core schema.
@@ -161,18 +163,30 @@ class _CheckedSchema(ShownSchema):
             return self._json_text(node)
         return self._formatted(schema, node)
 
-    def _takes_other_keys(self, schema: Any) -> bool:
-        said = schema.get("config", {}).get("extra_fields_behavior")
-        return bool(said == "ignore")
+    def _close(self, node: Node, schema: Any) -> None:
+        drops_keys = schema.get("config", {}).get("extra_fields_behavior") == "ignore"
+        node.setdefault("additionalProperties", drops_keys)
+        if drops_keys:
+            node[DROPS_KEYS_KEYWORD] = True
 
     def _generate_even_if_hidden(self, schema: Any) -> Node:
-        """`SkipJsonSchema` hides a field or a branch from the schema, but pydantic takes it."""
-        if (shown := _without_hook(schema, SkipJsonSchema)) is schema:
+        """What `SkipJsonSchema` hides is still taken if it is a branch or a required field."""
+        shown = _without_hook(schema, SkipJsonSchema)
+        if shown is schema or self._is_in_optional_field():
             return self._generate_even_if_replaced(schema)
         try:
             return self._generate_even_if_replaced(shown)
         except PydanticInvalidForJsonSchema:
             raise PydanticOmit from None
+
+    def _is_in_optional_field(self) -> bool:
+        """Whether hiding the present schema would hide a whole field that has a default."""
+        for outer in reversed(self._generating[:-1]):
+            if outer["type"] in _FIELDS:
+                return id(outer) in self._optional_fields
+            if outer["type"] in ("union", "tagged-union"):
+                return False
+        return False
 
     def _generate_even_if_replaced(self, schema: Any) -> Node:
         """What `WithJsonSchema` leaves unsaid is the type's own, unless it asks for other types."""
@@ -226,7 +240,7 @@ class _CheckedSchema(ShownSchema):
                 if check is not None:
                     node |= _or_else(shown, check)
                     continue
-                node |= {**_or_else(shown, True), VALIDATOR_KEYWORD: True}
+                node |= _or_else(shown, True)
                 if mark["expected"] is not None:
                     node["anyOf"].append(mark["expected"])
                 validators[key] = shown, shown if mark["expected"] is None else mark["expected"]
@@ -386,12 +400,18 @@ class _CheckedSchema(ShownSchema):
         return content
 
     def _named_required_fields_schema(self, named_required_fields: Any) -> Node:
+        self._optional_fields.update(
+            id(field) for _, required, field in named_required_fields if not required
+        )
         node = super()._named_required_fields_schema(named_required_fields)
         properties = node["properties"]
         for name, required, field in named_required_fields:
             listed = self._get_alias_name(field, name)
             paths = self._paths_of(name, field.get("validation_alias"))
-            if paths == [[listed]] or listed not in properties:
+            if listed not in properties:
+                node = self._with(node, exactness.hidden([name, *(path[0] for path in paths)]))
+                continue
+            if paths == [[listed]]:
                 continue
             described = properties.pop(listed)
             for first, *rest in paths:

@@ -180,6 +180,18 @@ def not_by_name(name: str, aliases: Sequence[str]) -> Check:
     return check
 
 
+def hidden(names: Sequence[str]) -> Check:
+    """A field that the model is not shown cannot be set by a model that guesses its name."""
+
+    def check(value: Any) -> FailedCheck | None:
+        for name in names:
+            if isinstance(value, dict) and name in value:
+                return FailedCheck("unknown_key", "unknown key; leave it out", name)
+        return None
+
+    return check
+
+
 def one_name(names: Sequence[str], required: bool) -> Check:
     """A check that a field with several names is sent under only one of them."""
 

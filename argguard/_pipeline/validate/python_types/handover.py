@@ -6,7 +6,8 @@ become 1 in every field of its model.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, reduce
 from itertools import islice
 from operator import getitem
@@ -14,83 +15,111 @@ from typing import Any
 
 from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
 
-from argguard._pipeline.schema.nodes import Node
+from argguard._pipeline.errors.wording import folded
+from argguard._pipeline.schema.nodes import CHECK_KEYWORD, Node
+from argguard._pipeline.schema.shape import Shape
+from argguard._pipeline.unknown_keys import undeclared_keys
 from argguard._pipeline.validate.json_schema.validator import Validator
 from argguard._pipeline.validate.python_types.exactness import SPELLINGS
-from argguard._pipeline.values import TYPE_NAMES, Path, canonical, children, copied, descendants
+from argguard._pipeline.values import TYPE_NAMES, Path, canonical, copied, descendants, same
 
 REFUSAL_TYPE = "argguard"  # The type of our errors among pydantic's.
 
 _MOST_PROBLEMS = 50
-_MOST_TRIALS = 20  # Unknown keys in one value for which a validator is run again.
 _MADE = "\0made by a validator"  # Stands in for what JSON cannot hold, such as a `date`.
 _SPELLED_AS = {"integer": "int", "number": "float", "boolean": "bool"}
 
 
-class _Handed(BaseException):
-    """Stops a wrap validator at its call of the handler. Its argument is what was handed on."""
+class _WatchedKey(str):
+    """An undeclared key that notes when a validator asks for it by name.
+
+    A dict compares its keys with `==` in `data["name"]`, and so does any copy of it. It does not
+    when it is handed one of its own keys, so going through all the keys is not reading them.
+    """
+
+    was_read = False
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        is_equal = str.__eq__(self, other) is True
+        if is_equal and not isinstance(other, _WatchedKey):
+            self.was_read = True
+        return is_equal
+
+    def __deepcopy__(self, memo: Any) -> "_WatchedKey":
+        return self
 
 
 class _Sent:
-    """A value that went into a validator. `again` gives what that hands on for another value."""
+    """A value as the model sent it. The validator gets `copy`, which it may change."""
 
-    def __init__(self, value: Any, again: Callable[[Any], Any]) -> None:
+    def __init__(self, value: Any, shape: Shape) -> None:
         self.value = value
-        self._again = again
-        self._trials = 0
+        self.copy = copied(value)
+        self._watched: dict[Path, _WatchedKey] = {}
+        holders = {}
+        for path, holder, _, key in undeclared_keys(_as_json(value), shape):
+            self._watched[(*path, key)] = _WatchedKey(key)
+            holders[path] = reduce(getitem, path, self.copy), holder
+        for path, (own, holder) in holders.items():
+            members = {self._watched.get((*path, key), key): own.pop(key) for key in holder}
+            own.update(members)
+
+    def unwatched(self, handed: Any) -> Any:
+        """What the validator hands on, with plain strings again."""
+        if not self._watched:
+            return handed
+        # A key that now stands in a second place, as in a dict of extras, was put to use.
+        places = Counter(map(id, _watched_keys_in(handed)))
+        for key in self._watched.values():
+            key.was_read |= places[id(key)] > 1
+        return _with_plain_keys(handed)
 
     def holds(self, part: Any) -> bool:
         return part is not _MADE and canonical(part) in self._parts
 
-    def holds_unused_key(self, path: Path, handed: Any) -> bool:
-        """Whether the model sent this key, and the validator does the same without it.
+    def holds_member(self, key: str | int, member: Any) -> bool:
+        """Whether the model sent this key with this value, in any letter case and at any depth."""
+        parts = (part for path, part in descendants(self.value) if path and _alike(path[-1], key))
+        return any(same(part, member) for part in parts)
+
+    def holds_unread_key(self, path: Path) -> bool:
+        """Whether the model sent this key, and the validator never read it.
 
         One that fills `first` from `name` need not remove `name`, as pydantic would ignore it.
         """
-        if path[-1] not in self._keys:
-            return False
-        self._trials += 1
-        if self._trials > _MOST_TRIALS:
-            return True
-        try:
-            sent, expected = _without(self.value, path), _without(handed, path)
-        except (LookupError, TypeError):  # The validator has moved it.
-            return True
-        try:
-            unsteady = _differences(handed, self._again(copied(self.value)))  # Such as a fresh id.
-            return _differences(expected, self._again(sent)) <= unsteady
-        except Exception:  # It cannot do without the key.
-            return False
+        if path in self._watched:
+            return not self._watched[path].was_read
+        return folded(str(path[-1])) in self._unread_names  # It was moved or respelled.
 
     @cached_property
     def _parts(self) -> set[str]:
         return {canonical(part) for _, part in descendants(_as_json(self.value))}
 
     @cached_property
-    def _keys(self) -> set[Any]:
-        return {path[-1] for path, _ in descendants(self.value) if path}
+    def _unread_names(self) -> set[str]:
+        read = {path for path, key in self._watched.items() if key.was_read}
+        paths = (path for path, _ in descendants(self.value) if path and path not in read)
+        return {folded(str(path[-1])) for path in paths}
 
 
-def _without(data: Any, path: Path) -> Any:
-    copy = copied(dict(data) if isinstance(data, dict) else data)
-    del reduce(getitem, path[:-1], copy)[path[-1]]
-    return copy
+def _alike(one: str | int, other: str | int) -> bool:
+    return folded(str(one)) == folded(str(other))
 
 
-def _differences(one: Any, other: Any) -> set[Any]:
-    """The keys or indexes at which two containers differ."""
-    left, right = dict(children(one)), dict(children(other))
-    return {k for k in left.keys() | right.keys() if left.get(k, _MADE) != right.get(k, _MADE)}
+def _watched_keys_in(value: Any) -> Iterator[_WatchedKey]:
+    for path, part in descendants(value):
+        yield from (each for each in (part, *path[-1:]) if isinstance(each, _WatchedKey))
 
 
-def _handed_by(wrap_validator: Callable[..., Any], value: Any, info: tuple[Any, ...]) -> Any:
-    def stop(handed: Any, *_location: Any, **_named: Any) -> Any:
-        raise _Handed(handed)
-
-    try:
-        return wrap_validator(value, stop, *info)
-    except _Handed as stopped:
-        return stopped.args[0]
+def _with_plain_keys(value: Any) -> Any:
+    if isinstance(value, _WatchedKey):
+        return str.__str__(value)
+    if type(value) is dict:
+        return {_with_plain_keys(key): _with_plain_keys(each) for key, each in value.items()}
+    if type(value) is list:
+        return [_with_plain_keys(item) for item in value]
+    return value
 
 
 class Handover:
@@ -101,28 +130,31 @@ class Handover:
         self._shown = shown
         self._expected = expected
         self._is_strict = is_strict
+        self._shape = validator.shape.of(expected)
 
     def before(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def checked(value: Any, *info: Any) -> Any:
-            handed = self._call(function, value, *info)
-            if refusal := self._refusal(_Sent(value, lambda other: function(other, *info)), handed):
+            sent = _Sent(value, self._shape)
+            handed = sent.unwatched(self._call(function, value, sent.copy, *info))
+            if refusal := self._refusal(sent, handed):
                 raise refusal
             return handed
 
         return checked
 
     def plain(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda value, *info: self._call(function, value, *info)
+        return lambda value, *info: self._call(function, value, copied(value), *info)
 
     def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Our refusal is raised after the validator, which might answer it with a fallback."""
 
         def checked(value: Any, handler: Callable[..., Any], *info: Any) -> Any:
-            sent = _Sent(value, lambda other: _handed_by(function, other, info))
+            sent = _Sent(value, self._shape)
             refusals: list[ValidationError] = []
             failed: list[Any] = []
 
             def checking_handler(handed: Any, *location: Any, **named: Any) -> Any:
+                handed = sent.unwatched(handed)
                 try:
                     built = handler(handed, *location, **named)
                 except ValidationError as error:
@@ -134,7 +166,7 @@ class Handover:
                 return built
 
             try:
-                built = self._call(function, value, checking_handler, *info)
+                built = self._call(function, value, sent.copy, checking_handler, *info)
             except ValidationError as error:  # Said in our words, where we have them.
                 raise (self._refusal(sent, failed[-1]) if failed else None) or error from None
             if refusals:
@@ -145,7 +177,7 @@ class Handover:
 
     def _call(self, function: Callable[..., Any], value: Any, *arguments: Any) -> Any:
         try:
-            return function(copied(value), *arguments)  # It may change what it is given.
+            return function(*arguments)
         except (TypeError, AttributeError, LookupError):
             # A validator that was written for its type alone: the type's problem says more.
             if refusal := refusal_unless_fit(self._validator, self._shown, value):
@@ -155,7 +187,9 @@ class Handover:
     def _refusal(self, sent: _Sent, handed: Any) -> ValidationError | None:
         def is_models_doing(keyword: str, path: Path, value: Any, rule: Any) -> bool:
             if keyword == "additionalProperties":
-                return sent.holds_unused_key(path, handed)
+                return sent.holds_unread_key(path)
+            if keyword == CHECK_KEYWORD and rule.code == "unknown_key":
+                return sent.holds_member(path[-1], value[rule.key])
             if keyword == "type" and self._is_lossless_text(sent, value, rule):
                 return False
             return keyword == "required" or sent.holds(value)

@@ -63,7 +63,7 @@ class PythonTarget:
         shape = self.validator.shape
         for entry in _most_telling(error):
             code = entry["ctx"]["code"] if entry["type"] == REFUSAL_TYPE else entry["type"]
-            path = _path_in(data, entry["loc"], code in ("missing", "required"))
+            path = _path_in(data, entry["loc"], code in ("missing", "required", "unknown_key"))
             message = entry["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
             if self.validator.has_secrets:
                 path, message = public_part(path, shape), without_secrets(message, data, shape)
@@ -82,12 +82,17 @@ def _most_telling(error: ValidationError) -> list[Any]:
     return [entry for entry in entries if entry["type"] != CLOSED_GATE] or entries[:1]
 
 
-def _path_in(data: Any, location: Path, missing: bool) -> Path:
-    """`location` without the names of union branches, which are not in the data."""
+def _path_in(data: Any, location: Path, ends_in_a_key: bool) -> Path:
+    """`location` without the names of union branches, which are not in the data.
+
+    A key at its end is kept, also if it is missing, or if a validator has respelled it.
+    """
+    last = location[-1:] if ends_in_a_key else ()
     path = []
-    for step in location:
-        in_list = isinstance(data, list) and isinstance(step, int) and step < len(data)
-        if in_list or (isinstance(data, dict) and step in data):
+    for step in location[: len(location) - len(last)]:
+        is_index = isinstance(data, list) and isinstance(step, int) and step < len(data)
+        is_key = isinstance(data, dict) and step in data
+        if is_index or is_key:
             path.append(step)
             data = data[step]
-    return (*path, location[-1]) if missing and location else tuple(path)
+    return (*path, *last)
