@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.options import ParseOptions
-from argguard._pipeline.result import Result, new_result
+from argguard._pipeline.result import Reading, Result, new_result
 
 T = TypeVar("T")
 
@@ -45,16 +45,15 @@ class Guard(Generic[T]):
 
     def parse(self, raw: object, *, context: Any = None) -> T:
         """The value in `raw`, or raises GuardError. Validators get `context` as `info.context`."""
-        value: T
-        _, value, _, error = self._pipeline.read(raw, context)
-        if error is not None:
-            raise error
+        reading = self._pipeline.read(raw, context)
+        if reading.error is not None:
+            raise reading.error
+        value: T = reading.value
         return value
 
     def check(self, raw: object, *, context: Any = None) -> Result[T]:
         """The value in `raw` and its repairs, or the error. Never raises on model input."""
-        _, value, repairs, error = self._pipeline.read(raw, context)
-        return new_result(error is None, value, repairs, error)
+        return _as_result(self._pipeline.read(raw, context))
 
 
 @overload
@@ -80,10 +79,10 @@ def parse(
         GuardError: `raw` is refused. Send its `to_text()` or `to_json()` back to the model.
         TypeError, ValueError: The target or an option cannot be used.
     """
-    _, value, _, error = pipeline_for(target, options).read(raw, context)
-    if error is not None:
-        raise error
-    return value
+    reading = pipeline_for(target, options).read(raw, context)
+    if reading.error is not None:
+        raise reading.error
+    return reading.value
 
 
 @overload
@@ -102,10 +101,13 @@ def check(
     Raises TypeError or ValueError for a target or an option that cannot be used, and nothing for
     what a model wrote.
     """
-    _, value, repairs, error = pipeline_for(target, options).read(raw, context)
-    return new_result(error is None, value, repairs, error)
+    return _as_result(pipeline_for(target, options).read(raw, context))
 
 
 def repair(raw: object, target: object = None, **options: Unpack[ParseOptions]) -> str:
     """The value in `raw` as strict JSON text. It takes and raises what `parse` does."""
     return pipeline_for(target, options).to_text(raw)
+
+
+def _as_result(reading: Reading) -> Result[Any]:
+    return new_result(reading.error is None, reading.value, reading.repairs, reading.error)

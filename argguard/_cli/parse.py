@@ -12,7 +12,8 @@ from argguard._cli.explain import explain as explanation
 from argguard._cli.flags import pipeline_flags, target_flags
 from argguard._cli.inputs import compile_target, open_input
 from argguard._cli.output import print_json
-from argguard._pipeline.pipeline import Pipeline, Reading
+from argguard._pipeline.pipeline import Pipeline
+from argguard._pipeline.result import Reading
 
 _BLANK = b" \t\r\n\xef\xbb\xbf"
 
@@ -44,11 +45,11 @@ def command(
             reading = pipeline.read(raw)
             if explain:
                 name = "<stdin>" if file == "-" else file
-                click.echo(explanation(raw, reading, pipeline, name, number), err=True, nl=False)
+                click.echo(explanation(raw, reading, name, number), err=True, nl=False)
             print_json(
                 _line_result(number, reading, pipeline) if lines else _result(reading, pipeline)
             )
-            refused |= reading[3] is not None
+            refused |= reading.error is not None
     sys.exit(1 if refused else 0)
 
 
@@ -72,8 +73,8 @@ def _result(reading: Reading, pipeline: Pipeline) -> str:
 
 
 def _line_result(number: int, reading: Reading, pipeline: Pipeline) -> str:
-    if (error := reading[3]) is not None:
+    if (error := reading.error) is not None:
         return json.dumps({"line": number, **error.to_dict()}, ensure_ascii=False)
-    repairs = json.dumps([repair.kind for repair in reading[2]])
+    repairs = json.dumps([repair.kind for repair in reading.repairs])
     value = _result(reading, pipeline)
     return f'{{"line": {number}, "status": "SUCCESS", "value": {value}, "repairs": {repairs}}}'

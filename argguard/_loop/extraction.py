@@ -14,7 +14,7 @@ from argguard._loop.machine import Machine
 from argguard._loop.output import Output
 from argguard._loop.wording import answer_again
 from argguard._pipeline.errors import GuardError, about_answer
-from argguard._pipeline.pipeline import Reading
+from argguard._pipeline.result import Reading
 from argguard._providers.draft import Draft, Json
 from argguard._providers.events import Event
 from argguard._providers.preview import AnswerPreview
@@ -86,7 +86,7 @@ class Extraction(Machine):
 
     def _read_leaked(self, call: Call) -> Reading:
         if call.error and not call.arguments:
-            return None, None, (), about_answer(call.error)
+            return Reading.refused(about_answer(call.error))
         return self._output.read(call.arguments, "normal")
 
     def _ask_again(self, error: GuardError) -> None:
@@ -116,7 +116,7 @@ def _only(readings: list[Reading]) -> Reading:
 
 
 def _refusal(code: str, message: str) -> Reading:
-    return None, None, (), about_answer(GuardError(code, message))
+    return Reading.refused(about_answer(GuardError(code, message)))
 
 
 def _no_answer(ending: str) -> GuardError:

@@ -10,7 +10,8 @@ from argguard._calls.endings import Ending
 from argguard._calls.verdict import answer_ending_error
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError, about_answer
-from argguard._pipeline.pipeline import Pipeline, Reading
+from argguard._pipeline.pipeline import Pipeline
+from argguard._pipeline.result import Reading
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.validate.coerce import null_leaves_out
 from argguard._providers.schemas.subsets import as_object
@@ -62,14 +63,14 @@ class Output:
     def read(self, raw: Any, ending: Ending) -> Reading:
         """The answer in `raw`, which is text or decoded data. Never raises."""
         if error := answer_ending_error(ending):
-            return None, None, (), error
+            return Reading.refused(error)
         data, value, repairs, error = self._pipeline.read(self._unwrapped(raw), self._context)
         # Only a strict subset makes a model write null for a key that it would leave out.
         # Where it offers that null, a before validator must not make a value of it.
         may_drop = self._offers_null or (error and self.mode == "native")
         if may_drop and _drop_nulls(data, self._pipeline.shape):
             data, value, _, error = self._pipeline.read(json.dumps(data), self._context)
-        return data, value, repairs, error and about_answer(error)
+        return Reading(data, value, repairs, error and about_answer(error))
 
     def _unwrapped(self, raw: Any) -> Any:
         """The text under `key`, with its digits as written. A model may also leave the key out."""

@@ -25,7 +25,8 @@ class Limits:
     def __post_init__(self) -> None:
         for name in self.__slots__:
             value = getattr(self, name)
-            if type(value) is not int and not (type(value) is float and name == "pattern_timeout"):
+            types = (int, float) if name == "pattern_timeout" else (int,)
+            if type(value) not in types:
                 raise TypeError(f"{name} must be a number, got {value!r}")
             if not 0 < value < float("inf"):
                 raise ValueError(f"{name} must be above zero and finite, got {value!r}")
@@ -84,3 +85,8 @@ class Options:
             raise TypeError(f"schema must be a JSON Schema (dict or bool), got {self.schema!r}")
         if not isinstance(self.limits, Limits):
             raise TypeError(f"limits must be an argguard.Limits, got {self.limits!r}")
+
+    @property
+    def checks_suspects(self) -> bool:
+        """Whether valid JSON is refused where it is almost never meant."""
+        return self.repair != "off" and self.suspect != "allow"

@@ -1,13 +1,11 @@
-"""What the pipeline hands back."""
+"""What the stages hand on, and what the pipeline hands back."""
 
 from dataclasses import dataclass
-from operator import itemgetter
-from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from argguard._pipeline.errors import GuardError
 
 T = TypeVar("T")
-_OFFSET = itemgetter(1)
 
 
 class Repair(NamedTuple):
@@ -20,12 +18,30 @@ class Repair(NamedTuple):
 
 def as_repairs(offsets: dict[str, int]) -> tuple[Repair, ...]:
     """Lossless repairs, from the first offset of each kind, in the order of the text."""
-    repairs = []
-    for kind, offset in offsets.items():  # On this path a comprehension and `Repair()` cost more.
-        repairs.append(tuple.__new__(Repair, (kind, offset, False)))
-    if len(repairs) > 1:
-        repairs.sort(key=_OFFSET)
-    return tuple(repairs)
+    kinds = sorted(offsets, key=offsets.__getitem__)
+    return tuple([Repair(kind, offsets[kind]) for kind in kinds])
+
+
+@dataclass(slots=True)
+class Parsed:
+    """Strict JSON text, its data, and the repairs that it took to get them."""
+
+    encoded: bytes
+    data: Any
+    repairs: tuple[Repair, ...]
+
+
+class Reading(NamedTuple):
+    """What a pipeline made of one input. `data` is kept where only validation refused it."""
+
+    data: Any  # JSON data.
+    value: Any  # The same as the target's type, or None if there is an error.
+    repairs: tuple[Repair, ...]
+    error: GuardError | None
+
+    @classmethod
+    def refused(cls, error: GuardError) -> "Reading":
+        return cls(None, None, (), error)
 
 
 if TYPE_CHECKING:

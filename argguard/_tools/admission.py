@@ -10,6 +10,7 @@ from argguard._calls.call import Call
 from argguard._calls.declarations import Declarations, InContext
 from argguard._calls.verdict import SentCall, verdict
 from argguard._pipeline.errors import GuardError, Problem
+from argguard._pipeline.errors.problem import UnknownKey, key_problem
 from argguard._pipeline.errors.wording import pointer
 from argguard._pipeline.values import copied
 from argguard._tools.outcome import Outcome, ToolError, failure, message_of
@@ -64,9 +65,7 @@ def validated(call: Call, tools: Mapping[str, Tool], context: Any) -> Job | Outc
         return _refused(call, refusal)
     keywords = keywords_of(value)
     if reserved := tool.function.reserved & {*call.arguments, *keywords}:
-        problems = [
-            Problem(pointer([key]), "unknown_key", "unknown key") for key in sorted(reserved)
-        ]
+        problems = [key_problem(pointer([key]), UnknownKey()) for key in sorted(reserved)]
         return _refused(call, GuardError("invalid", "Leave these keys out.", problems))
     known = {repair.kind for repair in call.repairs}
     repairs = (*call.repairs, *(repair for repair in repairs if repair.kind not in known))

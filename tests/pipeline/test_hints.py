@@ -103,7 +103,7 @@ def test_a_missing_key_says_what_it_holds_and_suggests_no_value(member, said):
 def test_only_an_optional_key_may_be_left_out():
     error = argguard.check({"city": 1, "min_price": "low"}, TRIP).error
 
-    assert error.to_text().splitlines()[1:-1] == [
+    assert error.to_text("trip").splitlines()[1:-1] == [
         'The argument "city" must be a string, got 1.',
         'The argument "min_price" must be an integer, got "low"; or leave this key out.',
     ]
@@ -162,7 +162,7 @@ def test_a_sign_or_a_range_is_no_separator(sent, choice):
     ],
 )
 def test_the_text_names_a_key_as_it_was_sent(data, line):
-    assert line in argguard.check(data, TRIP, extra="closed").error.to_text()
+    assert line in argguard.check(data, TRIP, extra="closed").error.to_text("trip")
 
 
 def test_the_text_does_not_deny_a_key_of_another_branch():

@@ -6,26 +6,28 @@ effect, so run `tests.benchmarks.feedback` after any change.
 """
 
 import re
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
-from argguard._pipeline.errors.wording import clip, printable, show, unescaped
+from argguard._pipeline.errors.problem import MissingKey, Problem, UnknownKey
+from argguard._pipeline.errors.wording import clip, fit, printable, show, unescaped
 
 Feedback = Literal["json", "text"]
 
-# The count of problems says nothing that their lines do not, unless some were left out.
-_BARE_COUNT = re.compile(r"\d+ problems? in the \w+\. Fix (?:it|them) and \w+ again\.")
-# The first line of `error_text` for a call, by which a history's failed calls are known again.
+# The first line of `call_text`, by which a history's failed calls are known again.
 _FAILED_CALL = re.compile(r"The call(?: to [^\n]{1,100}?)? (?:was not run|failed):")
-# `unknown key; did you mean "city"?`: a problem that one rename would fix.
-_MISSPELLED = re.compile(r'unknown key; did you mean (".*")\?')
-# `must be an integer`: a message that reads on from its subject, as a validator's need not.
-_PREDICATE = re.compile(r"(?:must|is|has|fits|does|wraps|cannot be sent) ")
-_ANSWER_WORDS = {
-    "the arguments": "the answer",
-    "call again": "answer again",
-    "Call again": "Answer again",
-}
+# Where the text broke off is of no use to a model, and a small one asks the user for it.
+_CUT_OFF_CALL = "It was cut off. Add all of the arguments, from the start, shorter if need be."
+
+
+class ErrorReport(NamedTuple):
+    """The part of a GuardError that is short enough to tell."""
+
+    code: str
+    stage: str
+    retryable: bool
+    message: str
+    problems: list[Problem]
+    is_bare_count: bool  # The message only counts the problems.
 
 
 def checked_feedback(feedback: object) -> Feedback:
@@ -34,32 +36,38 @@ def checked_feedback(feedback: object) -> Feedback:
     return "json" if feedback == "json" else "text"
 
 
-def error_text(
-    error: Mapping[str, Any], tool: str | None, *, is_answer: bool = False, received: str = ""
-) -> str:
-    """`GuardError.to_dict()` as lines. `received` is the start of text that could not be read."""
-    message, problems = error["message"], error["problems"]
-    lines = [] if problems and _BARE_COUNT.fullmatch(message) else [message]
-    lines += (_problem_line(problem, "key" if is_answer else "argument") for problem in problems)
-    if error["code"] == "truncated" and not is_answer:
-        # Where the text broke off is of no use to a model, and a small one asks the user for it.
-        lines = ["It was cut off. Add all of the arguments, from the start, shorter if need be."]
-    elif received:
-        lines.append(f"You sent: {printable(received)}")
-    if error["stage"] == "loop":  # The run is over, so nobody is told what to do.
+def call_text(error: ErrorReport, tool: str | None, received: str) -> str:
+    """Why a call has no result, and what to do next."""
+    if error.code == "truncated":
+        lines = [_CUT_OFF_CALL]
+    else:
+        lines = _causes(error, "argument", received)
+    if error.stage == "loop":  # The run is over, so nobody is told what to do.
         return "\n".join(lines)
     name = _name(tool)
-    if is_answer:
-        by_tool = name and error["code"] != "unknown_tool"
-        how = f"by calling {name} with" if by_tool else "with only"
-        again = f"Answer again, {how} the corrected JSON."
-        return "\n".join(["Your answer was not accepted:", *lines, again])
-    what = "failed" if error["stage"] == "execute" and error["code"] != "skipped" else "was not run"
-    return "\n".join([f"{_the_call(name)} {what}:", *lines, _instruction(error, name)])
+    has_run = error.stage == "execute" and error.code != "skipped"
+    heading = f"{_the_call(name)} {'failed' if has_run else 'was not run'}:"
+    return "\n".join([heading, *lines, _instruction(error, name)])
+
+
+def answer_text(error: ErrorReport, tool: str | None, received: str) -> str:
+    """Why an answer is refused. `tool` is the one that stands for the answer, if any."""
+    lines = _causes(error, "key", received)
+    if error.stage == "loop":
+        return "\n".join(lines)
+    name = _name(tool)
+    if name and error.code != "unknown_tool":
+        again = f"Answer again, by calling {name} with the corrected JSON."
+    else:
+        again = "Answer again, with only the corrected JSON."
+    return "\n".join(["Your answer was not accepted:", *lines, again])
 
 
 def success_text(tool: str, result: str, note: str | None) -> str:
-    return "\n".join([f"{_the_call(_name(tool))} returned:", result, *filter(None, [note])])
+    lines = [f"{_the_call(_name(tool))} returned:", result]
+    if note:
+        lines.append(note)
+    return "\n".join(lines)
 
 
 def answer_format(schema: str) -> str:
@@ -74,20 +82,23 @@ def is_error_text(text: str) -> bool:
     return _FAILED_CALL.match(text) is not None
 
 
-def for_answer(message: str) -> str:
-    """One of the pipeline's messages, for a model that was asked for an answer and not a call."""
-    for old, new in _ANSWER_WORDS.items():
-        message = message.replace(old, new)
-    return message
+def _causes(error: ErrorReport, noun: str, received: str) -> list[str]:
+    """`noun` is what a key is to the model: an argument, or a key."""
+    lines = [_as_sentence(_problem_text(problem, noun)) for problem in error.problems]
+    if not (lines and error.is_bare_count):
+        lines.insert(0, error.message)
+    if received:
+        lines.append(f"You sent: {printable(received)}")
+    return lines
 
 
-def _instruction(error: Mapping[str, Any], name: str) -> str:
+def _instruction(error: ErrorReport, name: str) -> str:
     tool = name or "the tool"
-    if not error["retryable"]:
+    if not error.retryable:
         return f"Do not repeat this call to {tool}."
-    if error["code"] == "unknown_tool":
+    if error.code == "unknown_tool":
         tool = "the right tool"
-    elif error["stage"] in ("execute", "call") or error["code"] == "limit":
+    elif error.stage in ("execute", "call") or error.code == "limit":
         return f"Call {tool} again if it is still needed and can succeed."
     return (
         f"Call {tool} again now, using the values in the user's request. "
@@ -95,27 +106,36 @@ def _instruction(error: Mapping[str, Any], name: str) -> str:
     )
 
 
-def _problem_line(problem: Mapping[str, Any], noun: str) -> str:
-    """One problem as a sentence. `noun` is what a key is to the model: an argument, or a key."""
-    path, code, message = problem["path"].removeprefix("/"), problem["code"], problem["message"]
+def _problem_text(problem: Problem, noun: str) -> str:
+    path, facts = problem.path.removeprefix("/"), problem.facts
     place = f"{noun} {show(unescaped(path), 300)}"
-    if problem.get("is_optional"):
-        message += " Or leave this key out" if message.endswith("?") else "; or leave this key out"
-    if "line" in problem:
+    message = _with_way_out(problem.message) if problem.may_be_left_out else problem.message
+    if problem.line is not None:
         within = f", in the {place}" if path else ""
-        line = f"At line {problem['line']}, column {problem['column']}{within}: {message}"
-    elif not path:
-        line = f"The value {message}" if _PREDICATE.match(message) else message
-    elif code == "required":
-        line = f"Add the {place}{message.removeprefix('is required; add it')}"
-    elif code == "unknown_key" and (misspelled := _MISSPELLED.fullmatch(message)):
-        # Told to rename a key, a small model may send the new name as its value too.
-        line = f"There is no {place}; it is named {misspelled[1]}"
-    elif code == "unknown_key" and message.startswith("unknown key"):
-        line = f"There is no {place}{message.removeprefix('unknown key')}"
-    else:
-        line = f"The {place}{' ' if _PREDICATE.match(message) else ': '}{message}"
-    return printable(line if line.endswith((".", "?", "!")) else f"{line}.")
+        return f"At line {problem.line}, column {problem.column}{within}: {message}"
+    if not path:
+        has_subject = problem.is_predicate and not isinstance(facts, UnknownKey)
+        return f"The value {message}" if has_subject else message
+    if isinstance(facts, MissingKey):
+        return f"Add the {place}{fit(facts.detail, 480)}"
+    if isinstance(facts, UnknownKey):
+        if facts.meant is not None and not facts.may_stay:
+            # Told to rename a key, a small model may send the new name as its value too.
+            return f"There is no {place}; it is named {show(facts.meant)}"
+        return f"There is no {place}; {fit(facts.advice, 480)}"
+    if problem.is_predicate:
+        return f"The {place} {message}"
+    return f"The {place}: {message}"
+
+
+def _with_way_out(message: str) -> str:
+    if message.endswith("?"):
+        return f"{message} Or leave this key out"
+    return f"{message}; or leave this key out"
+
+
+def _as_sentence(text: str) -> str:
+    return printable(text if text.endswith((".", "?", "!")) else f"{text}.")
 
 
 def _the_call(name: str) -> str:

@@ -1,13 +1,17 @@
-"""The one error type, and the JSON or text in which a model reads it."""
+"""The one error type, and its JSON."""
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from argguard._pipeline.errors.feedback import error_text, for_answer
-from argguard._pipeline.errors.wording import clip
+from argguard._pipeline.errors import explanation
+from argguard._pipeline.errors.explanation import Note, Origin
+from argguard._pipeline.errors.feedback import ErrorReport, answer_text, call_text
+from argguard._pipeline.errors.headlines import UNREADABLE, Headline, count_of_problems
+from argguard._pipeline.errors.problem import Problem, Wrapper, key_problem
+from argguard._pipeline.errors.wording import fit
 
 _MAX_JSON_BYTES = 1950
 _STAGES = {
@@ -23,39 +27,18 @@ _STAGES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
-    """One thing to fix. `path` is a JSON Pointer; `line` and `column` count from 1."""
-
-    path: str
-    code: str
-    message: str
-    line: int | None = None
-    column: int | None = None
-    # Whether leaving the key out would fix it too. Only the text form says so.
-    _is_optional: bool = field(default=False, kw_only=True, repr=False, compare=False)
-
-    def _to_dict(self) -> dict[str, Any]:
-        entry: dict[str, Any] = {
-            "path": _fit(self.path, 300),
-            "code": self.code,
-            "message": _fit(self.message, 500),
-        }
-        if self.line is not None:
-            entry.update(line=self.line, column=self.column)
-        return entry
-
-
 class GuardError(ValueError):
-    """A refusal, worded for the model that has to fix its call or answer.
+    """A refusal. `to_text()` and `to_json()` are for the model, and `str()` is for a person.
 
     `code` says what kind it is, `stage` where it was found, and `problems` what to change.
     `retryable` is false where sending it again cannot help.
     """
 
     __module__ = "argguard"  # A traceback shows the name that can be imported.
-    _tool: str | None = None  # Set by the first Call or Outcome that holds this error.
+    _tool: str | None = None  # The first Call or Outcome that holds this error sets it.
     _is_answer = False
+    _headline: Headline | None = None  # Without one, every reader gets `message`.
+    _origin: Origin | None = None
 
     def __init__(
         self,
@@ -74,29 +57,34 @@ class GuardError(ValueError):
         self.retryable = retryable
 
     def __str__(self) -> str:
-        error = self.to_dict()
-        details = (f"  {p['path'] or '(root)'}: {p['message']}" for p in error["problems"])
-        return "\n".join([error["message"], *details])
+        report = self._report()
+        headline = report.message if self._headline is None else self._headline.for_person
+        return explanation.summary(headline, report.problems, self._origin)
+
+    def __repr__(self) -> str:
+        report = self._report()
+        if not report.problems:
+            return f"GuardError({self.code!r}, {report.message!r})"
+        first, *others = report.problems
+        problem = f"{first.path or '(root)'}: {first.message}"
+        more = f", and {len(others)} more" if others else ""
+        return f"GuardError({self.code!r}, {problem!r}{more})"
+
+    @property
+    def raw(self) -> str | None:
+        """The refused text, or None for an error that is not about a text."""
+        return None if self._origin is None else self._origin.text
+
+    def explain(self) -> str:
+        """Each problem with a caret under its place in `raw`. It shows secrets too."""
+        if self._origin is None:
+            return str(self)
+        return explanation.pointed_at(self._origin.text, notes_on(self), "<reply>")
 
     def to_dict(self) -> dict[str, Any]:
         """The error as JSON data. Problems that would take it past 2 kB are left out."""
-        listed: list[dict[str, Any]] = []
-        error = {
-            "status": "ERROR",
-            "code": self.code,
-            "stage": self.stage,
-            "retryable": self.retryable,
-            "message": _fit(self.message, 700 if self.problems else 1750),
-            "problems": listed,
-        }
-        room = _MAX_JSON_BYTES - len(json.dumps(error))
-        for problem in self.problems:
-            entry = problem._to_dict()
-            room -= len(json.dumps(entry)) + 2
-            if room < 0:
-                break
-            listed.append(entry)
-        return error
+        report = self._report()
+        return self._as_dict(report.message, report.problems)
 
     def to_json(self) -> str:
         """`to_dict()` as JSON text."""
@@ -105,50 +93,110 @@ class GuardError(ValueError):
     def to_text(self, tool: str | None = None) -> str:
         """What `to_json()` says, as plain lines that end with what the model should do.
 
-        They name `tool`, which the error of a Call or an Outcome already knows.
+        They name `tool`, which the error of a Call or an Outcome already knows. Without a tool,
+        an error of `parse` or `check` asks for the answer again.
         """
-        return text_of(self, self._tool if tool is None else tool)
+        if tool is None:
+            tool = self._tool
+        if tool is None and self._origin is not None:
+            return text_of(about_answer(self), None)
+        return text_of(self, tool)
+
+    def _report(self) -> ErrorReport:
+        """What fits into 2 kB of JSON. Every form of the error says this much."""
+        message = fit(self.message, 700 if self.problems else 1750)
+        room = _MAX_JSON_BYTES - len(json.dumps(self._as_dict(message, [])))
+        listed = []
+        for problem in self.problems:
+            fitted = replace(
+                problem, path=fit(problem.path, 300), message=fit(problem.message, 500)
+            )
+            room -= len(json.dumps(_problem_as_dict(fitted))) + len(", ")
+            if room < 0:
+                break
+            listed.append(fitted)
+        is_bare_count = self._headline is not None and self._headline.is_bare_count
+        return ErrorReport(self.code, self.stage, self.retryable, message, listed, is_bare_count)
+
+    def _as_dict(self, message: str, problems: list[Problem]) -> dict[str, Any]:
+        return {
+            "status": "ERROR",
+            "code": self.code,
+            "stage": self.stage,
+            "retryable": self.retryable,
+            "message": message,
+            "problems": [_problem_as_dict(problem) for problem in problems],
+        }
+
+
+def error_listing(problems: Iterable[Problem], most: int, code: str = "invalid") -> GuardError:
+    """The error for a well-formed value with these problems. It draws no more than it lists."""
+    drawn = list(islice(problems, most + 1))
+    listed = drawn[:most]
+    return _headed(code, count_of_problems(len(listed), has_more=len(drawn) > most), listed)
+
+
+def unreadable(code: str, problem: Problem) -> GuardError:
+    """The error for a text that cannot be read as one value."""
+    error = _headed(code, UNREADABLE[code], [problem])
+    if code == "invalid":  # NaN is found while parsing, and not by the validator.
+        error.stage = "parse"
+    return error
+
+
+def about_answer(error: GuardError) -> GuardError:
+    """The same refusal, for a model that was asked for an answer and not for a call."""
+    message = error.message if error._headline is None else error._headline.for_answer
+    problems = map(_problem_in_answer, error.problems)
+    reworded = GuardError(
+        error.code, message, problems, stage=error.stage, retryable=error.retryable
+    )
+    reworded._is_answer = True
+    reworded._headline = error._headline
+    reworded._origin = error._origin
+    reworded.__cause__ = error.__cause__
+    return reworded
 
 
 def text_of(error: GuardError, tool: str | None, received: str = "") -> str:
-    data = error.to_dict()
-    for entry, problem in zip(data["problems"], error.problems, strict=False):
-        entry["is_optional"] = problem._is_optional
-    return error_text(data, tool, is_answer=error._is_answer, received=received)
+    """The text for the model. `received` is the start of arguments that could not be read."""
+    if error._is_answer:
+        return answer_text(error._report(), tool, received)
+    return call_text(error._report(), tool, received)
 
 
 def note_tool(error: GuardError, tool: object) -> None:
     """Let `to_text()` name the tool whose call was refused."""
-    if isinstance(error, GuardError) and error._tool is None and isinstance(tool, str):
+    if isinstance(tool, str) and error._tool is None:
         error._tool = tool
 
 
-def about_answer(error: GuardError) -> GuardError:
-    """The same refusal, for a model that was asked for an answer."""
-    problems = [
-        replace(p, message=for_answer(p.message)) if p.code == "unknown_key" else p
-        for p in error.problems
-    ]
-    message, stage = for_answer(error.message), error.stage
-    reworded = GuardError(error.code, message, problems, stage=stage, retryable=error.retryable)
-    reworded.__cause__, reworded._is_answer = error.__cause__, True
-    return reworded
+def note_origin(error: GuardError, origin: Origin) -> None:
+    """Let `str()`, `raw` and `explain()` speak of the text that was refused."""
+    error._origin = origin
 
 
-def error_listing(problems: Iterable[Problem], most: int, code: str = "invalid") -> GuardError:
-    """The error for well-formed arguments with these problems, drawing no more than it lists."""
-    drawn = list(islice(problems, most + 1))
-    if len(drawn) == 1:
-        message = "1 problem in the arguments. Fix it and call again."
-    else:
-        count = f"More than {most}" if len(drawn) > most else len(drawn)
-        message = f"{count} problems in the arguments. Fix them and call again."
-    return GuardError(code, message, drawn[:most])
+def notes_on(error: GuardError) -> list[Note]:
+    """Each problem at its offset in `error.raw`."""
+    if error._origin is None:
+        return [Note(0, f"error: {error.message}")]
+    return explanation.problem_notes(error.message, error.problems, error._origin)
 
 
-def _fit(text: str, size: int) -> str:
-    """Shorten `text` until its longest JSON spelling takes at most `size` bytes."""
-    text = clip(text, size).encode(errors="backslashreplace").decode()
-    while len(json.dumps(text)) > size:
-        text = clip(text, len(text) * 3 // 4)
-    return text
+def _headed(code: str, headline: Headline, problems: list[Problem]) -> GuardError:
+    error = GuardError(code, headline.for_call, problems)
+    error._headline = headline
+    return error
+
+
+def _problem_in_answer(problem: Problem) -> Problem:
+    if isinstance(problem.facts, Wrapper) and problem.facts.around == "arguments":
+        return key_problem(problem.path, Wrapper(around="answer"))
+    return problem
+
+
+def _problem_as_dict(problem: Problem) -> dict[str, Any]:
+    entry: dict[str, Any] = {"path": problem.path, "code": problem.code, "message": problem.message}
+    if problem.line is not None:
+        entry.update(line=problem.line, column=problem.column)
+    return entry

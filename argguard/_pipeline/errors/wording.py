@@ -1,9 +1,7 @@
 """Small pieces of the messages that go back to a model."""
 
 import json
-from collections.abc import Collection, Container, Iterable
-
-from argguard._pipeline.errors.hints import meant_name
+from collections.abc import Iterable
 
 
 def clip(text: str, size: int = 60) -> str:
@@ -54,9 +52,9 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | Non
     return by_folded[close[0]] if close else None
 
 
-def unknown_key(key: str, declared: Collection[str], present: Container[str]) -> str:
-    if closest := meant_name(key, [name for name in declared if name not in present]):
-        return f"unknown key; did you mean {show(closest)}?"
-    if not declared:
-        return "unknown key; leave it out"
-    return f"unknown key; the keys are {listing(declared, 160)}"
+def fit(text: str, size: int) -> str:
+    """Shorten `text` until its longest JSON spelling takes at most `size` bytes."""
+    text = clip(text, size).encode(errors="backslashreplace").decode()
+    while len(json.dumps(text)) > size:
+        text = clip(text, len(text) * 3 // 4)
+    return text

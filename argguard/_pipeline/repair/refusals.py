@@ -1,17 +1,8 @@
 """Every reason to refuse a text, and what each tells the model. None quotes the text."""
 
-from argguard._pipeline.errors import GuardError, Problem
+from argguard._pipeline.errors import GuardError, Problem, unreadable
 from argguard._pipeline.errors.wording import pointer
 from argguard._pipeline.values import Path
-
-_HEADLINES = {
-    "no_json": "No JSON value was found. Send the arguments as JSON.",
-    "syntax": "The text is not valid JSON. Fix it and send the whole value again.",
-    "truncated": "The text is cut off. Send the whole value again, shorter if need be.",
-    "ambiguous": "The text can be read in more than one way. Send one exact JSON value.",
-    "invalid": "1 problem in the arguments. Fix it and call again.",
-    "limit": "The value is too large. Send a smaller one.",
-}
 
 # The rule's name, which is the problem's code: the error's code, and the advice.
 RULES = {
@@ -81,5 +72,4 @@ class Refusal(Exception):
         line = line or text.count("\n", 0, self.offset) + 1
         column = self.offset - text.rfind("\n", 0, self.offset)
         problem = Problem(pointer(self.path), self.rule, advice, line, column)
-        stage = "parse" if code == "invalid" else None
-        return GuardError(code, _HEADLINES[code], [problem], stage=stage)
+        return unreadable(code, problem)

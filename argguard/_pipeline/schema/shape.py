@@ -130,6 +130,9 @@ class Shape:
         """Whether `key` is declared, and no branch requires it."""
         return key in self.keys and not any(key in branch.required for branch in self.branches)
 
+    def declares(self, key: str) -> bool:
+        return any(branch.declares(key) for branch in self.branches)
+
     def takes_text(self, text: str) -> bool:
         """Whether `text` may be meant as a string here."""
         return text in self.words or any(

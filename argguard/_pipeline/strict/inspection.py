@@ -1,63 +1,107 @@
-"""What the strict parser lets through: deep nesting, rounded numbers and suspect strings."""
+"""What the strict parser lets through: deep nesting, suspect strings and rounded numbers."""
 
 from collections.abc import Callable
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from argguard._pipeline.errors import Problem, error_listing
+from argguard._pipeline.errors import error_listing
 from argguard._pipeline.options import Options
+from argguard._pipeline.result import Parsed, Repair
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.strict import numbers, parsing, suspect_escapes
-from argguard._pipeline.strict.parsing import parse_strictly, survey
+from argguard._pipeline.strict import numbers, suspect_escapes
+from argguard._pipeline.strict.parsing import parse_strictly, too_deep
 
-_BACKSLASH, _ANGLE = b"\\<"
+_BACKSLASH, _ANGLE_BRACKET = b"\\<"  # Every suspect string has one of these two in its JSON.
+_NEVER_DOUBTFUL = frozenset({str, int, bool, type(None)})
 
 
 class Inspection:
+    """The checks of stage 3 under one set of options. Each method raises GuardError."""
+
     def __init__(self, options: Options, has_decimals: bool) -> None:
-        self.checks_strings = options.repair != "off" and options.suspect != "allow"
-        self._restores = options.suspect == "restore"
+        self._checks_strings = options.checks_suspects
+        self._restores_latex = options.suspect == "restore"
         self._has_decimals = has_decimals
         self._max_depth = options.limits.max_depth
         self._max_problems = options.limits.max_problems
 
-    def of(self, encoded: bytes, data: Any, shape: Shape, depth: int = 0) -> tuple[bytes, Any]:
-        """Strict JSON and its data as they may go on. Raises GuardError.
-
-        The text is another object only where LaTeX was restored.
-        """
-        floats = survey(data, self._max_depth - depth)
-        if (_BACKSLASH in encoded or _ANGLE in encoded) and not self._plainly_meant(data):
-            encoded, data = self._of_strings(encoded, data)
+    def of(self, parsed: Parsed, shape: Shape, raw: str | bytes, depth: int = 0) -> Parsed:
+        """`parsed` as it may go on. It was read from `raw`, and stands `depth` levels deep."""
+        floats = _doubtful_floats(parsed.data, self._max_depth - depth)
+        may_be_suspect = _BACKSLASH in parsed.encoded or _ANGLE_BRACKET in parsed.encoded
+        if may_be_suspect and self._checks_strings and not self._plainly_meant(parsed.data):
+            parsed = self._of_strings(parsed, raw)
         if floats or self._has_decimals:
-            data = self.of_numbers(encoded, data, shape, floats)
-        return encoded, data
+            parsed = self._of_numbers(parsed, shape, floats)
+        return parsed
+
+    def without_strings(self, parsed: Parsed, shape: Shape) -> Parsed:
+        """As `of`, for data whose strings have passed once. Their spelling is lost by now."""
+        return self._of_numbers(parsed, shape, _doubtful_floats(parsed.data, self._max_depth))
 
     @cached_property
     def _plainly_meant(self) -> Callable[[Any], bool]:
-        return suspect_escapes.plainly_meant() if self.checks_strings else lambda data: True
+        return suspect_escapes.plainly_meant()
 
-    def _of_strings(self, encoded: bytes, data: Any) -> tuple[bytes, Any]:
-        if self._restores:
-            restored = suspect_escapes.with_latex_restored(encoded.decode()).encode()
-            if restored != encoded:
-                encoded, data = restored, parse_strictly(restored)
+    def _of_strings(self, parsed: Parsed, raw: str | bytes) -> Parsed:
+        if self._restores_latex:
+            parsed = _with_latex_restored(parsed, raw)
         problems = chain(
-            suspect_escapes.suspect_escapes(encoded, data),
-            suspect_escapes.leaked_markup(encoded, data),
+            suspect_escapes.suspect_escapes(parsed.encoded, parsed.data),
+            suspect_escapes.leaked_markup(parsed.encoded, parsed.data),
         )
-        if (error := error_listing(problems, self._max_problems, "ambiguous")).problems:
+        error = error_listing(problems, self._max_problems, "ambiguous")
+        if error.problems:
             raise error
-        return encoded, data
+        return parsed
 
-    def of_numbers(self, encoded: bytes, data: Any, shape: Shape, floats: int) -> Any:
-        """Refuse rounded numbers, and make whole floats integers. `floats` is from `survey`."""
-        for_integer = floats and numbers.has_float_for_integer([data], shape)
-        doubtful = for_integer or floats & parsing.EXTREME_FLOAT or self._has_decimals
-        if doubtful and numbers.may_have_rounded(encoded):
-            problems: list[Problem] = []
-            data = numbers.exact_numbers(data, encoded, shape, problems)
+    def _of_numbers(self, parsed: Parsed, shape: Shape, floats: list[float]) -> Parsed:
+        """Refuse numbers that the parser rounded, and make 5.0 an integer where one is wanted."""
+        data = parsed.data
+        has_float_for_integer = bool(floats) and numbers.has_float_for_integer([data], shape)
+        has_extreme_float = not numbers.EXTREME_FLOATS.isdisjoint(floats)
+        digits_matter = has_float_for_integer or has_extreme_float or self._has_decimals
+        if digits_matter and numbers.may_have_rounded(parsed.encoded):
+            data, problems = numbers.exact_numbers(data, parsed.encoded, shape)
             if problems:
                 raise error_listing(problems, self._max_problems)
-        return numbers.whole_floats_as_integers(data, shape) if for_integer else data
+        if has_float_for_integer:
+            data = numbers.whole_floats_as_integers(data, shape)
+        return Parsed(parsed.encoded, data, parsed.repairs)
+
+
+def _doubtful_floats(data: Any, max_depth: int) -> list[float]:
+    """The floats that are whole or infinite. It also refuses deep nesting.
+
+    This is the one pass over all of the data that every input pays for, a level at a time.
+    """
+    floats = []
+    level = [data]
+    for _ in range(max_depth + 1):
+        below: list[Any] = []
+        has_containers = False
+        for value in level:
+            kind = type(value)
+            if kind in _NEVER_DOUBTFUL:
+                continue
+            if kind is float:
+                has_fraction = value % 1.0 > 0.0  # For infinity, the remainder is NaN.
+                if not has_fraction:
+                    floats.append(value)
+            else:
+                has_containers = True
+                below += value.values() if kind is dict else value
+        if not has_containers:
+            return floats
+        level = below
+    raise too_deep(max_depth)
+
+
+def _with_latex_restored(parsed: Parsed, raw: str | bytes) -> Parsed:
+    restored = suspect_escapes.with_latex_restored(parsed.encoded.decode()).encode()
+    if restored == parsed.encoded:
+        return parsed
+    first_backslash = raw.find("\\") if isinstance(raw, str) else raw.find(b"\\")
+    repairs = (*parsed.repairs, Repair("restored_latex", first_backslash))
+    return Parsed(restored, parse_strictly(restored), repairs)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import reduce
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from jiter import from_json
 
@@ -18,10 +18,19 @@ from argguard._pipeline.values import Path, children, descendants
 
 DECIMAL_KEYWORD = "x-argguard-decimal"  # Marks the schema of a Decimal, which keeps every digit.
 
-_MAX_WHOLE = 1e15  # A float keeps any 15 digits.
+# The parser may have rounded a number that is too small or too large to one of these.
+EXTREME_FLOATS = frozenset({0.0, math.inf, -math.inf})
+
+MAX_WHOLE_FLOAT = 1e15  # A float keeps any 15 digits.
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789.E", b"0000000000e")
+# In `{"a1": 2.5}` this passes over `"a1"`, and finds the number `2.5`.
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(?P<number>\d[\d.e+-]*+)')
-_NUMBER = re.compile(r"(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,4})?")
+_NUMBER = re.compile(r"(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,4})?")  # As in `.5` or `1.e3`.
+
+
+class ExactData(NamedTuple):
+    data: Any
+    problems: list[Problem]
 
 
 def may_have_rounded(encoded: bytes) -> bool:
@@ -30,8 +39,9 @@ def may_have_rounded(encoded: bytes) -> bool:
     return b"0e" in digits or b"0" * 17 in digits
 
 
-def exact_numbers(data: Any, encoded: bytes, shape: Shape, problems: list[Problem]) -> Any:
+def exact_numbers(data: Any, encoded: bytes, shape: Shape) -> ExactData:
     """Compare each float with its text. A Decimal's digits are kept by passing them as text."""
+    problems = []
 
     def visit(value: Any, spelled: Any, shape: Shape, path: Path) -> Any:
         if type(value) is not float:
@@ -41,15 +51,21 @@ def exact_numbers(data: Any, encoded: bytes, shape: Shape, problems: list[Proble
                     value[step] = visit(child, spelled[step], shape.child(step), (*path, step))
             return value
         literal = bytes(spelled).decode()
-        if fault := _fault_in(value, literal, shape):
-            problems.append(Problem(pointer(path), *fault))
+        if problem := _rounding_problem(value, literal, shape, pointer(path)):
+            problems.append(problem)
         elif any(map(_is_decimal, shape.branches)) and not is_exact(value, literal):
-            if all(_is_decimal(b) for b in shape.branches if "string" in b.types):
+            if reads_text_as_decimal(shape):
                 return literal
             problems.append(Problem(pointer(path), "precision", "has too many digits; round it"))
         return value
 
-    return visit(data, from_json(encoded, float_mode="lossless-float"), shape, ())
+    data = visit(data, from_json(encoded, float_mode="lossless-float"), shape, ())
+    return ExactData(data, problems)
+
+
+def reads_text_as_decimal(shape: Shape) -> bool:
+    """Whether every branch that takes a string makes a Decimal of it."""
+    return all(_is_decimal(branch) for branch in shape.branches if "string" in branch.types)
 
 
 def rounded_decimals(encoded: bytes, shape: Shape) -> Iterator[Problem]:
@@ -78,15 +94,19 @@ def respelled(data: Any, source: str) -> str:
     return _STRING_OR_NUMBER.sub(lambda found: lost.get(found["number"], found[0]), text)
 
 
-def _fault_in(value: float, literal: str, shape: Shape) -> tuple[str, str] | None:
+def _rounding_problem(value: float, literal: str, shape: Shape, place: str) -> Problem | None:
     if math.isinf(value):
-        return "not_finite", "is too large to be a finite number"
-    if value == 0 and literal.lower().partition("e")[0].strip("-0."):
-        return "underflow", "is too close to zero to keep; send 0 or a larger number"
-    whole = _wants_integer(shape) and value.is_integer()
-    too_long = abs(value) >= _MAX_WHOLE and not all(branch.choices for branch in shape.branches)
-    if whole and (too_long or not is_exact(value, literal)):
-        return "type", "must be an integer, written without a point or an exponent"
+        return Problem(place, "not_finite", "is too large to be a finite number")
+    significant_digits = literal.lower().partition("e")[0].strip("-0.")
+    if value == 0 and significant_digits:
+        advice = "is too close to zero to keep; send 0 or a larger number"
+        return Problem(place, "underflow", advice)
+    if not (_wants_integer(shape) and value.is_integer()):
+        return None
+    is_among_choices = all(branch.choices for branch in shape.branches)
+    is_too_long = abs(value) >= MAX_WHOLE_FLOAT and not is_among_choices
+    if is_too_long or not is_exact(value, literal):
+        return Problem(place, "type", "must be an integer, written without a point or an exponent")
     return None
 
 
@@ -98,7 +118,7 @@ def is_exact(value: float, literal: str) -> bool:
 
 
 def has_float_for_integer(values: list[Any], shape: Shape) -> bool:
-    """A quick screen, which takes all the values that share a shape at once."""
+    """Whether a float may stand where an integer is wanted. All `values` have this `shape`."""
     kinds = set(map(type, values))
     if float in kinds and shape.has_integer_branch:
         return True
@@ -110,11 +130,13 @@ def has_float_for_integer(values: list[Any], shape: Shape) -> bool:
             return True
     if dict not in kinds:
         return False
-    objects = values if len(kinds) == 1 else [value for value in values if type(value) is dict]
-    return shape.describes_other_keys or any(
-        has_float_for_integer([each.get(key) for each in objects], shape.child(key))
-        for key in shape.keys_toward_integers
-    )
+    if shape.describes_other_keys:
+        return True
+    objects = [value for value in values if type(value) is dict]
+    for key in shape.keys_toward_integers:
+        if has_float_for_integer([each.get(key) for each in objects], shape.child(key)):
+            return True
+    return False
 
 
 def whole_floats_as_integers(value: Any, shape: Shape) -> Any:
@@ -122,17 +144,10 @@ def whole_floats_as_integers(value: Any, shape: Shape) -> Any:
     if type(value) is float:
         return int(value) if _wants_integer(shape) and value.is_integer() else value
     shape = shape.meant_by(value)
-    for step, child in _floats_and_containers(value):
-        value[step] = whole_floats_as_integers(child, shape.child(step))
+    for step, child in children(value):
+        if type(child) in (float, dict, list):
+            value[step] = whole_floats_as_integers(child, shape.child(step))
     return value
-
-
-def _floats_and_containers(value: Any) -> Iterator[tuple[Any, Any]]:
-    return (
-        (step, child)
-        for step, child in children(value)
-        if type(child) in (dict, list) or (type(child) is float and child.is_integer())
-    )
 
 
 def _wants_integer(shape: Shape) -> bool:

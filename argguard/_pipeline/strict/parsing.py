@@ -1,18 +1,51 @@
-"""The strict parse, and one pass over its result for what the parser lets through."""
+"""What comes in, as text within the size limit, and the strict parse of that text."""
 
 import json
-from typing import Any
+from typing import Any, NoReturn
 
 from jiter import from_json
 
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.errors.wording import pointer
+from argguard._pipeline.options import Limits
+from argguard._pipeline.result import Parsed
 from argguard._pipeline.values import descendants
 
-# What `survey` may find. Each is rare, and calls for a closer look at the text.
-WHOLE_FLOAT = 1  # It may stand where an integer is wanted.
-EXTREME_FLOAT = 2  # Zero or infinite: it may have been rounded to that.
-_NEVER_DOUBTFUL = frozenset({str, int, bool, type(None)})
+_FIRST_CHARACTERS = '{["-0123456789tfn \t\r\n'
+_MAY_START_JSON = frozenset([*_FIRST_CHARACTERS, *_FIRST_CHARACTERS.encode()])
+_MOST_BYTES_A_CHARACTER = 4
+
+
+def as_text(raw: Any, limits: Limits) -> str | bytes:
+    """`raw` as text or bytes. Data that an SDK has decoded is encoded again, to get every check.
+
+    Raises GuardError for what is too large, and for what is not JSON data.
+    """
+    text: str | bytes
+    if type(raw) is str or type(raw) is bytes:
+        text = raw
+    elif isinstance(raw, str):
+        text = str.__str__(raw)  # A subclass, such as a StrEnum, may override `encode`.
+    elif isinstance(raw, bytes | bytearray | memoryview):
+        text = bytes(raw)
+    else:
+        text = _dumps(raw, limits.max_depth)
+    may_be_too_large = len(text) * _MOST_BYTES_A_CHARACTER > limits.max_bytes
+    if may_be_too_large and _is_larger(text, limits.max_bytes):
+        raise too_large(limits.max_bytes)
+    return text
+
+
+def parse_if_strict(raw: str | bytes) -> Parsed | None:
+    """The value, if all of `raw` is strict JSON."""
+    # The parser takes longer to fail than to read a short reply, so it gets only what may be JSON.
+    if not raw or raw[0] not in _MAY_START_JSON:
+        return None
+    try:
+        encoded = raw.encode() if isinstance(raw, str) else raw
+        return Parsed(encoded, parse_strictly(encoded), ())
+    except ValueError:
+        return None
 
 
 def parse_strictly(encoded: bytes) -> Any:
@@ -28,53 +61,30 @@ def is_strict_json(text: str) -> bool:
     return True
 
 
-def survey(data: Any, max_depth: int) -> int:
-    """Refuse deep nesting, and say what else was seen. This loop is on every input's path."""
-    found = 0
-    depth = 1 if type(data) is dict else 0
-    level = data.values() if depth else (data,)
-    while True:
-        below: list[Any] | None = None
-        for value in level:
-            if type(value) in _NEVER_DOUBTFUL:
-                continue
-            if type(value) is float:
-                if not value % 1.0 > 0.0:  # The remainder of infinity is NaN.
-                    found |= WHOLE_FLOAT if value and value - value == 0 else EXTREME_FLOAT
-            else:
-                if below is None:
-                    below = []
-                below += value.values() if type(value) is dict else value
-        if below is None:
-            return found
-        level = below
-        depth += 1
-        if depth > max_depth:
-            raise too_deep(max_depth)
+def too_deep(max_depth: int) -> GuardError:
+    return GuardError("limit", f"The value is nested more than {max_depth} deep. Flatten it.")
 
 
-def encode_decoded(data: Any, max_depth: int) -> str:
-    """Data that an SDK has decoded, as text again, to get the checks that text gets."""
+def too_large(max_bytes: int) -> GuardError:
+    return GuardError("limit", f"The text is longer than {max_bytes} bytes. Send less at a time.")
+
+
+def _is_larger(text: str | bytes, max_bytes: int) -> bool:
+    if len(text) > max_bytes:
+        return True
+    return isinstance(text, str) and len(text.encode(errors="replace")) > max_bytes
+
+
+def _dumps(data: Any, max_depth: int) -> str:
     try:
-        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=_not_json)
-    except (RecursionError, ValueError):  # A cycle, or an integer of thousands of digits.
+        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    except (RecursionError, ValueError):  # It holds itself, or an integer of thousands of digits.
         raise GuardError("limit", "The value is too large or too deeply nested.") from None
     except TypeError:
-        text = ""
-    if not text or _has_other_keys(data):
-        for path, value in descendants(data):
-            if len(path) > max_depth:
-                raise too_deep(max_depth)
-            if not isinstance(value, dict | list | tuple | str | int | float | None) or (
-                isinstance(value, dict) and not all(isinstance(key, str) for key in value)
-            ):
-                problem = Problem(pointer(path), "type", "must be JSON data, with strings as keys")
-                raise GuardError("invalid", "The value is not JSON data.", [problem])
+        _refuse_as_not_json(data, max_depth)
+    if _has_other_keys(data):
+        _refuse_as_not_json(data, max_depth)
     return text
-
-
-def _not_json(value: object) -> Any:
-    raise TypeError
 
 
 def _has_other_keys(data: Any) -> bool:
@@ -89,17 +99,20 @@ def _has_other_keys(data: Any) -> bool:
     return False
 
 
-def size_of(raw: str | bytes) -> int:
-    return len(raw.encode(errors="replace") if isinstance(raw, str) else raw)
+def _refuse_as_not_json(data: Any, max_depth: int) -> NoReturn:
+    place = ""
+    for path, value in descendants(data):
+        if len(path) > max_depth:
+            raise too_deep(max_depth)
+        if not _is_json_by_itself(value):
+            place = pointer(path)
+            break
+    problem = Problem(place, "type", "must be JSON data, with strings as keys")
+    raise GuardError("invalid", "The value is not JSON data.", [problem])
 
 
-def first_backslash(raw: str | bytes) -> int:
-    return raw.find("\\") if isinstance(raw, str) else raw.find(b"\\")
-
-
-def too_deep(max_depth: int) -> GuardError:
-    return GuardError("limit", f"The value is nested more than {max_depth} deep. Flatten it.")
-
-
-def too_large(max_bytes: int) -> GuardError:
-    return GuardError("limit", f"The text is longer than {max_bytes} bytes. Send less at a time.")
+def _is_json_by_itself(value: Any) -> bool:
+    """Whether JSON can hold `value`, whatever is inside it."""
+    if isinstance(value, dict):
+        return all(isinstance(key, str) for key in value)
+    return isinstance(value, list | tuple | str | int | float | None)

@@ -42,7 +42,7 @@ class Coercion:
         self._has_negative_zero = b"-0" in encoded  # The parser drops its sign.
         self.changes: dict[str, Path] = {}
 
-    def of_arguments(self, data: Any, shape: Shape) -> Any:
+    def of_root(self, data: Any, shape: Shape) -> Any:
         key = wrapper_key(data, shape)
         if key is None or len(data) > 1 or not _only_wraps(folded(key), shape):
             return self._of_value(data, shape, ())
@@ -99,10 +99,10 @@ class Coercion:
         if is_too_deep or (inner := container_in(text, shape, self._options)) is None:
             return _NO_READING
         try:
-            encoded, data = self._inspection.of(*inner, shape, depth)
+            inspected = self._inspection.of(inner, shape, text, depth)
         except GuardError:
             return _NO_READING
-        return data if encoded is inner[0] else _NO_READING
+        return _NO_READING if inspected.repairs else inspected.data
 
     def _of_other_type(self, value: Any, shape: Shape, path: Path) -> Any:
         readings: dict[str, Any] = {}

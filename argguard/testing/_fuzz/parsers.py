@@ -79,12 +79,12 @@ def score(pipeline: Pipeline, parser: Parser | None, raw: str, intended: Any) ->
         return crash(raw, error, intended)
     if is_refused:
         return Trial("refused", raw, intended=intended)
-    if _is_same(got, intended) or _is_as_built(got, pipeline.read(json.dumps(intended))[1]):
+    if _is_same(got, intended) or _is_as_built(got, pipeline.read(json.dumps(intended)).value):
         return Trial("right", raw, intended=intended)
     got = _as_data(got)
     if _is_same(got, intended):
         return Trial("right", raw, intended=intended)
-    cause = _FAILS_VALIDATION if pipeline.revalidate(got)[3] else PASSES_VALIDATION
+    cause = _FAILS_VALIDATION if pipeline.revalidate(got).error else PASSES_VALIDATION
     return Trial("wrong", raw, cause, clip(_spelled(got), 300), intended)
 
 

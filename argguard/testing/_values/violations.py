@@ -23,7 +23,7 @@ def _broken(generator: Generator, made: GeneratedValue, choose: Choose) -> Any:
     near_misses = list(_near_misses(old, made.nodes.get(path, {})))
     new = pick(choose, near_misses if near_misses and choose(3) < 2 else _OF_EACH_TYPE)
     text = json.dumps(_replaced(made.value, path, new))
-    error = generator.pipeline.read(text)[3]
+    error = generator.pipeline.read(text).error
     if error is None or error.code != "invalid" or len(error.problems) != 1:
         raise DeadEnd
     return json.loads(text)

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import jsonschema_rs
 
 from argguard._pipeline.errors import GuardError
+from argguard._pipeline.errors.problem import KeyFacts, key_problem
 from argguard._pipeline.errors.wording import clip, pointer
 from argguard._pipeline.schema.nodes import CHECK_KEYWORD, Node, own_copy, subschemas
 from argguard._pipeline.schema.patterns import backtracks, compile_pattern, with_brackets_escaped
@@ -29,6 +30,11 @@ class FailedCheck(NamedTuple):
     code: str
     message: str
     key: str | None = None
+    facts: KeyFacts | None = None
+
+    @classmethod
+    def about_key(cls, key: str, facts: KeyFacts) -> "FailedCheck":
+        return cls(key_problem("", facts).code, facts.message, key, facts)
 
 
 # A rule that JSON Schema cannot state. A node names one by its index, under CHECK_KEYWORD.

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic_core import SchemaValidator
 
+from argguard._pipeline.errors.problem import MissingKey, UnknownKey
 from argguard._pipeline.errors.wording import listing
 from argguard._pipeline.validate.json_schema.formats import ASSERTED
 from argguard._pipeline.validate.json_schema.validator import Check, FailedCheck
@@ -171,7 +172,7 @@ def found_by_missing(schema: Any) -> Check | None:
 
 def not_by_name(name: str, aliases: Sequence[str]) -> Check:
     """Where other keys are let in, a field's own name would lose against its default."""
-    fault = FailedCheck("unknown_key", f"unknown key; did you mean {listing(aliases[:1])}?", name)
+    fault = FailedCheck.about_key(name, UnknownKey(meant=aliases[0]))
 
     def check(value: Any) -> FailedCheck | None:
         is_named = isinstance(value, dict) and name in value
@@ -186,7 +187,7 @@ def hidden(names: Sequence[str]) -> Check:
     def check(value: Any) -> FailedCheck | None:
         for name in names:
             if isinstance(value, dict) and name in value:
-                return FailedCheck("unknown_key", "unknown key; leave it out", name)
+                return FailedCheck.about_key(name, UnknownKey())
         return None
 
     return check
@@ -200,11 +201,13 @@ def one_name(names: Sequence[str], required: bool) -> Check:
             return None
         sent = [name for name in names if name in value]
         if len(sent) > 1:
-            return FailedCheck("repeated_key", f"send only one of {listing(sent)}", sent[1])
-        return (
-            FailedCheck("required", "is required; add it", names[0])
-            if required and not sent
-            else None
-        )
+            return FailedCheck(
+                "repeated_key",
+                f"names the same field as another key; send only one of {listing(sent)}",
+                sent[1],
+            )
+        if required and not sent:
+            return FailedCheck.about_key(names[0], MissingKey())
+        return None
 
     return check

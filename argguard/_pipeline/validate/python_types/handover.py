@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, reduce
 from itertools import islice
 from operator import getitem
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
 
@@ -22,6 +22,9 @@ from argguard._pipeline.unknown_keys import undeclared_keys
 from argguard._pipeline.validate.json_schema.validator import Validator
 from argguard._pipeline.validate.python_types.exactness import SPELLINGS
 from argguard._pipeline.values import TYPE_NAMES, Path, canonical, copied, descendants, same
+
+if TYPE_CHECKING:
+    from argguard._pipeline.validate.json_schema.problems import Finding
 
 REFUSAL_TYPE = "argguard"  # The type of our errors among pydantic's.
 
@@ -58,7 +61,7 @@ class _Sent:
         self.copy = copied(value)
         self._watched: dict[Path, _WatchedKey] = {}
         holders = {}
-        for path, holder, _, key in undeclared_keys(_as_json(value), shape):
+        for path, holder, _shape, key in undeclared_keys(_as_json(value), shape):
             self._watched[(*path, key)] = _WatchedKey(key)
             holders[path] = reduce(getitem, path, self.copy), holder
         for path, (own, holder) in holders.items():
@@ -220,19 +223,12 @@ def refusal_unless_fit(
     return _as_error(islice(findings_in(data, validator, part, counts), _MOST_PROBLEMS))
 
 
-def _as_error(findings: Iterable[tuple[Path, str, str, bool]]) -> ValidationError | None:
-    lines = [
-        InitErrorDetails(
-            type=PydanticCustomError(
-                REFUSAL_TYPE,
-                "{message}",
-                {"code": code, "message": message, "is_optional": is_optional},
-            ),
-            loc=path,
-            input=None,
-        )
-        for path, code, message, is_optional in findings
-    ]
+def _as_error(findings: Iterable["Finding"]) -> ValidationError | None:
+    lines = []
+    for path, problem in findings:
+        context = {"message": problem.message, "problem": problem}
+        error_type = PydanticCustomError(REFUSAL_TYPE, "{message}", context)
+        lines.append(InitErrorDetails(type=error_type, loc=path, input=None))
     return ValidationError.from_exception_data("argguard", lines) if lines else None
 
 

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -10,6 +12,7 @@ from pydantic_core import SchemaError
 
 from argguard._pipeline.errors import GuardError, Problem, error_listing
 from argguard._pipeline.errors.wording import clip, pointer, printable
+from argguard._pipeline.schema.nodes import Node
 from argguard._pipeline.schema.patterns import timeout_error
 from argguard._pipeline.validate.json_schema.secrets import public_part, without_secrets
 from argguard._pipeline.validate.json_schema.validator import Validator
@@ -19,6 +22,9 @@ from argguard._pipeline.validate.python_types.handover import REFUSAL_TYPE
 from argguard._pipeline.validate.python_types.unions import CLOSED_GATE
 from argguard._pipeline.values import Path
 
+# An author's message that starts so reads on from the name of its field, as ours do.
+_PREDICATE_STARTS = ("must ", "is ", "has ", "fits ", "does ", "wraps ", "cannot be sent ")
+
 
 class PythonTarget:
     def __init__(self, target: Any, formats: bool) -> None:
@@ -26,7 +32,6 @@ class PythonTarget:
             raise TypeError(f"the target must be a type or a JSON Schema, got {target!r:.80}")
         try:
             self._adapter = target if isinstance(target, TypeAdapter) else TypeAdapter(target)
-            self.schema = shown_schema(self._adapter)
             checked = checked_schema(self._adapter)
         except (PydanticUserError, PydanticUndefinedAnnotation, SchemaError) as error:
             reason = str(error).partition("\n")[0]
@@ -39,6 +44,10 @@ class PythonTarget:
             checked.validators or (checked.unions and "ignores-keys" in checked.traits)
         )
         self.build = builder_for(self._adapter, checked, self.validator)
+
+    @cached_property
+    def shown_schema(self) -> Node:
+        return shown_schema(self._adapter)
 
     def dump(self, value: Any) -> str:
         data = self._adapter.dump_python(
@@ -62,18 +71,24 @@ class PythonTarget:
             return
         shape = self.validator.shape
         for entry in _most_telling(error):
-            code = entry["ctx"]["code"] if entry["type"] == REFUSAL_TYPE else entry["type"]
-            path = _path_in(data, entry["loc"], code in ("missing", "required", "unknown_key"))
-            message = entry["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
+            problem = _problem_of(entry)
+            ends_in_a_key = problem.code in ("missing", "required", "unknown_key")
+            path, message = _path_in(data, entry["loc"], ends_in_a_key), problem.message
             if self.validator.has_secrets:
                 path, message = public_part(path, shape), without_secrets(message, data, shape)
-            yield Problem(
-                pointer(path),
-                "anyOf" if code == CLOSED_GATE else code,
-                printable(clip(message, 400)),
-                _is_optional=entry["type"] == REFUSAL_TYPE
-                and entry["ctx"].get("is_optional", False),
-            )
+            if message != problem.message:
+                problem = Problem("", problem.code, message)
+            yield replace(problem, path=pointer(path), message=printable(clip(message, 400)))
+
+
+def _problem_of(entry: Any) -> Problem:
+    """One entry of pydantic's error as a problem, still without its path."""
+    if entry["type"] == REFUSAL_TYPE:
+        own: Problem = entry["ctx"]["problem"]
+        return own
+    code = "anyOf" if entry["type"] == CLOSED_GATE else entry["type"]
+    message = entry["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
+    return Problem("", code, message, is_predicate=message.startswith(_PREDICATE_STARTS))
 
 
 def _most_telling(error: ValidationError) -> list[Any]:
