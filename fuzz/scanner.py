@@ -72,5 +72,5 @@ def check_repair(text, safe):
 def check_fast_path(text):
     if text.startswith(("{", "[")) and (quick := fast_path.read(text, 0, len(text))):
         scanned = read_value(text, 0, ANY, Options(limits=LIMITS))
-        assert same(quick[1], scanned.data)
-        assert quick[2] == scanned.repairs
+        assert same(quick.data, scanned.data)
+        assert quick.repairs == scanned.repairs

@@ -4,8 +4,14 @@ These names are the package's one door: nothing outside imports its modules.
 """
 
 from argguard._pipeline.repair.refusals import RULES, Refusal
-from argguard._pipeline.repair.state import BLANK, INVISIBLE, MemberOffsets, skip_blank
-from argguard._pipeline.repair.value import ScannedValue, end_of, read_value
+from argguard._pipeline.repair.state import (
+    BLANK,
+    INVISIBLE,
+    MemberOffsets,
+    ScannedValue,
+    skip_blank,
+)
+from argguard._pipeline.repair.value import end_of, read_value
 
 __all__ = [
     "BLANK",

@@ -1,34 +1,41 @@
 """Where a string ends, when the quotes inside it may not be escaped.
 
-The first quote ends the string if what follows could be JSON's own punctuation. Otherwise the
-string runs to a quote that is outside any inner pair and is followed by a declared key or by the
-right closer. The danger is swallowing structure when a token is merely missing, so whatever could
-be structure, or an expression, is refused.
+1. The first quote ends the string if what follows it could be JSON's own punctuation.
+2. Otherwise the quotes inside are paired up, until one that is outside any pair is followed by a
+   declared key or by the right closer.
+3. The string that this gives is checked for a neighbour that it may have swallowed.
+
+The danger is to swallow structure where a token is merely missing. So whatever could be structure,
+or an expression, is refused.
 """
 
 import re
+from enum import Enum, auto
 from functools import cache
 
-from argguard._pipeline.repair.state import BLANK, CLOSERS, INVISIBLE, Container, Scan
+from argguard._pipeline.repair.state import BLANK, CLOSERS, INVISIBLE, Scan
 
 _SPACE = rf"[ \t{INVISIBLE}]*+"
-_KEY = rf"""(?:["'“”‘]([^"'“”‘’\n]{{1,100}})["'“”’]|([^\W\d]\w{{0,99}})){_SPACE}[:：]"""
-_COMMENT = r"(?://|/\*|#)"
-_PLAIN_COMMENT = rf"""(?<=\s){_COMMENT}[^\n"'“”]{{0,200}}+\n\s*+"""
+_COMMENT_START = r"(?://|/\*|#)"
+_COMMENT_WITHOUT_QUOTES = rf"""(?<=\s){_COMMENT_START}[^\n"'“”]{{0,200}}+\n\s*+"""
 
-# What may follow a quote. The examples start at that quote.
+# These patterns match what follows a quote. Each example starts at that quote.
 # `",` or `"⏎`
 _PUNCTUATION_FOLLOWS = re.compile(rf"{_SPACE}(?:[,，:：;\r\n]|\\[nrt]{BLANK}[\"'}}\],]|\Z)")
 # `", // note`
-_COMMENT_FOLLOWS = re.compile(rf"({_SPACE}[,，]?{_SPACE}){_COMMENT}")
-# `", "body":`, also without the comma or the key's quotes
-_KEY_FOLLOWS = re.compile(rf"{BLANK}([,，])?{BLANK}(?:{_PLAIN_COMMENT})?{_KEY}")
+_COMMENT_FOLLOWS = re.compile(rf"(?P<gap>{_SPACE}[,，]?{_SPACE}){_COMMENT_START}")
+# `", "body":`, also without the comma or without the key's quotes
+_KEY_FOLLOWS = re.compile(
+    rf"{BLANK}(?P<comma>[,，])?{BLANK}(?:{_COMMENT_WITHOUT_QUOTES})?"
+    r"""(?:["'“”‘](?P<quoted>[^"'“”‘’\n]{1,100})["'“”’]|(?P<bare>[^\W\d]\w{0,99}))"""
+    rf"{_SPACE}[:：]"
+)
 # `"}` or `",]`
-_CLOSER_FOLLOWS = re.compile(rf"{BLANK}(?:[,，]{BLANK})?([}}\])｝］])")
+_CLOSER_FOLLOWS = re.compile(rf"{BLANK}(?:[,，]{BLANK})?(?P<closer>[}}\])｝］])")
 # `", "next`
 _ITEM_FOLLOWS = re.compile(rf"""{BLANK}[,，]{BLANK}["'“‘]""")
-# `" "next`, an item whose comma is missing
-_TIGHT_ITEM_FOLLOWS = re.compile(r"""[ \t]++["'“‘][\w/]""")
+# `" "next`
+_ITEM_WITHOUT_COMMA_FOLLOWS = re.compile(r"""[ \t]++["'“‘][\w/]""")
 # `": `
 _COLON_FOLLOWS = re.compile(r"\s*+[:：]")
 # `" + name` or `".format(`
@@ -36,17 +43,19 @@ _EXPRESSION_FOLLOWS = re.compile(r"\s*+\+|\.\w++\(|\s++(?:if|for)\b|\s++[*%]\s")
 # `"⏎`
 _LINE_ENDS = re.compile(r"[ \t]*+[\r\n]")
 
-# After a closer that may be inside the string: more JSON, as in `"}, {"a"`, shows that it is not.
+# These two match what follows a closer that may be inside the string.
+# More JSON, as in `"}, {"a"`, shows that the closer is real.
 _STRUCTURE_CONTINUES = re.compile(rf"""{BLANK}(?:[}}\]]|[,，]{BLANK}["'“‘{{\[]|\Z)""")
-# And the string's real end on the same line, as in `f({"a"}) done"`, shows that it may be.
+# Another quote on the same line, as in `f({"a"}) done"`, may be the string's real end.
 _QUOTE_LATER_ON_LINE = re.compile(r"""[^"'“”\n]{0,200}+["“”]|'""")
-# A comment's own words, up to the end of the line or `*/`.
-_REMARK = re.compile(r"/\*(?:[^*\n]++|\*(?!/))*+|[^\n]*+")
-# `, 7, ` or `: `, which is what lies between two strings.
+
+# A comment up to the end of its line, or up to `*/`: `// the "x" axis`.
+_COMMENT_TEXT = re.compile(r"/\*(?:[^*\n]++|\*(?!/))*+|[^\n]*+")
+# What lies between two strings of JSON: `, 7, ` or `: `.
 _ONLY_JSON_TOKENS = re.compile(
     r"(?:[\s,:\[\]{}]++|true|false|null|True|False|None|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?)*+"
 )
-# `x = ` or `return `, after which code has a string literal.
+# What stands before a string literal in code: `x = ` or `return `.
 _CODE_BEFORE = re.compile(
     r"(?:[(\[{=,:+]\s*|\b(?:return|else|or|and|in|is|not|if|yield) |\b[bfruBFRU]{1,2}|^\s+)\Z"
 )
@@ -56,297 +65,362 @@ _STRING_PREFIX = re.compile(r"(?<![^\s(\[{,=:+])(?:[bfruBFRU]|[bfBF][rR]|[rR][bf
 _QUOTED_COMMA = re.compile(r"""[\s(=\[{,+]["'], ?["']\Z""")
 # The `”, ` of `"Harvest”, "body":`.
 _CURLY_END = re.compile(rf"[”“]{BLANK}[,，]{BLANK}\Z")
-# `„frühe` or `“船来了。`: a curly quotation that is still open.
+# A curly quotation that is still open: `„frühe` or `“船来了。`.
 _OPEN_CURLY = re.compile(r'(?:„|(?<![A-Za-z0-9.,!?])“)[^\s„“”"][^„“”"]{0,400}+\Z')
-# The quote of `user's`, in a comment.
+# The quote of `user's`.
 _APOSTROPHE = re.compile(r"(?<=[^\W\d])'(?=(?:s|t|d|m|re|ve|ll)\b)")
 # `'90s`
 _DECADE = re.compile(r"['’]\d0s(?![\w'’])")
 # The `5` of `a 5" nail` or the `4` of `2x4"`, but not the `1` of `bed1"`.
 _MEASURE = re.compile(r"(?:(?<!\w)|(?<=\d[x×]))\d++\Z")
-# `\n` or `\\` inside an inner pair of quotes.
-_ESCAPED_SPACE = re.compile(r"\\[nrt\\]")
+# `\n` or `\\`
+_ESCAPED_SPACE_OR_BACKSLASH = re.compile(r"\\[nrt\\]")
 
-
-def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> int:
-    """The offset of the quote that ends the string whose body begins at `start`."""
-    text = scan.text
-    first = _next_quote(text, start, until_quote)
-    if first is None:
-        return _curly_before_closer(scan, start)
-    if not scan.containers:
-        return first
-    if _ends_string(scan, start, first) and not _closes_curly_in_sentence(scan, start, first):
-        return first
-    if (curly := _curly_before_key(scan, start, first)) is not None:
-        return curly
-    if _EXPRESSION_FOLLOWS.match(text, first + 1):
-        raise scan.refuse("expression", first + 1)
-    if scan.containers[-1].closer != "}" and _QUOTED_COMMA.search(text[max(start - 8, 0) : start]):
-        raise scan.refuse("unclear_quote", first)  # The last item may have ended too soon.
-    end = _end_after_inner_quotes(scan, start, first, until_quote)
-    if "\\" + text[start - 1] in text[start:end]:  # Some escaped, some not: or is it a backslash?
-        raise scan.refuse("unclear_quote", first)
-    if (earlier_end := _swallowed_neighbour(scan, start, first, end)) is not None:
-        raise scan.refuse("unclear_quote", earlier_end)
-    scan.note("inner_quote", first)
-    return end
-
-
-def _next_quote(text: str, offset: int, until_quote: re.Pattern[str]) -> int | None:
-    found = until_quote.match(text, offset)
-    return found.end() - 1 if found else None
-
-
-def _ends_string(scan: Scan, start: int, quote: int) -> bool:
-    """Whether the first unescaped quote is followed by punctuation, or by a missing comma."""
-    text, container = scan.text, scan.containers[-1]
-    after = quote + 1
-    could_open = _could_open(text, start, quote)
-    if comment := _COMMENT_FOLLOWS.match(text, after):
-        return _comment_follows(scan, quote, comment, could_open)
-    if _PUNCTUATION_FOLLOWS.match(text, after) or _closer_after(scan, after) or scan.ends_at(after):
-        return True
-    if container.closer == "}":
-        key = _KEY_FOLLOWS.match(text, after)
-        if key and key[2]:
-            return key[2] in container.shape.keys or not could_open or key[2].isidentifier()
-        return bool(key and key[3] in container.shape.keys and not could_open)
-    return not could_open and _TIGHT_ITEM_FOLLOWS.match(text, after) is not None
-
-
-def _closes_curly(text: str, start: int, quote: int) -> bool:
-    """Whether this straight quote ends a curly quotation, as in `die „frühe" Sorte`."""
-    if text[start - 1] != '"':
-        return False
-    return _OPEN_CURLY.search(text, max(start, quote - 400), quote) is not None
-
-
-def _closes_curly_in_sentence(scan: Scan, start: int, quote: int) -> bool:
-    """In `„ja", sagte er` the comma is the sentence's: a plain word follows it, and no key."""
-    text = scan.text
-    return (
-        text[quote + 1 : quote + 4].lstrip(",， ")[:1].isalpha()
-        and scan.containers[-1].closer == "}"
-        and _closes_curly(text, start, quote)
-        and not _KEY_FOLLOWS.match(text, quote + 1)
-    )
-
-
-def _comment_follows(scan: Scan, quote: int, comment: re.Match[str], could_open: bool) -> bool:
-    """Whether that is a comment, and not the inside of a quotation such as `href="#top"`."""
-    text = scan.text
-    remark = _REMARK.match(text, comment.end(1))
-    words = _APOSTROPHE.sub("", remark[0]) if remark and comment[1] else remark and remark[0]
-    before, found, after = (words or "").partition(text[quote])
-    if not found:
-        return True
-    if not comment[1]:
-        return False
-    opens = before.endswith((" ", "(")) and after[:1].isalnum() and after.count(text[quote]) % 2
-    if could_open and not opens:
-        raise scan.refuse("unclear_quote", quote)
-    return True
-
-
-def _closer_after(scan: Scan, offset: int) -> re.Match[str] | None:
-    closer = _CLOSER_FOLLOWS.match(scan.text, offset)
-    return closer if closer and closer[1] in CLOSERS[scan.containers[-1].closer] else None
-
-
-def _could_open(text: str, start: int, quote: int) -> bool:
-    """Whether a quotation could begin here: after a space, an operator or a string prefix."""
-    if quote == start or not (text[quote - 1].isalnum() or text[quote - 1] in ".!?)]}%"):
-        return True
-    return _STRING_PREFIX.search(text[max(start, quote - 3) : quote]) is not None
-
-
-def _end_after_inner_quotes(
-    scan: Scan, start: int, first: int, until_quote: re.Pattern[str]
-) -> int:
-    text = scan.text
-    opened: int | None = None  # The quote that began the inner pair we are in.
-    quote: int | None = first
-    in_triple = False
-    while quote is not None:
-        after = quote + 1
-        if quote > first and _structure_follows(
-            scan, start, quote, opened is not None or in_triple
-        ):
-            return quote
-        if opened is None and text.startswith(text[quote] * 3, quote):
-            # In `x = """` + `}`, the three are an empty pair and the string's end.
-            if in_triple or not _structure_follows(scan, start, quote + 2, False):
-                in_triple, after = not in_triple, quote + 3
-            else:
-                return _after_empty_pair(scan, start, quote, first)
-        elif opened is not None:
-            if not _is_within_word(text, quote):
-                _check_pair(scan, start, opened, quote, opened == first)
-                opened = None
-        elif _opens_pair(scan, start, quote, quote == first):
-            opened = quote
-        quote = _next_quote(text, after, until_quote)
-    raise scan.refuse("open_string", start - 1)
-
-
-def _after_empty_pair(scan: Scan, start: int, quote: int, first: int) -> int:
-    _check_pair(scan, start, quote, quote + 1, quote == first)
-    return quote + 2
-
-
-def _structure_follows(scan: Scan, start: int, quote: int, in_pair: bool) -> bool:
-    """Whether the container goes on after this quote. Inside a pair, that is a second reading."""
-    text, container = scan.text, scan.containers[-1]
-    if closer := _closer_after(scan, quote + 1):
-        follows = bool(_STRUCTURE_CONTINUES.match(text, closer.end())) or not (
-            _QUOTE_LATER_ON_LINE.match(text, closer.end())
-        )
-        is_clear = True
-    elif container.closer == "}":
-        follows, is_clear = _key_follows(text, quote + 1, container)
-    else:
-        follows = _ITEM_FOLLOWS.match(text, quote + 1) is not None
-        is_clear = text[quote - 1] == text[quote] or not _could_open(text, start, quote)
-    if not follows and not in_pair and scan.ends_at(quote + 1):
-        return True
-    if follows and (in_pair or not is_clear):
-        raise scan.refuse("unclear_quote", quote)
-    return follows
-
-
-def _key_follows(text: str, offset: int, container: Container) -> tuple[bool, bool]:
-    """Whether a key follows, and whether it is one that this object still lacks."""
-    key = _KEY_FOLLOWS.match(text, offset)
-    if key is None:
-        return False, True
-    name = key[2] or key[3]
-    declared = name in container.shape.keys
-    follows = bool(key[1] and key[2]) or (declared and bool(key[1] or key[2]))
-    return follows, declared and name not in container.members and name != container.step
-
-
-def _is_within_word(text: str, quote: int) -> bool:
-    return (
-        text[quote] in "'’" and text[quote - 1].isalnum() and text[quote + 1 : quote + 2].isalpha()
-    )
-
-
-def _opens_pair(scan: Scan, start: int, quote: int, is_first: bool) -> bool:
-    """False for a quote that has no partner. One that is neither kind is refused."""
-    text = scan.text
-    if _LINE_ENDS.match(text, quote + 1) and not is_first and text[quote] != "“":
-        raise scan.refuse("unclear_quote", quote)
-    if _DECADE.match(text, quote):
-        return False
-    # In `["dogs" cats", "b"]` a lone quote before a space may be an item's end.
-    may_end_item = scan.containers[-1].closer != "}" and text.startswith(" ", quote + 1)
-    if text[quote - 1] != " " and not may_end_item and _closes_curly(text, start, quote):
-        return False
-    if _could_open(text, start, quote) or text[quote] in "“‘":
-        return True
-    if _is_within_word(text, quote):
-        return False
-    if text[quote - 1].isdigit() or _is_possessive(text, quote):
-        # 5" nail, the dogs' bowls: these open no quotation. But in ["5" 7, "b"] only JSON
-        # stands before the next quote, so the string may have ended here.
-        following = text[quote + 1 : quote + 200].partition(text[quote])[0]
-        is_lone = _is_inch_mark(text, start, quote, following) or not may_end_item
-        if is_lone and not (following and _ONLY_JSON_TOKENS.fullmatch(following)):
-            return False
-    elif text[quote + 1 : quote + 2].isalnum() or not is_first:
-        return True
-    raise scan.refuse("unclear_quote", quote)
-
-
-def _is_possessive(text: str, quote: int) -> bool:
-    return text[quote - 1] == "s" and text[quote] in "'’"
-
-
-def _is_inch_mark(text: str, start: int, quote: int, following: str) -> bool:
-    """`5" nail` has one, but `room 1" room 2` is as likely two items that both end in a number."""
-    is_measure = _MEASURE.search(text, max(start, quote - 12), quote) is not None
-    return is_measure and (not following[-1:].isdigit() or following.startswith((" x ", " × ")))
-
-
-def _check_pair(scan: Scan, start: int, opened: int, closed: int, is_first: bool) -> None:
-    """Refuse an inner pair that reads as well as a key, or as what lies between two strings."""
-    text = scan.text
-    inside = text[opened + 1 : closed]
-    if _COLON_FOLLOWS.match(text, closed + 1) and any(f.may_have(inside) for f in scan.containers):
-        raise scan.refuse("unclear_quote", opened)
-    if _ESCAPED_SPACE.search(inside):  # The \n of pasted code is a backslash and a letter.
-        raise scan.refuse("unclear_backslash", opened)
-    if not is_first:
-        return
-    if _ONLY_JSON_TOKENS.fullmatch(inside):
-        in_code = _CODE_BEFORE.search(text[max(start, opened - 12) : opened]) is not None
-        is_word = inside.isalnum() and _could_open(text, start, opened)
-        is_set_off = not text[closed + 1 : closed + 2].isalnum()
-        if not is_set_off or not (is_word or (in_code and scan.containers[-1].closer == "}")):
-            raise scan.refuse("unclear_quote", opened)
-    elif inside[0].isspace() and inside[-1].isspace():
-        raise scan.refuse("expression", opened + 1)
-
-
-def _curly_before_key(scan: Scan, start: int, first: int) -> int | None:
-    """In `"Harvest”, "body":` the curly quote is the end, and the straight one opens a key."""
-    text = scan.text
-    curly = _CURLY_END.search(text, max(start, first - 100), first)
-    if curly is None or scan.containers[-1].closer != "}" or "“" in text[start : curly.start()]:
-        return None
-    if _key_follows(text, curly.start() + 1, scan.containers[-1]) != (True, True):
-        return None
-    scan.note("curly_quotes", curly.start())
-    return curly.start()
-
-
-def _curly_before_closer(scan: Scan, start: int) -> int:
-    """A string with no straight end may have a curly one, if the text was surely not cut off."""
-    text = scan.text
-    curly = text.find("”", start)
-    closer = _closer_after(scan, curly + 1) if curly >= 0 and scan.containers else None
-    if (
-        closer
-        and "“" not in text[start:curly]
-        and ("\n" in closer[0] or scan.ends_at(closer.end()))
-    ):
-        scan.note("curly_quotes", curly)
-        return curly
-    raise scan.refuse("open_string", start - 1)
-
-
-# The last check: a string that ran on past its real end holds that quote, a gap of punctuation,
-# and then the next item or key. Where the text has that form, it has two readings.
-
+# A string that ran past its real end holds that quote, some punctuation, and then the next item or
+# key: `", 7, "` or `"}, // note⏎"b":`. These are the parts of the pattern that finds it.
 _ANY_SPACE = rf"[\s{INVISIBLE}]|\\[nrt]"
 _WHOLE_COMMENT = r"(?://|#)[^\n]{0,200}+\n|/\*(?:[^*]|\*(?!/)){0,200}+\*/"
 _PUNCTUATION = rf"{_ANY_SPACE}|[,，{{}}\[\]]"
 _SCALAR = r"(?:true|false|null|True|False|None|[-+.\d][\d_.eE+-]{0,40}+)(?![\w\"'])"
 _TOKENS = rf"(?:{_PUNCTUATION}|{_SCALAR})*+"
-# A comment may hold quotes, each the start of another search, so only a few are crossed.
+# Each quote inside a comment starts another search, so the pattern crosses only three comments.
 _BETWEEN_STRINGS = (
     rf"(?={_PUNCTUATION}|{_WHOLE_COMMENT}){_TOKENS}(?:(?:{_WHOLE_COMMENT}){_TOKENS}){{0,3}}+"
 )
 _QUOTED_KEY = r"""(?:"(?:[^"\\\n]|\\.){0,100}+"|'(?:[^'\\\n]|\\.){0,100}+'|“[^”\n]{0,100}+”)"""
 _BARE_KEY = r"[^\W\d]\w{0,99}+"
-# `}, {"a":`, the start of the next record in a list.
+# The start of the next record in a list: `}, {"a":`.
 _NEXT_OBJECT = re.compile(rf"\}}\s*+,\s*+\{{\s*+{_QUOTED_KEY}\s*+:")
 
 
-def _swallowed_neighbour(scan: Scan, start: int, first: int, end: int) -> int | None:
-    """Where the string from `start` to `end`, with its `first` inner quote, may have ended."""
-    in_object = scan.containers[-1].closer == "}"
-    # Only spellings that the object has used count: href="a" id="b" is markup, not two members.
-    spellings = ("bare_key" in scan.repairs, "equals_sign" in scan.repairs)
-    found = _end_and_neighbour(scan.text[end], in_object, *spellings).search(scan.text, first, end)
-    if found is None and len(scan.containers) > 1 and scan.containers[-2].closer == "]":
-        found = _NEXT_OBJECT.search(scan.text, start, end)
-    return found.start() if found else None
+class _Follows(Enum):
+    """What comes after a quote."""
+
+    TEXT = auto()  # More of the string.
+    STRUCTURE = auto()  # The container's closer, its next item, or a key that it still lacks.
+    EITHER = auto()  # Something that reads as well as text as it does as structure.
+
+
+def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> int:
+    """The offset of the quote that ends the string whose body begins at `start`.
+
+    `until_quote` matches up to and including the next unescaped quote that could end it.
+    """
+    first = until_quote.match(scan.text, start)
+    if scan.containers:
+        string = _OpenString(scan, start, until_quote)
+        if first is None:
+            return string.curly_end_before_closer()
+        return string.end(first.end() - 1)
+    # Outside any container, nothing can show that a quote is an inner one.
+    if first is None:
+        raise scan.refuse("open_string", start - 1)
+    return first.end() - 1
+
+
+class _OpenString:
+    """A string inside a container, whose end is not known yet.
+
+    The parameters `quote`, `first`, `opened` and `closed` are offsets of quotes in the text.
+    """
+
+    def __init__(self, scan: Scan, start: int, until_quote: re.Pattern[str]) -> None:
+        self._scan = scan
+        self._text = scan.text
+        self._start = start
+        self._until_quote = until_quote
+        self._container = scan.containers[-1]
+        self._in_object = self._container.closer == "}"
+
+    def end(self, first: int) -> int:
+        """The quote that ends the string, given its first unescaped one."""
+        scan, text, start = self._scan, self._text, self._start
+        if self._ends_at_first_quote(first) and not self._closes_curly_in_sentence(first):
+            return first
+        if (curly := self._curly_end_before_key(first)) is not None:
+            return curly
+        if _EXPRESSION_FOLLOWS.match(text, first + 1):
+            raise scan.refuse("expression", first + 1)
+        if not self._in_object and _QUOTED_COMMA.search(text[max(start - 8, 0) : start]):
+            # The item before this one may have ended too soon.
+            raise scan.refuse("unclear_quote", first)
+        end = self._end_after_inner_quotes(first)
+        escaped_quote = "\\" + text[start - 1]
+        if escaped_quote in text[start:end]:
+            # Other quotes here are not escaped, so this backslash may be part of the text.
+            raise scan.refuse("unclear_quote", first)
+        if (earlier_end := self._swallowed_neighbour(first, end)) is not None:
+            raise scan.refuse("unclear_quote", earlier_end)
+        scan.note("inner_quote", first)
+        return end
+
+    # Step 1: does the first quote end the string?
+
+    def _ends_at_first_quote(self, quote: int) -> bool:
+        """Whether punctuation follows it, or the next member with only its comma missing."""
+        text, after = self._text, quote + 1
+        if comment := _COMMENT_FOLLOWS.match(text, after):
+            return self._is_real_comment(quote, comment)
+        if _PUNCTUATION_FOLLOWS.match(text, after):
+            return True
+        if self._own_closer_at(after) or self._scan.ends_at(after):
+            return True
+        could_open = self._could_open_quotation(quote)
+        if not self._in_object:
+            return not could_open and _ITEM_WITHOUT_COMMA_FOLLOWS.match(text, after) is not None
+        key = _KEY_FOLLOWS.match(text, after)
+        if key is None:
+            return False
+        declared = self._container.shape.keys
+        if key["bare"]:
+            return key["bare"] in declared and not could_open
+        is_likely_key = key["quoted"] in declared or key["quoted"].isidentifier()
+        return is_likely_key or not could_open
+
+    def _is_real_comment(self, quote: int, comment: re.Match[str]) -> bool:
+        """Whether a comment follows, and not the inside of a quotation such as `href="#top"`."""
+        mark = self._text[quote]
+        remark = _COMMENT_TEXT.match(self._text, comment.end("gap"))
+        assert remark is not None  # The pattern matches the empty string too.
+        if not comment["gap"]:
+            return mark not in remark[0]
+        before, found, after = _APOSTROPHE.sub("", remark[0]).partition(mark)
+        if not found:
+            return True
+        # In `"a", // the "x" axis` the comment has a whole quotation of its own.
+        starts_quotation = before.endswith((" ", "(")) and after[:1].isalnum()
+        has_own_quotation = starts_quotation and after.count(mark) % 2 == 1
+        if self._could_open_quotation(quote) and not has_own_quotation:
+            raise self._scan.refuse("unclear_quote", quote)
+        return True
+
+    def _closes_curly_in_sentence(self, quote: int) -> bool:
+        """In `„ja", sagte er` the comma is the sentence's: a plain word follows it, and no key."""
+        word_follows = self._text[quote + 1 : quote + 4].lstrip(",， ")[:1].isalpha()
+        if not word_follows or not self._in_object:
+            return False
+        return self._closes_curly(quote) and not _KEY_FOLLOWS.match(self._text, quote + 1)
+
+    def _curly_end_before_key(self, first: int) -> int | None:
+        """In `"Harvest”, "body":` the curly quote is the end, and the straight one opens a key."""
+        text, start = self._text, self._start
+        curly = _CURLY_END.search(text, max(start, first - 100), first)
+        if curly is None or not self._in_object:
+            return None
+        has_curly_partner = "“" in text[start : curly.start()]
+        if has_curly_partner or self._key_after(curly.start()) is not _Follows.STRUCTURE:
+            return None
+        self._scan.note("curly_quotes", curly.start())
+        return curly.start()
+
+    def curly_end_before_closer(self) -> int:
+        """A string with no straight end may have a curly one, if the text was not cut off."""
+        scan, text, start = self._scan, self._text, self._start
+        curly = text.find("”", start)
+        if curly < 0 or "“" in text[start:curly]:
+            raise scan.refuse("open_string", start - 1)
+        closer = self._own_closer_at(curly + 1)
+        if closer is None:
+            raise scan.refuse("open_string", start - 1)
+        closer_has_own_line = "\n" in closer[0]
+        if not closer_has_own_line and not scan.ends_at(closer.end()):
+            raise scan.refuse("open_string", start - 1)
+        scan.note("curly_quotes", curly)
+        return curly
+
+    # Step 2: pair up the inner quotes.
+
+    def _end_after_inner_quotes(self, first: int) -> int:
+        text = self._text
+        opened: int | None = None  # The quote that began the pair that is open.
+        in_triple_quotes = False
+        offset = first
+        while found := self._until_quote.match(text, offset):
+            quote, offset = found.end() - 1, found.end()
+            in_pair = opened is not None or in_triple_quotes
+            if quote > first and self._ends_at_later_quote(quote, in_pair):
+                return quote
+            if opened is not None:
+                if not _is_within_word(text, quote):
+                    self._check_pair(opened, quote, is_first=opened == first)
+                    opened = None
+            elif text.startswith(text[quote] * 3, quote):
+                # In `"x = """}` the three quotes are an empty pair and the string's end.
+                if not in_triple_quotes and self._ends_at_later_quote(quote + 2, in_pair=False):
+                    self._check_pair(quote, quote + 1, is_first=quote == first)
+                    return quote + 2
+                in_triple_quotes = not in_triple_quotes
+                offset = quote + 3
+            elif self._opens_pair(quote, is_first=quote == first):
+                opened = quote
+        raise self._scan.refuse("open_string", self._start - 1)
+
+    def _ends_at_later_quote(self, quote: int, in_pair: bool) -> bool:
+        """Whether the container goes on after it. Inside a pair, that is a second reading."""
+        follows = self._what_follows(quote)
+        if follows is _Follows.TEXT:
+            return not in_pair and self._scan.ends_at(quote + 1)
+        if in_pair or follows is _Follows.EITHER:
+            raise self._scan.refuse("unclear_quote", quote)
+        return True
+
+    def _what_follows(self, quote: int) -> _Follows:
+        text = self._text
+        if closer := self._own_closer_at(quote + 1):
+            if _STRUCTURE_CONTINUES.match(text, closer.end()):
+                return _Follows.STRUCTURE
+            if _QUOTE_LATER_ON_LINE.match(text, closer.end()):
+                return _Follows.TEXT
+            return _Follows.STRUCTURE
+        if self._in_object:
+            return self._key_after(quote)
+        if not _ITEM_FOLLOWS.match(text, quote + 1):
+            return _Follows.TEXT
+        follows_closed_pair = text[quote - 1] == text[quote]
+        if follows_closed_pair or not self._could_open_quotation(quote):
+            return _Follows.STRUCTURE
+        return _Follows.EITHER
+
+    def _key_after(self, quote: int) -> _Follows:
+        """A declared key may have lost its comma or its quotes. Any other key needs both."""
+        key = _KEY_FOLLOWS.match(self._text, quote + 1)
+        if key is None:
+            return _Follows.TEXT
+        container, name = self._container, key["quoted"] or key["bare"]
+        if name not in container.shape.keys:
+            return _Follows.EITHER if key["comma"] and key["quoted"] else _Follows.TEXT
+        if not key["comma"] and not key["quoted"]:
+            return _Follows.TEXT
+        return _Follows.STRUCTURE if container.lacks(name) else _Follows.EITHER
+
+    def _opens_pair(self, quote: int, is_first: bool) -> bool:
+        """False for a quote that needs no partner. One that may be the string's end is refused."""
+        text, mark = self._text, self._text[quote]
+        ends_line = _LINE_ENDS.match(text, quote + 1) is not None
+        if ends_line and not is_first and mark != "“":
+            raise self._scan.refuse("unclear_quote", quote)
+        if _DECADE.match(text, quote):
+            return False
+        follows_space = text[quote - 1] == " "
+        if not follows_space and not self._may_end_item(quote) and self._closes_curly(quote):
+            return False
+        if self._could_open_quotation(quote) or mark in "“‘":
+            return True
+        if _is_within_word(text, quote):
+            return False
+        is_possessive = text[quote - 1] == "s" and mark in "'’"
+        if text[quote - 1].isdigit() or is_possessive:
+            self._check_lone_quote(quote)
+            return False
+        word_follows = text[quote + 1 : quote + 2].isalnum()
+        if is_first and not word_follows:
+            raise self._scan.refuse("unclear_quote", quote)
+        return True
+
+    def _may_end_item(self, quote: int) -> bool:
+        """In `["dogs" cats", "b"]` the quote before the space may be the first item's end."""
+        return not self._in_object and self._text.startswith(" ", quote + 1)
+
+    def _check_lone_quote(self, quote: int) -> None:
+        """Accept the quote of `5" nail` or `the dogs' bowls`, unless the string may end there."""
+        text = self._text
+        up_to_next_quote = text[quote + 1 : quote + 200].partition(text[quote])[0]
+        if self._may_end_item(quote) and not self._is_inch_mark(quote, up_to_next_quote):
+            raise self._scan.refuse("unclear_quote", quote)
+        # In `["5" 7, "b"]` nothing but JSON stands before the next quote.
+        if up_to_next_quote and _ONLY_JSON_TOKENS.fullmatch(up_to_next_quote):
+            raise self._scan.refuse("unclear_quote", quote)
+
+    def _is_inch_mark(self, quote: int, up_to_next_quote: str) -> bool:
+        """`5" nail` has one, but `room 1" room 2` is as likely two items that end in a number."""
+        if not _MEASURE.search(self._text, max(self._start, quote - 12), quote):
+            return False
+        is_dimensions = up_to_next_quote.startswith((" x ", " × "))
+        return is_dimensions or not up_to_next_quote[-1:].isdigit()
+
+    def _check_pair(self, opened: int, closed: int, is_first: bool) -> None:
+        """Refuse an inner pair that reads as well as a key, or as what lies between two strings."""
+        scan, text = self._scan, self._text
+        inside = text[opened + 1 : closed]
+        colon_follows = _COLON_FOLLOWS.match(text, closed + 1)
+        if colon_follows and any(container.may_have(inside) for container in scan.containers):
+            raise scan.refuse("unclear_quote", opened)
+        if _ESCAPED_SPACE_OR_BACKSLASH.search(inside):
+            # In pasted code, `\n` is a backslash and a letter.
+            raise scan.refuse("unclear_backslash", opened)
+        if not is_first:
+            return
+        if _ONLY_JSON_TOKENS.fullmatch(inside):
+            if not self._is_plainly_quoted(opened, closed):
+                raise scan.refuse("unclear_quote", opened)
+        elif inside[0].isspace() and inside[-1].isspace():
+            # As in `"a" join "b"`, the words stand between two strings.
+            raise scan.refuse("expression", opened + 1)
+
+    def _is_plainly_quoted(self, opened: int, closed: int) -> bool:
+        """Whether JSON tokens are a quotation: the `"5"` of `say "5" now`, or `sep = ", "`."""
+        text = self._text
+        if text[closed + 1 : closed + 2].isalnum():
+            return False
+        is_one_word = text[opened + 1 : closed].isalnum()
+        if is_one_word and self._could_open_quotation(opened):
+            return True
+        before = text[max(self._start, opened - 12) : opened]
+        return self._in_object and _CODE_BEFORE.search(before) is not None
+
+    # Step 3: has the string swallowed its neighbour?
+
+    def _swallowed_neighbour(self, first: int, end: int) -> int | None:
+        """An earlier place at which the string may have ended, or None."""
+        scan, text = self._scan, self._text
+        # Only spellings that the value has used count: `href="a" id="b"` is markup, not members.
+        pattern = _end_and_neighbour(
+            text[end], self._in_object, "bare_key" in scan.repairs, "equals_sign" in scan.repairs
+        )
+        found = pattern.search(text, first, end)
+        container_is_an_item = len(scan.containers) > 1 and scan.containers[-2].closer == "]"
+        if found is None and container_is_an_item:
+            found = _NEXT_OBJECT.search(text, self._start, end)
+        return found.start() if found else None
+
+    # What several steps ask
+
+    def _own_closer_at(self, offset: int) -> re.Match[str] | None:
+        """The closer of the string's container, if only blanks and a comma stand before it."""
+        found = _CLOSER_FOLLOWS.match(self._text, offset)
+        if found and found["closer"] in CLOSERS[self._container.closer]:
+            return found
+        return None
+
+    def _could_open_quotation(self, quote: int) -> bool:
+        """Whether a quotation could begin here: after a space, an operator or a string prefix."""
+        before = self._text[quote - 1]
+        follows_word = before.isalnum() or before in ".!?)]}%"
+        if quote == self._start or not follows_word:
+            return True
+        return _STRING_PREFIX.search(self._text[max(self._start, quote - 3) : quote]) is not None
+
+    def _closes_curly(self, quote: int) -> bool:
+        """Whether this straight quote ends a curly quotation, as in `die „frühe" Sorte`."""
+        if self._text[self._start - 1] != '"':
+            return False
+        return _OPEN_CURLY.search(self._text, max(self._start, quote - 400), quote) is not None
+
+
+def _is_within_word(text: str, quote: int) -> bool:
+    """Whether this is the apostrophe of a word such as `it's`."""
+    if text[quote] not in "'’":
+        return False
+    return text[quote - 1].isalnum() and text[quote + 1 : quote + 2].isalpha()
 
 
 @cache
-def _end_and_neighbour(quote: str, in_object: bool, bare: bool, equals: bool) -> re.Pattern[str]:
-    key = f"(?:{_QUOTED_KEY}|{_BARE_KEY})" if bare else _QUOTED_KEY
-    member = f"{key}(?:{_ANY_SPACE})*+{'[:：=]' if equals else '[:：]'}"
-    return re.compile(quote + _BETWEEN_STRINGS + (member if in_object else "[\"'“‘]"))
+def _end_and_neighbour(
+    quote: str, in_object: bool, has_bare_keys: bool, has_equals_signs: bool
+) -> re.Pattern[str]:
+    """A pattern for a string's closing quote and the start of the next member or item."""
+    if not in_object:
+        return re.compile(quote + _BETWEEN_STRINGS + "[\"'“‘]")
+    key = f"(?:{_QUOTED_KEY}|{_BARE_KEY})" if has_bare_keys else _QUOTED_KEY
+    colon = "[:：=]" if has_equals_signs else "[:：]"
+    return re.compile(f"{quote}{_BETWEEN_STRINGS}{key}(?:{_ANY_SPACE})*+{colon}")

@@ -1,7 +1,8 @@
 """What the scanner's parts share: the text, the open containers and the repairs so far."""
 
+import json
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from argguard._pipeline.repair.refusals import Refusal
 from argguard._pipeline.schema.shape import Shape
@@ -10,11 +11,24 @@ from argguard._pipeline.values import Path
 INVISIBLE = "\x85\xa0\u1680\u180e\u2000-\u200f\u2028-\u202f\u205f\u2060\u3000\ufeff\v\f"
 # White space of any kind, and a `\n` that was written out between tokens.
 BLANK = rf"(?:[ \t\r\n{INVISIBLE}]++|\\[nrt])*+"
-COMMAS = ",，"
-COLONS = ":："
+# Chinese and Japanese text has wide forms of JSON's punctuation.
+COMMAS = (",", "，")
+COLONS = (":", "：")
 CLOSERS = {"}": "}｝", "]": "]］", ")": ")"}
 
 _BLANK = re.compile(BLANK)
+
+quoted = json.encoder.encode_basestring  # It gives the JSON text of a string.
+
+
+class ScannedValue(NamedTuple):
+    """A value as strict JSON and as data, the repairs that it took, and where it stood."""
+
+    encoded: bytes
+    data: Any
+    repairs: dict[str, int]  # The first offset of each kind.
+    start: int
+    end: int
 
 
 class MemberOffsets(NamedTuple):
@@ -25,18 +39,20 @@ class MemberOffsets(NamedTuple):
 
 
 class Container:
-    """An open container."""
+    """An object, an array or a tuple that is being read."""
 
-    __slots__ = ("closer", "members", "parts", "shape", "step")
+    __slots__ = ("closer", "is_closed", "members", "parts", "shape", "step")
 
     def __init__(self, closer: str, shape: Shape) -> None:
         self.closer = closer
         self.shape = shape
-        self.parts: list[str] = []  # What it holds so far, as JSON text.
-        self.members: dict[
-            str, str
-        ] = {}  # The same by key, apart from sound ones that were skipped.
-        self.step: str | int | None = None  # The key or index that is being read.
+        self.is_closed = False
+        # What it holds so far, as JSON text. One part may be several strict members or items.
+        self.parts: list[str] = []
+        # The values by key. Members that were copied as strict JSON are not here.
+        self.members: dict[str, str] = {}
+        # The key or the index that is being read.
+        self.step: str | int | None = None
 
     def may_have(self, key: str) -> bool:
         """Whether `key` is declared here, or has been written."""
@@ -44,15 +60,22 @@ class Container:
             return True
         return self.closer == "}" and any(f'"{key}":' in part for part in self.parts[-3:])
 
+    def lacks(self, key: str) -> bool:
+        """Whether `key` is declared here, and has not been read yet."""
+        return key in self.shape.keys and key not in self.members and key != self.step
+
 
 class Scan:
     """One reading of one value."""
 
-    skips_sound_parts = True
-    as_python = False
-    places: dict[Path, MemberOffsets] | None = None  # Filled in for the paths that it holds.
-    adoptable_key: int | None = None  # The offset of a key that an outer object lacks.
-    odd_key: int | None = None  # The offset of an undeclared key such as ", ".
+    skips_strict_parts = True  # Members and items that need no repair are copied whole.
+    as_python = False  # The caller knows that the value is a Python literal.
+    # The caller's paths, whose offsets are filled in as they are passed.
+    places: dict[Path, MemberOffsets] | None = None
+
+    # Each of these is harmless alone, and refuses the value together with a certain repair.
+    key_of_outer_object: int | None = None  # The offset of a key that an outer object lacks.
+    implausible_key: int | None = None  # The offset of an undeclared key such as ", ".
     doubtful_path: int | None = None  # The offset of a string such as "out\new.txt".
     has_unescaped_path = False
 
@@ -71,12 +94,16 @@ class Scan:
         return tuple(container.step for container in self.containers if container.step is not None)
 
     @property
+    def in_object(self) -> bool:
+        return bool(self.containers) and self.containers[-1].closer == "}"
+
+    @property
     def is_python(self) -> bool:
         return self.as_python or "single_quotes" in self.repairs or "python_literal" in self.repairs
 
     def note(self, kind: str, offset: int) -> None:
-        """Report a repair. Each kind keeps its first offset."""
-        if offset < self.repairs.setdefault(kind, offset):
+        """Report a repair. Each kind keeps its lowest offset."""
+        if kind not in self.repairs or offset < self.repairs[kind]:
             self.repairs[kind] = offset
 
     def refuse(self, rule: str, offset: int) -> Refusal:
@@ -84,13 +111,14 @@ class Scan:
 
     def unexpected(self, rule: str, offset: int) -> Refusal:
         """Refuse by `rule`, unless the text simply stops here."""
-        stops = offset >= len(self.text) or self.ends_at(offset)
-        return self.refuse("cut_off" if stops else rule, offset)
+        if offset >= len(self.text) or self.ends_at(offset):
+            return self.refuse("cut_off", offset)
+        return self.refuse(rule, offset)
 
     def check_doubts(self) -> None:
         """Refuse what would pass alone, but not beside quotes or paths that were left unescaped."""
-        if self.odd_key is not None and "inner_quote" in self.repairs:
-            raise Refusal("unclear_quote", self.odd_key)
+        if self.implausible_key is not None and "inner_quote" in self.repairs:
+            raise Refusal("unclear_quote", self.implausible_key)
         if self.doubtful_path is not None and self.has_unescaped_path:
             raise Refusal("unclear_backslash", self.doubtful_path)
 
@@ -105,5 +133,7 @@ class Scan:
 
 
 def skip_blank(text: str, offset: int) -> int:
+    """The offset after the blanks at `offset`."""
     blank = _BLANK.match(text, offset)
-    return blank.end() if blank else offset
+    assert blank is not None  # The pattern matches the empty string too.
+    return blank.end()

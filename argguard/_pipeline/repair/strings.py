@@ -1,6 +1,7 @@
 """Strings and keys, in each kind of quotes that models write, and the backslashes in them."""
 
 import re
+from typing import NamedTuple
 
 from argguard._pipeline.repair.inner_quotes import find_end
 from argguard._pipeline.repair.state import Scan
@@ -9,25 +10,32 @@ from argguard._pipeline.strict.parsing import is_strict_json, parse_strictly
 from argguard._pipeline.strict.suspect_escapes import spell
 
 
+class _Quote(NamedTuple):
+    repair: str | None  # The repair that a string in these quotes is.
+    until_end: re.Pattern[str]  # It matches up to the next unescaped quote that could close it.
+
+
 def _until(closers: str) -> re.Pattern[str]:
     return re.compile(rf"(?:[^{closers}\\]++|\\.)*+[{closers}]", re.S)
 
 
-# By opening quote: the repair that it is, and a pattern that runs to the next possible end.
+# Each quote that can open a string.
 _QUOTES = {
-    '"': (None, _until('"')),
-    "'": ("single_quotes", _until("'")),
-    **dict.fromkeys("“”„＂", ("curly_quotes", _until('"“”＂'))),
-    **dict.fromkeys("‘’", ("curly_quotes", _until("'‘’"))),
+    '"': _Quote(None, _until('"')),
+    "'": _Quote("single_quotes", _until("'")),
+    **dict.fromkeys("“”„＂", _Quote("curly_quotes", _until('"“”＂'))),
+    **dict.fromkeys("‘’", _Quote("curly_quotes", _until("'‘’"))),
 }
 # Gemma's delimiters, between which nothing is escaped: `<|"|>text<|"|>`.
 _TOKEN_QUOTES = ('<|"|>', "<escape>")
+# A quote, Python's `r"` or `u"`, or one of those delimiters.
 STRING_START = re.compile(rf"""[{"".join(_QUOTES)}]|[ru]["']|<\|"\|>|<escape>""")
-# `"city"`, which needs no decoding. This only saves time.
+# A key that needs no decoding, as most keys do not: `"city"`.
 _PLAIN_KEY = re.compile(r'"([^"\\\x00-\x1f]*+)"')
 # A key as JavaScript or a Python dict of numbers writes it: `name`, `$ref`, `-1`.
 _BARE_KEY = re.compile(r"(?:[^\W\d]|\$)[\w$.-]*+|0|-?[1-9][0-9]*+")
 _NOT_KEYS = ("True", "False", "None")
+# Python's string in three quotes: `"""a "b" c"""`.
 _TRIPLE = {
     quote: re.compile(
         rf"{quote * 3}((?:[^{quote}\\]++|\\.|{quote}(?!{quote * 2}))*+){quote * 3}", re.S
@@ -39,62 +47,74 @@ _PATH_ENDING_IN_BACKSLASH = re.compile(r"""([A-Za-z]:\\[^"'\n]*+)(?<=[^\\]\\)["'
 
 
 def read_string(scan: Scan, start: int) -> tuple[str, int]:
+    """The string at `start` as JSON text, and the offset after it."""
     text = scan.text
     quote = text[start]
-    if quote not in _QUOTES:
-        return _read_prefixed(scan, start)
-    if (
-        quote in _TRIPLE
-        and text.startswith(quote * 3, start)
-        and text[start + 3 : start + 4] != quote
-    ):
-        return _read_triple(scan, start)
-    repair, until_quote = _QUOTES[quote]
-    if repair:
-        scan.note(repair, start)
-    path = _PATH_ENDING_IN_BACKSLASH.match(text, start + 1)
-    if path and path[0][-1] == quote and _is_unescaped_path(path[1]) and "\\\\" not in path[1]:
-        scan.note("invalid_escape", start + 3)
-        return spell(path[1]), path.end()
-    end = find_end(scan, start + 1, until_quote)
-    return _as_json(scan, start + 1, end, quote), end + 1
-
-
-def _read_triple(scan: Scan, start: int) -> tuple[str, int]:
-    triple = _TRIPLE[scan.text[start]].match(scan.text, start)
-    if triple is None:
-        raise scan.refuse("open_string", start)
-    if not triple[1][:1].isalnum() and "\n" not in triple[1]:  # Or it starts with an empty pair.
-        raise scan.refuse("unclear_quote", start)
-    scan.note("python_literal", start)
-    return _as_json(scan, *triple.span(1), scan.text[start]), triple.end()
-
-
-def _read_prefixed(scan: Scan, start: int) -> tuple[str, int]:
-    text = scan.text
     if text.startswith(_TOKEN_QUOTES, start):
         body, end = _between_tokens(scan, start)
         return spell(body), end
+    if quote not in _QUOTES:
+        return _read_prefixed(scan, start)
+    opens_with_three = text.startswith(quote * 3, start) and not text.startswith(quote, start + 3)
+    if quote in _TRIPLE and opens_with_three:
+        return _read_triple(scan, start)
+    repair, until_end = _QUOTES[quote]
+    if repair:
+        scan.note(repair, start)
+    if path := _path_ending_in_backslash(text, start):
+        scan.note("invalid_escape", start + len('"C:'))
+        return spell(path[1]), path.end()
+    end = find_end(scan, start + 1, until_end)
+    return _as_json(scan, start + 1, end, quote), end + 1
+
+
+def _path_ending_in_backslash(text: str, start: int) -> re.Match[str] | None:
+    path = _PATH_ENDING_IN_BACKSLASH.match(text, start + 1)
+    if path is None or not path[0].endswith(text[start]):
+        return None
+    if "\\\\" in path[1] or not _is_unescaped_path(path[1]):
+        return None
+    return path
+
+
+def _read_triple(scan: Scan, start: int) -> tuple[str, int]:
+    quote = scan.text[start]
+    triple = _TRIPLE[quote].match(scan.text, start)
+    if triple is None:
+        raise scan.refuse("open_string", start)
+    body = triple[1]
+    if not body[:1].isalnum() and "\n" not in body:
+        # It may as well be an ordinary string that starts with an empty pair of quotes.
+        raise scan.refuse("unclear_quote", start)
+    scan.note("python_literal", start)
+    return _as_json(scan, triple.start(1), triple.end(1), quote), triple.end()
+
+
+def _read_prefixed(scan: Scan, start: int) -> tuple[str, int]:
+    """Python's `u"…"`, which is an ordinary string, or its `r"…"`, in which nothing is escaped."""
+    text = scan.text
     scan.note("python_literal", start)
     if text[start] == "u":
         return read_string(scan, start + 1)
-    raw = _QUOTES[text[start + 1]][1].match(text, start + 2)
+    raw = _QUOTES[text[start + 1]].until_end.match(text, start + 2)
     if raw is None:
         raise scan.refuse("open_string", start)
     return spell(raw[0][:-1]), raw.end()
 
 
 def _between_tokens(scan: Scan, start: int) -> tuple[str, int]:
+    """The text between two of Gemma's delimiters, and the offset after the second."""
     body = scan.text.index(">", start) + 1
     token = scan.text[start:body]
-    if (end := scan.text.find(token, body)) < 0:
+    end = scan.text.find(token, body)
+    if end < 0:
         raise scan.refuse("open_string", start)
     scan.note("special_token", start)
     return scan.text[body:end], end + len(token)
 
 
 def read_key(scan: Scan, start: int) -> tuple[str, int]:
-    """The key itself, not its JSON text. No key holds an unescaped quote."""
+    """The key itself, not its JSON text, and the offset after it. It has no inner quotes."""
     text = scan.text
     if plain := _PLAIN_KEY.match(text, start):
         return plain[1], plain.end()
@@ -103,29 +123,38 @@ def read_key(scan: Scan, start: int) -> tuple[str, int]:
     if text.startswith(("u'", 'u"'), start):
         scan.note("python_literal", start)
         start += 1
-    quote = text[start : start + 1]
-    if quote not in _QUOTES:
-        return _read_bare_key(scan, start)
-    repair, until_quote = _QUOTES[quote]
-    if (found := until_quote.match(text, start + 1)) is None:
+    if text[start : start + 1] in _QUOTES:
+        return _read_quoted_key(scan, start)
+    return _read_bare_key(scan, start)
+
+
+def _read_quoted_key(scan: Scan, start: int) -> tuple[str, int]:
+    quote = scan.text[start]
+    repair, until_end = _QUOTES[quote]
+    written = until_end.match(scan.text, start + 1)
+    if written is None:
         raise scan.refuse("open_string", start)
     if repair:
         scan.note(repair, start)
-    key: str = parse_strictly(_as_json(scan, start + 1, found.end() - 1, quote).encode())
-    if "\\_" in found[0] and key.replace("\\_", "_") in scan.containers[-1].shape.keys:
-        return key.replace("\\_", "_"), found.end()  # Escaped as for Markdown.
-    if "\\_" in found[0].replace("\\\\", "") or "\n" in found[0]:
+    key: str = parse_strictly(_as_json(scan, start + 1, written.end() - 1, quote).encode())
+    # Models that write much Markdown escape underscores: `max\_chars`.
+    without_markdown = key.replace("\\_", "_")
+    if "\\_" in written[0] and without_markdown in scan.containers[-1].shape.keys:
+        return without_markdown, written.end()
+    has_escaped_underscore = "\\_" in written[0].replace("\\\\", "")
+    if has_escaped_underscore or "\n" in written[0]:
         raise scan.refuse("expected_key", start)
-    return key, found.end()
+    return key, written.end()
 
 
 def _read_bare_key(scan: Scan, start: int) -> tuple[str, int]:
     bare = _BARE_KEY.match(scan.text, start)
-    if bare is None or bare[0] in _NOT_KEYS:
-        stands_for_more = scan.text.startswith(("..", "…"), start)
-        raise scan.unexpected("placeholder" if stands_for_more else "expected_key", start)
-    scan.note("bare_key", start)
-    return bare[0], bare.end()
+    if bare and bare[0] not in _NOT_KEYS:
+        scan.note("bare_key", start)
+        return bare[0], bare.end()
+    if scan.text.startswith(("..", "…"), start):
+        raise scan.unexpected("placeholder", start)
+    raise scan.unexpected("expected_key", start)
 
 
 # Backslashes
