@@ -9,7 +9,8 @@ from typing import Any
 from argguard._pipeline.errors import Problem
 from argguard._pipeline.errors.explanation import offset_at
 from argguard._pipeline.errors.wording import unescaped
-from argguard._pipeline.extract.answer import find_answer, takes_no_arguments
+from argguard._pipeline.extract.answer import find_answer
+from argguard._pipeline.extract.candidates import takes_no_arguments
 from argguard._pipeline.extract.markers import without_reasoning
 from argguard._pipeline.options import Options
 from argguard._pipeline.repair import BLANK, MemberOffsets, Refusal, read_value, skip_blank

@@ -15,7 +15,7 @@ from argguard._calls.text.source import CallSpan, Source
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.extract import brackets, markers
-from argguard._pipeline.extract.layout import Layout
+from argguard._pipeline.extract.layout import Landmark, Layout
 from argguard._pipeline.extract.markers import Role, marker_at, marker_of
 from argguard._pipeline.options import Limits, Options, ParseOptions
 from argguard._pipeline.recovery import as_text
@@ -114,13 +114,13 @@ class _CallCollector:
             return False
         self._spend(1)
         start = mark.start()
-        if kind == "sign":
+        if kind is Landmark.SIGN:
             return mark.lastgroup != "no_more_calls" and self._at_sign(mark)
-        if kind == "marker":
+        if kind is Landmark.MARKER:
             return self._at_marker(mark)
-        if kind == "opener" and brackets.starts_value(self._text, start):
+        if kind is Landmark.OPENER and brackets.starts_value(self._text, start):
             return self._at_json(start)
-        if kind in ("opener", "closer", "maths"):
+        if kind in (Landmark.OPENER, Landmark.CLOSER, Landmark.MATHS):
             layout.note_prose(start)
         else:
             layout.enter(kind, mark)
@@ -210,7 +210,7 @@ class _CallCollector:
             if marker.element:
                 self._opened.add(marker.element)
                 self._enclosures.note(mark)
-        if not self._layout.enter("marker", mark):
+        if not self._layout.enter(Landmark.MARKER, mark):
             self._start_at(self._layout.offset)
         return True
 

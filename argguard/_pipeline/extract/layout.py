@@ -5,35 +5,54 @@ landmark. The caller either reads a value there and moves `offset` past it, or c
 """
 
 import re
-from bisect import bisect_right
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import lru_cache
+from typing import NamedTuple
 
 from argguard._pipeline.extract import markers
-from argguard._pipeline.extract.markers import Marker, Role, marker_of
+from argguard._pipeline.extract.markers import Role, marker_of
+from argguard._pipeline.extract.unknown_markup import UnknownMarkup
 from argguard._pipeline.repair import BLANK, INVISIBLE, skip_blank
 
-# The word after the marks that open a fence: ```json.
+
+class Landmark(Enum):
+    FENCE = auto()
+    MARKER = auto()  # A tag or a control token.
+    COLOUR = auto()  # A terminal's escape sequence.
+    HEADING = auto()  # Granite's words for the end of its reasoning, which others use for nothing.
+    MATHS = auto()  # A brace of LaTeX.
+    OPENER = auto()
+    CLOSER = auto()
+    SIGN = auto()  # One of the caller's own.
+    END = auto()  # The end of the text.
+
+
+# The word after the marks that open a fence: the `json` of ```json.
 _LANGUAGE = r"(?:[ ]?[A-Za-z][\w+-]{0,30}+(?=[\s{\[\\]|\Z))?"
-# By kind. Each pattern starts with a literal, which lets the engine skip all other text in C.
-_LANDMARKS = {
-    "fence": ("````*+" + _LANGUAGE, "~~~~*+" + _LANGUAGE),
-    "marker": markers.MARKER,
-    "colour": (r"\x1b\[[\d;]{0,30}m",),
-    # Granite's words for the end of its reasoning, which any model may use for nothing.
-    "heading": (r":(?<=Here is my response:)",),
-    # The `{a}` of `\frac{a}` or `x^{a}`, which is skipped as prose.
-    "maths": (r"""\{(?<=[\w^}]\{)[^{}\[\]"'“‘:：=<`\n]++\}""",),
-    # A bracket after a backslash is LaTeX's.
-    "opener": (r"\{(?<!\\\{)", r"\[(?<!\\\[)", "｛", "［"),
-    "closer": (r"\}(?<!\\\})", r"\](?<!\\\])"),
+# Each pattern starts with a literal, which lets the engine skip all other text in C.
+_LANDMARKS = (
+    (Landmark.FENCE, "````*+" + _LANGUAGE),
+    (Landmark.FENCE, "~~~~*+" + _LANGUAGE),
+    *((Landmark.MARKER, pattern) for pattern in markers.MARKER),
+    (Landmark.COLOUR, r"\x1b\[[\d;]{0,30}m"),
+    (Landmark.HEADING, r":(?<=Here is my response:)"),
+    # The `{a}` of `\frac{a}` or `x^{a}`.
+    (Landmark.MATHS, r"""\{(?<=[\w^}]\{)[^{}\[\]"'“‘:：=<`\n]++\}"""),
+    # A bracket after a backslash is LaTeX's, and no landmark.
+    *((Landmark.OPENER, pattern) for pattern in (r"\{(?<!\\\{)", r"\[(?<!\\\[)", "｛", "［")),
+    *((Landmark.CLOSER, pattern) for pattern in (r"\}(?<!\\\})", r"\](?<!\\\])")),
+)
+# An empty group ends each alternative, so the number of the last group says which one matched.
+_LANDMARK = re.compile("|".join(f"{pattern}()" for _, pattern in _LANDMARKS))
+_KIND_BY_GROUP: dict[int | None, Landmark] = {
+    group: kind for group, (kind, _) in enumerate(_LANDMARKS, start=1)
 }
-_LANDMARK = re.compile("|".join(f"{one}()" for each in _LANDMARKS.values() for one in each))
-_KINDS = ("sign", *(kind for kind, each in _LANDMARKS.items() for _ in each))
-_MATHS = _KINDS.index("maths")
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
 _LETTER = re.compile(r"[^\W\d]")
-_FENCE_END = re.compile(r"```(?!\w)")
+# The marks that close a fence, which no language follows.
+FENCE_END = r"```(?!\w)"
+_FENCE_END = re.compile(FENCE_END)
 
 
 @dataclass(slots=True)
@@ -49,97 +68,129 @@ class Fence:
     end: int | None = None
 
 
+class _FenceMarks(NamedTuple):
+    marks: str
+    language: str
+    holds_reasoning: bool  # The language says so, as in ```thinking.
+
+
+class _Lookahead:
+    """A search whose result is kept until the cursor passes it, so that time stays linear."""
+
+    def __init__(self, pattern: re.Pattern[str], text: str) -> None:
+        self._pattern = pattern
+        self._text = text
+        self._searched_from = len(text) + 1
+        self._found: re.Match[str] | None = None
+
+    def at_or_after(self, start: int) -> re.Match[str] | None:
+        was_passed = self._found is not None and self._found.start() < start
+        if was_passed or start < self._searched_from:
+            self._searched_from, self._found = start, self._pattern.search(self._text, start)
+        return self._found
+
+
 class Layout:
     """A cursor from `start`, before which all was reasoning.
 
-    `signs` is a pattern for the caller's own landmarks, which are of the kind "sign".
+    `signs` is a pattern for the caller's own landmarks, which are of the kind `SIGN`.
     """
 
     fence: Fence | None = None  # The innermost one that is open.
     element: str | None = None  # The name of the last tag, if it opened one.
     prose = ""  # What `next` passed over, without the blanks around it.
+    has_prose = False  # Whether there has been any prose.
     prose_on_line = False  # Whether prose stands before the cursor, with no line break or marker.
     just_opened = False  # Whether only blanks have come since an opening fence or tag.
     last_words = -1  # The offset of the latest prose that has a letter.
     unclosed_reasoning: int | None = None  # Where reasoning starts that runs to the end.
     _last_content = -1  # The offset of the latest prose or value.
-    _ahead: re.Match[str] | None = None  # A landmark that a sign came before.
-    _sign: re.Match[str] | None = None
-    _last_token: Marker | None = None
-    _last_token_at = -1
+    _unknown: UnknownMarkup | None = None  # It is made at the first marker. Most replies have none.
+    _lookaheads: tuple[_Lookahead, _Lookahead] | None = None  # For signs, and for landmarks.
 
     def __init__(self, text: str, start: int = 0, signs: re.Pattern[str] | None = None) -> None:
         self.text = text
         self.offset = self._start = start
         # Where each kind of thing around the values was first seen, by the name of its repair.
-        self.wrappers: dict[str, int] = {"reasoning": 0} if start else {}
-        self._signs = signs
-        self._elements: dict[str, int] = {}  # Where each unknown one that is open starts.
-        self._asides: list[int] = []  # Starts and ends, by turns, of where a draft may stand.
-        if not start and text[:1] not in "{`<" and (opener := markers.OPENING_WORDS.match(text)):
+        self.wrappers: dict[str, int] = {}
+        if signs is not None:
+            self._lookaheads = (_Lookahead(signs, text), _Lookahead(_LANDMARK, text))
+        if start > 0:
+            self.wrappers["reasoning"] = 0
+        elif opener := markers.OPENING_WORDS.match(text):
             self._pass_reasoning(opener.start(), markers.end_of_opening_words(opener))
 
     def restarted(self, start: int) -> "Layout":
         """A new cursor further on. It keeps the searches, or each restart would cross the text."""
-        layout = Layout(self.text, start, self._signs)
-        if start >= self.offset:
-            layout._sign, layout._ahead = self._sign, self._ahead
+        layout = Layout(self.text, start)
+        layout._lookaheads = self._lookaheads
         return layout
 
-    def next(self) -> tuple[str, re.Match[str] | None]:
+    # Moving on
+
+    def next(self) -> tuple[Landmark, re.Match[str] | None]:
         """Pass over prose to the next landmark, and give its kind. `offset` is then after it."""
         text, start = self.text, self.offset
         if start == len(text):
             self.prose = ""
-            return "", None
-        if self._signs is None:
-            mark = _LANDMARK.search(text, start)
-            while mark is not None and mark.lastindex == _MATHS:
-                mark = _LANDMARK.search(text, mark.end())
-            kind = _KINDS[mark.lastindex or 0] if mark else ""
+            return Landmark.END, None
+        kind, mark = self._find(start)
+        if mark is None:
+            end = self.offset = len(text)
         else:
-            kind, mark = self._next_with_signs(self._signs, start)
-        end, self.offset = mark.span() if mark else (len(text), len(text))
-        self.prose = text[start:end].strip(" \t\r\n") if start < end else ""
+            end, self.offset = mark.span()
+        self.prose = text[start:end].strip(" \t\r\n")
         if self.prose:
             self._pass_prose(start, end)
         elif self.prose_on_line and "\n" in text[start:end]:
             self.prose_on_line = False
         return kind, mark
 
-    def _next_with_signs(
-        self, signs: re.Pattern[str], start: int
-    ) -> tuple[str, re.Match[str] | None]:
-        """Each search is kept until the cursor passes its match, so that time stays linear."""
-        if self._sign is None or self._sign.start() < start:
-            self._sign = signs.search(self.text, start) or self._at_end()
-        if self._ahead is None or self._ahead.start() < start:
-            self._ahead = _LANDMARK.search(self.text, start) or self._at_end()
-        mark = self._sign if self._sign.start() <= self._ahead.start() else self._ahead
-        if mark.start() == len(self.text):
-            return "", None
-        return "sign" if mark is self._sign else _KINDS[mark.lastindex or 0], mark
+    def _find(self, start: int) -> tuple[Landmark, re.Match[str] | None]:
+        if self._lookaheads is not None:
+            return self._find_landmark_or_sign(start, *self._lookaheads)
+        while mark := _LANDMARK.search(self.text, start):
+            kind = _KIND_BY_GROUP[mark.lastindex]
+            if kind is not Landmark.MATHS:
+                return kind, mark
+            start = mark.end()
+        return Landmark.END, None
 
-    def _at_end(self) -> re.Match[str]:
-        end = re.compile("").match(self.text, len(self.text))
-        assert end is not None
-        return end
+    def _find_landmark_or_sign(
+        self, start: int, signs: _Lookahead, landmarks: _Lookahead
+    ) -> tuple[Landmark, re.Match[str] | None]:
+        sign, mark = signs.at_or_after(start), landmarks.at_or_after(start)
+        if sign and (mark is None or sign.start() <= mark.start()):
+            return Landmark.SIGN, sign
+        if mark is None:
+            return Landmark.END, None
+        return _KIND_BY_GROUP[mark.lastindex], mark
 
     def _pass_prose(self, start: int, end: int) -> None:
+        """Take note of `self.prose`, which stands between these offsets."""
         text = self.text
         first = text.find(self.prose[0], start)
-        if not self.prose[0].isalpha() and (first := min(skip_blank(text, start), end)) > start:
+        if not self.prose[0].isalpha():
+            first = self._pass_odd_blanks(start, end)
+        if self.prose:
+            self.note_prose(first)
+            if _LETTER.search(self.prose):
+                self.last_words = first
+        line_break = text.rfind("\n", start, end)
+        if line_break >= 0:
+            self.prose_on_line = line_break + 1 < first + len(self.prose)
+
+    def _pass_odd_blanks(self, start: int, end: int) -> int:
+        r"""Take a byte order mark or a written `\n` off the prose, and give its new start."""
+        text = self.text
+        first = min(skip_blank(text, start), end)
+        if first > start:
             if invisible := _INVISIBLE.search(text, start, first):
                 self.wrappers.setdefault("invisible_character", invisible.start())
             if (escape := text.find("\\", start, first)) >= 0:
                 self.wrappers.setdefault("escaped_whitespace", escape)
             self.prose = text[first:end].rstrip()
-        if self.prose:
-            self.note_prose(first)
-            if self.prose[0].isalpha() or _LETTER.search(self.prose):
-                self.last_words = first
-        if line_start := text.rfind("\n", start, end) + 1:
-            self.prose_on_line = line_start < first + len(self.prose)
+        return first
 
     def pass_blanks(self, end: int) -> None:
         """Go on to `end`, where a value starts that is no landmark."""
@@ -150,7 +201,8 @@ class Layout:
     def note_prose(self, offset: int) -> None:
         """Take the landmark at `offset` as prose."""
         self.wrappers.setdefault("prose", offset)
-        self.prose_on_line, self.just_opened = True, False
+        self.has_prose = self.prose_on_line = True
+        self.just_opened = False
         self._last_content = offset
 
     def note_words(self, offset: int) -> None:
@@ -160,50 +212,53 @@ class Layout:
 
     def note_value(self, start: int, end: int) -> None:
         """Go on after a value or a call that the caller has read."""
-        self.offset, self._last_content, self.just_opened = end, start, False
+        self.offset = end
+        self._last_content = start
+        self.just_opened = False
 
-    def enter(self, kind: str, mark: re.Match[str]) -> bool:
-        """Take a landmark that is no bracket. False if all before it was reasoning."""
+    def enter(self, kind: Landmark, mark: re.Match[str]) -> bool:
+        """Take a landmark that is no bracket. False if it shows all before it to be reasoning."""
         start, self.offset = mark.span()
         self.prose_on_line = self.just_opened = False
-        if kind == "fence":
+        if kind is Landmark.FENCE:
             self._enter_fence(mark[0], start)
-        elif kind == "heading":
-            self._note_aside(self._start - 1, start)
+        elif kind is Landmark.HEADING:
+            self._unknown_markup().note_lone_closer(start, self.last_words)
             self.note_prose(start)
-        elif kind == "colour" or markers.is_spoken_of(mark):
+        elif kind is Landmark.COLOUR or markers.is_spoken_of(mark):
             self.wrappers.setdefault("special_token", start)
         else:
-            return self._enter_marker(mark, marker_of(mark[0]))
+            return self._enter_marker(mark)
         return True
 
+    # Fences
+
     def _enter_fence(self, written: str, start: int) -> None:
-        marks, language, is_reasoning = _fence_marks(written)
-        outer = self.fence
-        if is_reasoning:
+        marks, language, holds_reasoning = _fence_marks(written)
+        if holds_reasoning:
             closer = _FENCE_END.search(self.text, self.offset)
             self._pass_reasoning(start, closer.end() if closer else None)
             return
         self.wrappers.setdefault("fence", start)
-        # Marks that are shorter, or of the other kind, open a fence inside the open one.
-        if outer is not None and (marks.startswith(outer.marks) or self._is_miscounted(written)):
-            outer.close, outer.end = start, self.offset
-            self.fence = outer = outer.outer
+        if self.fence is not None and self._closes(self.fence, marks, written):
+            self.fence.close, self.fence.end = start, self.offset
+            self.fence = self.fence.outer
             if not language:
-                return
-        self.fence = Fence(marks, language, start, self.offset, outer)
+                return  # With a language, the same marks open the next fence too.
+        self.fence = Fence(marks, language, start, self.offset, self.fence)
         self.just_opened = True
 
-    def _is_miscounted(self, written: str) -> bool:
-        """Three marks close a fence of four, if they are the last of the reply."""
-        return (
-            self.fence is not None
-            and self.fence.marks.startswith(written)
-            and self.text.find(written, self.offset) < 0
-        )
+    def _closes(self, fence: Fence, marks: str, written: str) -> bool:
+        """Marks that are shorter, or of the other kind, open a fence inside the open one."""
+        if marks.startswith(fence.marks):
+            return True
+        # But three marks close a fence of four if they are the last ones: the model miscounted.
+        return fence.marks.startswith(written) and self.text.find(written, self.offset) < 0
 
-    def _enter_marker(self, mark: re.Match[str], marker: Marker) -> bool:
-        start = mark.start()
+    # Markers
+
+    def _enter_marker(self, mark: re.Match[str]) -> bool:
+        start, marker = mark.start(), marker_of(mark[0])
         if marker.closes and markers.ends_reasoning_from_prompt(mark):
             return False
         if marker.role is Role.REASONING:
@@ -211,73 +266,61 @@ class Layout:
             return True
         self.wrappers.setdefault("special_token", start)
         if marker.element is not None:
-            self._enter_tag(mark, marker, marker.element)
-        elif marker.role is not Role.CALLS:
-            self._enter_token(mark, marker)
+            self.element = None if marker.closes else marker.element
+            self.just_opened = not marker.closes
+        self._unknown_markup().note(mark, self.last_words)
         return True
 
-    def _enter_tag(self, mark: re.Match[str], marker: Marker, name: str) -> None:
-        start, end = mark.span()
-        self.element = None if marker.closes else name
-        self.just_opened = not marker.closes
-        if marker.role is not Role.UNKNOWN:
-            return
-        if not marker.closes:
-            self._elements.setdefault(name.lower(), start)
-        elif (opened := self._elements.pop(name.lower(), None)) is not None:
-            self._note_aside(opened, start)
-        elif not (self.text.endswith(" ", 0, start) and self.text.startswith(" ", end)):
-            self._note_aside(self._start - 1, start)  # Its opener may be in the prompt.
-
-    def _enter_token(self, mark: re.Match[str], marker: Marker) -> None:
-        last = self._last_token
-        if last is None:  # An opener may be in the prompt. `[NOTE]` alone shows none.
-            is_unknown = marker.role is Role.UNKNOWN and (marker.closes or mark[0][0] == "<")
-        else:
-            is_unknown = last.role is Role.UNKNOWN
-        if is_unknown:
-            self._note_aside(self._last_token_at, mark.start())
-        self._last_token, self._last_token_at = marker, mark.start()
-
     def _pass_reasoning(self, start: int, end: int | None) -> None:
+        """Go on after reasoning. Without an `end`, it is never closed."""
         self.wrappers.setdefault("reasoning", start)
         if end is None:
             self.unclosed_reasoning, end = start, len(self.text)
         self.offset = end
 
-    def _note_aside(self, start: int, end: int) -> None:
-        """Unknown markup encloses this stretch. Without words, it is a mere frame."""
-        if self.last_words > start:
-            while self._asides and self._asides[-1] >= start:
-                self._asides.pop()
-                start = min(start, self._asides.pop())
-            self._asides += (start, end)
+    def _unknown_markup(self) -> UnknownMarkup:
+        if self._unknown is None:
+            self._unknown = UnknownMarkup(self._start)
+        return self._unknown
+
+    # Questions
 
     def may_be_draft(self, offset: int) -> bool:
         """Whether this shares unknown markup with prose, and the reply goes on after that.
 
         It can be told only once the cursor has reached the end.
         """
-        index = bisect_right(self._asides, offset)
-        return bool(index % 2) and self._last_content > self._asides[index]
+        if self._unknown is None:
+            return False
+        end = self._unknown.end_of_stretch_at(offset)
+        return end is not None and self._last_content > end
 
     def ending(self) -> re.Pattern[str] | None:
         """The closing fence or tag that would show that a value here was finished."""
-        if self.fence is None and self.element is None:
-            return None
-        return _ending(self.fence.marks[0] if self.fence else None, self.element)
+        if self.fence is not None:
+            return _ending(self.fence.marks[0], self.element)
+        if self.element is not None:
+            return _ending(None, self.element)
+        return None
+
+    def is_filled_up_to(self, end: int) -> bool:
+        """Whether a value that ends at `end` is all that its fence or its element holds."""
+        ending = self.ending() if self.just_opened else None
+        return ending is not None and ending.match(self.text, end) is not None
 
 
 @lru_cache(maxsize=64)
-def _fence_marks(written: str) -> tuple[str, str, bool]:
-    """The marks, the language, and whether that says that the fence holds reasoning."""
+def _fence_marks(written: str) -> _FenceMarks:
     language = written.lstrip("`~")
-    marks = written.removesuffix(language)
-    return marks, language.strip().lower(), markers.FAMILY_OF_REASONING.search(language) is not None
+    holds_reasoning = markers.FAMILY_OF_REASONING.search(language) is not None
+    return _FenceMarks(written.removesuffix(language), language.strip().lower(), holds_reasoning)
 
 
 @lru_cache(maxsize=64)
-def _ending(mark: str | None, element: str | None) -> re.Pattern[str]:
-    endings = [rf"{mark}{{3,}}+(?!\w)"] if mark else []
-    endings += [f"</{re.escape(element)}>"] if element else []
+def _ending(fence_mark: str | None, element: str | None) -> re.Pattern[str]:
+    endings = []
+    if fence_mark:
+        endings.append(rf"{fence_mark}{{3,}}+(?!\w)")
+    if element:
+        endings.append(f"</{re.escape(element)}>")
     return re.compile(f"{BLANK}(?:{'|'.join(endings)})")

@@ -32,13 +32,14 @@ MARKER = (
 )
 _ANY_MARKER = re.compile("|".join(MARKER))
 
-# Reasoning is known by its family. Those after the first line are the ones that show none.
+# Reasoning is known by the family of its name, as in `<seed:think>`. The few markers whose names
+# show no family are listed: gpt-oss's `analysis` channel, Muse's, Apertus's, Gemma's and Apriel's.
 _REASONING = re.compile(
     rf"{_FAMILY}|reflection"
     r"|analysis\s*+<\|message|to=self|inner_(?:prefix|suffix)"
     r"|\A(?:ctrl[12]|channel\||begin final response)\Z"
 )
-# `/think`, `end_think`, `inner_suffix`, `channel|`
+# The name of a token that closes something: `/think`, `end_think`, `inner_suffix`, `channel|`
 _CLOSING = re.compile(
     r"\A[|｜‖]*+/|\A[^|]++\|\Z|(?<![a-z])(?:end|close|stop|suffix|eo[mst]\b)"
     r"|\A(?:ctrl2|begin final response)\Z"
@@ -55,11 +56,13 @@ _AROUND_ANSWER = re.compile(
     r"(?:answer|response|output|solution|json|code|pre|text|content|turn|box|inst|s"
     r"|im_end|eot(?:_id)?|endoftext|return)\|?"
 )
+# The `a` of `/a` or of `a b="c"`.
 _TAG_NAME = re.compile(r"/?([^ =/>]++)")
 
-# What ends a message, and with it reasoning that a control token opened.
+# What ends a message, and with it reasoning that a control token opened: `<|end|>`.
 _END_OF_MESSAGE = re.compile(r"<\|(?:end|eom|end_message|im_end)\|>")
-# The change to the user's channel, which ends reasoning whose opener was in the prompt.
+# The change to the user's channel, which ends reasoning whose opener was in the prompt:
+# `<|end|><|start|>assistant<|channel|>final`.
 _TO_THE_USER = re.compile(
     r"<\|end\|><\|start\|> ?assistant<\|channel\|> ?final"
     r"|<\|end\|><\|begin\|>assistant<\|content\|>"
@@ -95,21 +98,24 @@ class Marker(NamedTuple):
 def marker_of(written: str) -> Marker:
     """What a text that matches `MARKER` is."""
     inside = written.lstrip("<[({◁⟦⟨〈【«‹").rstrip(">])}▷⟧⟩〉】»›")
-    element = None
-    if written[0] == "<" and inside[0] not in _BAR and (tag := _TAG_NAME.match(inside)):
-        inside = tag[0]
-        element = None if _UNPAIRED.search(tag[1].lower()) else tag[1]
-    name = inside.lower()
-    if written.endswith("/>"):
-        role = Role.ANSWER  # An empty element holds no draft.
-    elif _REASONING.search(name):
-        role = Role.REASONING
-    elif _AROUND_CALLS.match(name):
-        role = Role.CALLS
-    else:
-        role = Role.ANSWER if _AROUND_ANSWER.fullmatch(name) else Role.UNKNOWN
-    closes = name[0] == "/" if element else _CLOSING.search(name) is not None
-    return Marker(role, closes, element)
+    is_tag = written[0] == "<" and inside[0] not in _BAR
+    tag = _TAG_NAME.match(inside) if is_tag else None
+    name = (tag[0] if tag else inside).lower()  # A tag's attributes are no part of its name.
+    # An empty element such as `<think/>` holds no draft.
+    role = Role.ANSWER if written.endswith("/>") else _role_of(name)
+    if tag and not _UNPAIRED.search(tag[1].lower()):
+        return Marker(role, closes=name.startswith("/"), element=tag[1])
+    return Marker(role, closes=_CLOSING.search(name) is not None, element=None)
+
+
+def _role_of(name: str) -> Role:
+    if _REASONING.search(name):
+        return Role.REASONING
+    if _AROUND_CALLS.match(name):
+        return Role.CALLS
+    if _AROUND_ANSWER.fullmatch(name):
+        return Role.ANSWER
+    return Role.UNKNOWN
 
 
 def marker_at(text: str, offset: int) -> re.Match[str] | None:
@@ -137,9 +143,10 @@ def end_of_reasoning(text: str, opener: Marker, start: int) -> int | None:
         return closer.end() if closer else None
     for found in _ANY_MARKER.finditer(text, start):
         role, closes, _ = marker_of(found[0])
-        if (role is Role.REASONING and closes) or _END_OF_MESSAGE.match(found[0]):
+        closes_reasoning = role is Role.REASONING and closes
+        if closes_reasoning or _END_OF_MESSAGE.match(found[0]):
             return found.end()
-        if found[0].startswith("<|start|>"):  # The next message.
+        if found[0].startswith("<|start|>"):  # The next message starts here.
             return found.start()
     return None
 
@@ -162,7 +169,10 @@ def ends_reasoning_from_prompt(marker: re.Match[str]) -> bool:
     if role is Role.REASONING:
         return closes
     text, start = marker.string, marker.start()
-    return bool(closes and _TO_THE_USER.match(text, start) and text.find("<|") == start)
+    if not closes or not _TO_THE_USER.match(text, start):
+        return False
+    # If a token came earlier, then that one opened the message, and not the prompt.
+    return text.find("<|") == start
 
 
 def closer_after_fault(text: str, fault: int, inside_string: bool) -> int | None:
@@ -171,18 +181,26 @@ def closer_after_fault(text: str, fault: int, inside_string: bool) -> int | None
     After a string that went wrong the marker may be part of that string, so there it counts
     only at the edge of a line. Nor does it count inside a later string of the broken value.
     """
-    for marker in _ANY_MARKER.finditer(text, fault):
+    closer = _next_lone_closer(text, fault)
+    if closer is None:
+        return None
+    start, end = closer.span()
+    if inside_string:
+        at_line_edge = text.endswith("\n", 0, start) or text.startswith(("\n", "\r"), end)
+        return end if at_line_edge else None
+    has_open_quote = text.count('"', fault, start) % 2 == 1
+    if has_open_quote or _OPEN_STRING.search(text, max(fault, start - 200), start):
+        return None
+    return end
+
+
+def _next_lone_closer(text: str, start: int) -> re.Match[str] | None:
+    """The next closer of reasoning, unless an opener comes before it."""
+    for marker in _ANY_MARKER.finditer(text, start):
         if is_spoken_of(marker):
             continue
         if ends_reasoning_from_prompt(marker):
-            start, end = marker.span()
-            if inside_string:
-                at_line_edge = text[start - 1 : start] == "\n" or text.startswith(("\n", "\r"), end)
-                return end if at_line_edge else None
-            in_later_string = text.count('"', fault, start) % 2 or _OPEN_STRING.search(
-                text, max(fault, start - 200), start
-            )
-            return None if in_later_string else end
+            return marker
         if marker_of(marker[0]).role is Role.REASONING:
             return None
     return None
