@@ -124,7 +124,7 @@ def test_a_validators_message_follows_a_colon():
 
     lines = argguard.check({"text": "x"}, Quote).error.to_text().splitlines()
 
-    assert lines[1].startswith('The argument "text": invalid literal')
+    assert lines[1].startswith('The key "text": invalid literal')
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ class Person(BaseModel):
         return name
 
 
-REPLY = 'Here you are:\n```json\n{"name": "Ada",\n  "age": "old", "hat": 1}\n```'
+REPLY = 'Here you are:\n```json\n{"name": 5,\n  "age": "old"}\n```'
 
 
 def error_of(raw, target=Person, **options):
@@ -30,8 +30,8 @@ def error_of(raw, target=Person, **options):
 def test_str_names_the_target_and_each_problems_place():
     assert str(error_of(REPLY)).splitlines() == [
         "Cannot read Person: 2 problems.",
+        "  line 3, column 10: /name: must be a string, got 5",
         '  line 4, column 10: /age: must be an integer, got "old"',
-        '  line 4, column 17: /hat: unknown key; the keys are "name", "age", "password"',
     ]
 
 
@@ -58,7 +58,7 @@ def test_each_kind_of_target_has_a_name(target, name):
 
 def test_repr_shows_the_first_problem():
     assert repr(error_of(REPLY)) == (
-        "GuardError('invalid', '/age: must be an integer, got \"old\"', and 1 more)"
+        "GuardError('invalid', '/name: must be a string, got 5', and 1 more)"
     )
 
 
@@ -66,9 +66,9 @@ def test_explain_points_into_the_raw_text():
     error = error_of(REPLY)
 
     assert error.raw == REPLY
-    assert error.explain().splitlines()[:3] == [
+    assert error.explain().splitlines()[3:] == [
         '<reply>:4:10: error: /age: must be an integer, got "old"',
-        '    "age": "old", "hat": 1}',
+        '    "age": "old"}',
         "           ^",
     ]
 

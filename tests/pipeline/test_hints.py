@@ -203,3 +203,15 @@ def test_a_secret_is_known_in_another_case_or_as_json(spell):
             raise ValueError(f"bad login: {spell(data)}")
 
     assert "withheld" in argguard.check({"password": 'hunter"é'}, Login).error.to_text()
+
+
+def test_a_union_reports_only_the_branch_that_a_misspelled_key_names():
+    class Done(BaseModel):
+        done: dict
+
+    class Click(BaseModel):
+        click: dict
+
+    [problem] = argguard.check('{"clik": {}}', Done | Click).error.problems
+
+    assert (problem.path, problem.message) == ("/clik", 'unknown key; did you mean "click"?')

@@ -62,6 +62,17 @@ class ReadingUser(User):
         return {**data, "name": data["name"].upper()} if data.get("is_admin") else data
 
 
+class TrimmedUser(BaseModel):
+    name: str
+    is_admin: bool = False
+
+    @classmethod
+    def model_json_schema(cls, **options):
+        schema = super().model_json_schema(**options)
+        del schema["properties"]["is_admin"]
+        return schema
+
+
 @dataclass
 class UserData:
     name: str
@@ -77,13 +88,26 @@ class UserDict(TypedDict):
     "target",
     [
         *(User, OpenUser, LenientUser, MaybeAdmin, UnshownAdmin, AliasedAdmin, ReadingUser),
-        *(UserData, UserDict),
+        *(TrimmedUser, UserData, UserDict),
     ],
 )
 def test_a_hidden_field_with_a_default_is_an_unknown_key(target):
     assert problems('{"name": "a", "is_admin": true}', target) == [("/is_admin", "unknown_key")]
     assert "admin" not in argguard.check('{"nam": "a"}', target).error.to_json()
     assert argguard.check('{"name": "a"}', target).ok
+
+
+def test_a_models_own_schema_is_the_one_that_is_shown():
+    class Plain(BaseModel):
+        name: str
+
+        @classmethod
+        def model_json_schema(cls):
+            return super().model_json_schema() | {"description": "Mine."}
+
+    assert argguard.Guard(Plain).schema["description"] == "Mine."
+    assert argguard.Guard(TrimmedUser).schema["properties"].keys() == {"name"}
+    assert argguard.Guard(TrimmedUser).schema["additionalProperties"] is False
 
 
 def test_a_hidden_field_is_dropped_like_any_unknown_key():

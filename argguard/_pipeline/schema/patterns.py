@@ -16,7 +16,9 @@ import jsonschema_rs
 from argguard._pipeline.errors import GuardError
 
 _SPACE = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
+# In ECMA-262 these classes are narrower than in Python.
 _CLASSES = {"d": "0-9", "w": "A-Za-z0-9_", "s": _SPACE}
+# These mean something else in Python, unless they stand inside `[...]`.
 _OUTSIDE_CLASS = {
     "$": r"\Z",
     ".": r"[^\n\r\u2028\u2029]",
@@ -25,12 +27,16 @@ _OUTSIDE_CLASS = {
     "[^]": r"[\s\S]",
     "[]": "(?!)",
 }
+# One escape, such as `\d`, `\u{1F600}`, `\p{L}`, `\k<name>` or `\cJ`.
 _ESCAPE = r"\\(?:u\{[0-9a-fA-F]+\}|[pP]\{[^}]*\}|k<[^>]+>|c[A-Za-z]|.)"
+# One escape, one whole class such as `[a-z\]]`, or one character.
 _TOKEN = re.compile(rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*\]|.", re.S)
 _CLASS_TOKEN = re.compile(rf"{_ESCAPE}|.", re.S)
 
 
 class _Allowance(threading.local):
+    """The time that is left for the patterns of the input that this thread is reading."""
+
     seconds = 0.1
 
 
@@ -55,6 +61,7 @@ def timeout_error() -> GuardError | None:
 
 @lru_cache(maxsize=1024)
 def _linear(pattern: str) -> Callable[[str], bool] | None:
+    """A matcher on the linear engine, or None if the pattern needs backtracking."""
     options = jsonschema_rs.RegexOptions()
     try:
         return jsonschema_rs.validator_for({"pattern": pattern}, pattern_options=options).is_valid
@@ -90,7 +97,7 @@ def compile_python_pattern(pattern: re.Pattern[str]) -> Callable[[str], bool]:
 
 
 def with_brackets_escaped(pattern: str) -> str:
-    """`^\\[a]$` as `^\\[a\\]$`: drafts 4 to 7 vet a pattern by stricter rules than it runs by."""
+    """Escape each lone `]`. Under drafts 4 to 7, jsonschema-rs calls such a pattern invalid."""
     return "".join("\\]" if token == "]" else token for token in _TOKEN.findall(pattern))
 
 
@@ -113,6 +120,7 @@ def _timed(compiled: Any) -> Callable[[str], bool]:
 
 
 def _translate(token: str) -> str:
+    """One token of an ECMA-262 pattern, as `regex` spells it."""
     if token in _OUTSIDE_CLASS:
         return _OUTSIDE_CLASS[token]
     if len(token) > 1 and token[0] == "[":
@@ -125,7 +133,8 @@ def _translate(token: str) -> str:
 def _escape(token: str) -> str:
     letter = token[1:2]
     if letter.lower() in _CLASSES:
-        return f"[{'^' * letter.isupper()}{_CLASSES[letter.lower()]}]"
+        negation = "^" if letter.isupper() else ""
+        return f"[{negation}{_CLASSES[letter.lower()]}]"
     if token.startswith(r"\u{"):
         return rf"\U{int(token[3:-1], 16):08x}"
     if token.startswith(r"\k<"):

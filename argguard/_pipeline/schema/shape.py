@@ -5,7 +5,7 @@ Repair, coercion and the search for unknown keys ask a Shape. Only the validator
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from argguard._pipeline.errors.wording import folded
 from argguard._pipeline.schema.nodes import (
@@ -13,6 +13,7 @@ from argguard._pipeline.schema.nodes import (
     FALLBACK_KEYWORD,
     Node,
     References,
+    types_of,
 )
 from argguard._pipeline.schema.patterns import compile_pattern
 from argguard._pipeline.values import TYPE_NAMES, same
@@ -22,7 +23,18 @@ CONTAINERS = frozenset({"object", "array"})
 _NEEDS_KEYS = frozenset({"dependentRequired", "dependencies", "dependentSchemas", "minProperties"})
 _MAX_BRANCHES = 512  # Nested unions multiply; past this they give no guidance.
 
-Conjunction = tuple[Node, ...]
+Conjunction = tuple[Node, ...]  # Nodes that all apply to one value.
+
+
+class Distance(NamedTuple):
+    """How far a value is from a branch. An earlier field outweighs the later ones."""
+
+    wrong_type: int = 0
+    wrong_tags: int = 0
+    wrong_keys: int = 0  # Those that are unknown, and those that are missing.
+
+
+_NO_BRANCH_AT_ALL = Distance(wrong_type=2)
 
 
 class Branch:
@@ -34,8 +46,10 @@ class Branch:
         self.choices: list[Any] | None = None
         for node in nodes:
             if "type" in node:
-                named = {node["type"]} if isinstance(node["type"], str) else set(node["type"])
-                self.types &= named | {"integer"} if "number" in named else named
+                named = set(types_of(node))
+                if "number" in named:
+                    named.add("integer")
+                self.types &= named
             if "const" in node or "enum" in node:
                 self.choices = [node["const"]] if "const" in node else node["enum"]
                 self.types &= {_type_of_choice(choice) for choice in self.choices}
@@ -58,15 +72,14 @@ class Branch:
             if keyword in node
         ]
         self.forbids_extra = any(extra is False for extra in extras)
-        # Asked for in so many words, or implied by naming no property at all.
-        self.allows_extra = not self.forbids_extra and (bool(extras) or not self.properties)
+        # A schema asks for other keys in so many words, or by naming no property at all.
+        asks_for_extra = bool(extras) or not self.properties
+        self.allows_extra = asks_for_extra and not self.forbids_extra
 
     def declares(self, key: str) -> bool:
-        return (
-            key in self.properties
-            or key in self.required
-            or any(compile_pattern(pattern)(key) for pattern in self.patterns)
-        )
+        if key in self.properties or key in self.required:
+            return True
+        return any(compile_pattern(pattern)(key) for pattern in self.patterns)
 
     def may_require(self, key: str | int) -> bool:
         """Whether `key` is required, or may be because of the other keys."""
@@ -79,6 +92,8 @@ class Branch:
 
 
 class Shape:
+    """The branches that a value may satisfy. `child` gives the shape one step further in."""
+
     def __init__(self, branches: Sequence[Branch], shapes: "_Shapes") -> None:
         self.branches = branches
         self.types = frozenset(name for branch in branches for name in branch.types)
@@ -102,24 +117,24 @@ class Shape:
 
     @cached_property
     def is_secret(self) -> bool:
-        return any(node.get("writeOnly") for branch in self.branches for node in branch.nodes)
+        return any(self.values_of("writeOnly"))
 
     @cached_property
     def has_integer_branch(self) -> bool:
+        """Whether some branch takes integers, and no other numbers."""
         return any(b.types & {"integer", "number"} == {"integer"} for b in self.branches)
 
     @cached_property
     def keys_toward_integers(self) -> list[str]:
+        """The keys whose value may be an integer, or may hold one."""
         shapes = {key: self.child(key) for key in self.keys}
         return [k for k, s in shapes.items() if s.has_integer_branch or s.types & CONTAINERS]
 
     @cached_property
     def describes_other_keys(self) -> bool:
         """Whether keys that `properties` does not name have a schema, as those of a map do."""
-        nodes = (node for branch in self.branches for node in branch.nodes)
-        return self._has_patterns or any(
-            isinstance(node.get("additionalProperties"), dict) for node in nodes
-        )
+        extras = self.values_of("additionalProperties")
+        return self._has_patterns or any(isinstance(extra, dict) for extra in extras)
 
     def values_of(self, keyword: str) -> list[Any]:
         """What each node that has `keyword` says under it."""
@@ -135,9 +150,9 @@ class Shape:
 
     def takes_text(self, text: str) -> bool:
         """Whether `text` may be meant as a string here."""
-        return text in self.words or any(
-            "string" in branch.types and branch.choices is None for branch in self.branches
-        )
+        if text in self.words:
+            return True
+        return any("string" in b.types and b.choices is None for b in self.branches)
 
     def child(self, step: str | int) -> "Shape":
         """The shape of the member or item at `step`."""
@@ -160,9 +175,11 @@ class Shape:
     def _find_child(self, step: str | int) -> "Shape":
         holder = "array" if isinstance(step, int) else "object"
         branches = [branch for branch in self.branches if holder in branch.types]
-        if isinstance(step, str):
-            branches = [branch for branch in branches if branch.declares(step)] or branches
-        return self._shapes.of_any([branch.schemas_at(step) for branch in branches] or [[]])
+        if not branches:  # No such container belongs here, so nothing is known of its inside.
+            return self._shapes.of_any([[True]])
+        if isinstance(step, str) and any(branch.declares(step) for branch in branches):
+            branches = [branch for branch in branches if branch.declares(step)]
+        return self._shapes.of_any([branch.schemas_at(step) for branch in branches])
 
     def meant_by(self, value: Any) -> "Shape":
         """Only the branches that `value` comes closest to."""
@@ -173,26 +190,31 @@ class Shape:
         closest = [b for b, d in zip(self.branches, distances, strict=True) if d == least]
         return self._shapes.of_branches(closest)
 
-    def distance(self, value: Any) -> tuple[int, int, int]:
-        """How far the closest branch is from `value`: by type, then by tag, then by keys."""
-        return min((self._distance(branch, value) for branch in self.branches), default=(2, 0, 0))
+    def distance(self, value: Any) -> Distance:
+        """How far the closest branch is from `value`."""
+        distances = (self._distance(branch, value) for branch in self.branches)
+        return min(distances, default=_NO_BRANCH_AT_ALL)
 
-    def _distance(self, branch: Branch, value: Any) -> tuple[int, int, int]:
+    def _distance(self, branch: Branch, value: Any) -> Distance:
         if TYPE_NAMES[type(value)] not in branch.types:
-            return (1, 0, 0)
+            return Distance(wrong_type=1)
         if not isinstance(value, dict):
-            return (0, 0, 0)
+            return Distance()
         own = self._shapes.of_branches([branch])
         wrong_tags = sum(
             own.child(key).is_other_tag(value[key]) for key in own.keys if key in value
         )
-        unknown = 0 if branch.allows_extra else sum(not branch.declares(key) for key in value)
-        return (0, wrong_tags, unknown + len(branch.required - value.keys()))
+        wrong_keys = len(branch.required - value.keys())
+        if not branch.allows_extra:
+            wrong_keys += sum(not branch.declares(key) for key in value)
+        return Distance(0, wrong_tags, wrong_keys)
 
     def is_other_tag(self, value: Any) -> bool:
         """Whether this place takes one fixed value, like a union's tag, and `value` is another."""
-        choices = self.branches[0].choices if len(self.branches) == 1 else None
-        return choices is not None and len(choices) == 1 and not same(choices[0], value)
+        if len(self.branches) != 1:
+            return False
+        choices = self.branches[0].choices or []
+        return len(choices) == 1 and not same(choices[0], value)
 
     def of(self, subschema: Any) -> "Shape":
         """The shape of another part of the same document."""
@@ -208,6 +230,7 @@ class _Shapes:
         self._shapes: dict[tuple[int, ...], Shape] = {}
 
     def of_any(self, alternatives: Iterable[Sequence[Any]]) -> Shape:
+        """The shape of a value that satisfies all the schemas of any one alternative."""
         branches = [
             self._branch(nodes) for schemas in alternatives for nodes in self._all_of(schemas, ())
         ]
@@ -227,24 +250,30 @@ class _Shapes:
         return _product(self._expand(schema, entered) for schema in schemas)
 
     def _expand(self, node: Any, entered: tuple[int, ...]) -> list[Conjunction]:
+        """The ways to satisfy `node`. `entered` has the nodes on the way here, to stop a cycle."""
+        if node is False:
+            return []
         if not isinstance(node, dict) or id(node) in entered:
-            return [] if node is False else [()]
+            return [()]
         entered = (*entered, id(node))
-        references = [node[k] for k in ("$ref", "$dynamicRef", "$recursiveRef") if k in node]
-        targets = [self._references.target(reference) for reference in references]
-        if targets and self._references.hide_siblings:
-            return self._all_of(targets, entered)
-        unions = [node[keyword] for keyword in ("anyOf", "oneOf") if keyword in node]
-        if FALLBACK_KEYWORD in node:
-            unions = [node["anyOf"][:1]]
-        if "if" in node and not _only_adds_a_check(node):
-            unions.append([node.get("then", True), node.get("else", True)])
-        factors: list[list[Conjunction]] = [
-            [(node,)],
-            self._all_of([*targets, *node.get("allOf", ())], entered),
-        ]
-        factors += [[c for one in union for c in self._expand(one, entered)] for union in unions]
+        parts = self._all_of(self._references.parts(node), entered)
+        if self._references.is_only_a_reference(node):
+            return parts
+        factors: list[list[Conjunction]] = [[(node,)], parts]
+        for union in _unions_in(node):
+            factors.append([way for choice in union for way in self._expand(choice, entered)])
         return _product(factors)
+
+
+def _unions_in(node: Node) -> list[list[Any]]:
+    """Each list of schemas of which one must hold. `then` and `else` are such a pair."""
+    if FALLBACK_KEYWORD in node:
+        unions = [node["anyOf"][:1]]
+    else:
+        unions = [node[keyword] for keyword in ("anyOf", "oneOf") if keyword in node]
+    if "if" in node and not _only_adds_a_check(node):
+        unions.append([node.get("then", True), node.get("else", True)])
+    return unions
 
 
 def shape_of(schema: Node | bool) -> Shape:
@@ -260,6 +289,7 @@ def envelope_around(inner: Shape, keys: Sequence[str], holders: Iterable[str]) -
 
 
 def _product(factors: Iterable[list[Conjunction]]) -> list[Conjunction]:
+    """Every way to take one conjunction of each factor."""
     product: list[Conjunction] = [()]
     for factor in factors:
         if len(product) * len(factor) > _MAX_BRANCHES:
@@ -277,7 +307,9 @@ def _only_adds_a_check(node: Node) -> bool:
 
 
 def _type_of_choice(choice: Any) -> str:
-    return "integer" if type(choice) is float and choice.is_integer() else TYPE_NAMES[type(choice)]
+    if type(choice) is float and choice.is_integer():
+        return "integer"
+    return TYPE_NAMES[type(choice)]
 
 
 def _prefix_items(node: Node) -> list[Any]:
@@ -288,7 +320,9 @@ def _prefix_items(node: Node) -> list[Any]:
 def _item_schema(node: Node, index: int) -> Any:
     if index < len(prefix := _prefix_items(node)):
         return prefix[index]
-    return node.get("additionalItems" if isinstance(node.get("items"), list) else "items", True)
+    if isinstance(node.get("items"), list):  # Older drafts spell a tuple so.
+        return node.get("additionalItems", True)
+    return node.get("items", True)
 
 
 def _member_schemas(node: Node, key: str) -> list[Any]:
@@ -296,7 +330,9 @@ def _member_schemas(node: Node, key: str) -> list[Any]:
     schemas = [schema for pattern, schema in patterns.items() if compile_pattern(pattern)(key)]
     if key in node.get("properties", ()):
         schemas.append(node["properties"][key])
-    return schemas or [node.get("additionalProperties") or True]
+    if schemas:
+        return schemas
+    return [node.get("additionalProperties") or True]  # A forbidden key may still hold anything.
 
 
 ANY = shape_of(True)

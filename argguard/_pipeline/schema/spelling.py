@@ -15,7 +15,7 @@ _FROM_SNAKE_CASE = {
     "additional_properties": "additionalProperties",
     **{f"{keyword[:3]}_{keyword[3:].lower()}": keyword for keyword in _COUNTS},
 }
-_ANY_TYPE = ("any", "type_unspecified")  # smolagents and Gemini.
+_ANY_TYPE = ("any", "type_unspecified")  # smolagents writes the first, and Gemini the second.
 # With one of these, adding "null" to `type` would not be enough to let null in.
 _ALSO_REFUSE_NULL = ("$ref", "allOf", "anyOf", "oneOf", "const", "not", "if")
 _OF_THE_WHOLE = ("$schema", "$id", "$defs", "definitions", "defs", "components")
@@ -30,15 +30,17 @@ def standard_copy(schema: Any) -> Node | bool:
     if "spec.openapis.org" in str(copy.get("$schema")):  # OpenAPI 3.1 builds on draft 2020-12.
         del copy["$schema"]
     draft = str(copy.get("$schema"))
+    has_exclusive_flags = "draft-04" in draft
+    has_tuples_under_items = "draft-0" in draft or "2019-09" in draft
     # The walk reads a node's keywords after this loop has rewritten them.
     for _, node in subschemas(copy):
         _rename_keywords(node)
         _lower_types(node)
         _read_numbers(node)
         _lift_required(node)
-        if "draft-04" not in draft:
+        if not has_exclusive_flags:
             _exclusive_bounds(node)
-        if "draft-0" not in draft and "2019-09" not in draft:
+        if not has_tuples_under_items:
             _tuple_items(node)
         _admit_null(node)
     return copy
@@ -80,7 +82,9 @@ def _lift_required(node: Node) -> None:
     properties = node.get("properties")
     if isinstance(node.get("required"), bool):
         del node["required"]
-    for key, member in properties.items() if isinstance(properties, dict) else ():
+    if not isinstance(properties, dict):
+        return
+    for key, member in properties.items():
         if isinstance(member, dict) and member.get("required") is True:
             listed = node.setdefault("required", [])
             if isinstance(listed, list) and key not in listed:
@@ -90,7 +94,10 @@ def _lift_required(node: Node) -> None:
 def _exclusive_bounds(node: Node) -> None:
     """Make a number of OpenAPI 3.0's flag, as in `"minimum": 0, "exclusiveMinimum": true`."""
     for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
-        if isinstance(node.get(flag), bool) and node.pop(flag) and bound in node:
+        if not isinstance(node.get(flag), bool):
+            continue
+        is_exclusive = node.pop(flag)
+        if is_exclusive and bound in node:
             node[flag] = node.pop(bound)
 
 
@@ -104,14 +111,18 @@ def _tuple_items(node: Node) -> None:
 
 
 def _admit_null(node: Node) -> None:
-    if not isinstance(node.get("nullable"), bool) or not node.pop("nullable"):
+    """Rewrite OpenAPI 3.0's `"nullable": true`."""
+    if not isinstance(node.get("nullable"), bool):
+        return
+    if not node.pop("nullable"):
         return
     if any(keyword in node for keyword in _ALSO_REFUSE_NULL):
         moved = [keyword for keyword in node if keyword not in (*_OF_THE_WHOLE, *_ANNOTATIONS)]
         node["anyOf"] = [{keyword: node.pop(keyword) for keyword in moved}, {"type": "null"}]
         return
     named = node.get("type", "null")
-    if "null" not in (names := named if isinstance(named, list) else [named]):
+    names = named if isinstance(named, list) else [named]
+    if "null" not in names:
         node["type"] = [*names, "null"]
     if isinstance(node.get("enum"), list) and None not in node["enum"]:
         node["enum"].append(None)

@@ -39,11 +39,11 @@ def _drop_unknown_keys(data: Any, target: Target) -> list[Path]:
     """Delete them from `data`, and say where they were. What may be a mistake is kept."""
     if unknown_keys.wrapper_key(data, target.shape) is not None:
         return []
-    second_keys = () if target.second_shape is None else target.second_shape.keys
     dropped = []
     for found in list(unknown_keys.undeclared_keys(data, target.shape)):
-        is_in_second_schema = not found.path and found.key in second_keys
-        if found.is_unknown and not is_in_second_schema and not found.looks_like_a_mistake():
+        # Another branch of a union, or the second schema, may have something to say about it.
+        is_declared_elsewhere = not found.path and found.key in target.root_keys
+        if found.is_unknown and not is_declared_elsewhere and not found.looks_like_a_mistake():
             del found.holder[found.key]
             dropped.append((*found.path, found.key))
     return dropped

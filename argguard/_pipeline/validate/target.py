@@ -12,7 +12,7 @@ from argguard._pipeline.options import Options
 from argguard._pipeline.schema import patterns
 from argguard._pipeline.schema.nodes import Node
 from argguard._pipeline.schema.spelling import standard_copy
-from argguard._pipeline.validate.json_schema.closed_objects import close_objects, has_open_objects
+from argguard._pipeline.validate.json_schema.closed_objects import close_objects
 from argguard._pipeline.validate.json_schema.secrets import at_public_place
 from argguard._pipeline.validate.json_schema.validator import Validator
 from argguard._pipeline.values import TYPE_NAMES
@@ -46,7 +46,7 @@ class Target:
             self._validators.append(Validator(standard_copy(second_schema), options.formats))
 
         self.shape = self._main.shape
-        self.second_shape = None if second_schema is None else self._validators[1].shape
+        self.root_keys = {key for each in self._validators for key in each.shape.keys}
         self.has_secrets = any(validator.has_secrets for validator in self._validators)
         self.is_timed = any(validator.backtracks for validator in self._validators)
         self.has_decimals = self._python is not None and self._python.has_decimals
@@ -62,7 +62,7 @@ class Target:
         self._refuses_unknown_keys = options.extra is not None and self._python is None
         self._refuses_near_misses = options.checks_suspects
         judges_keys = self._refuses_unknown_keys or self._refuses_near_misses
-        self._walks_keys = judges_keys and has_open_objects(self._main.schema)
+        self._walks_keys = judges_keys and self._main.has_open_objects
 
     @property
     def shown_schema(self) -> Node | bool:

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from argguard._pipeline.pipeline import Pipeline
-from argguard._pipeline.schema.nodes import Node
+from argguard._pipeline.schema.nodes import Node, types_of
 from argguard._pipeline.schema.patterns import compile_pattern
 from argguard._pipeline.values import Path, same
 from argguard.testing._values import scalars
 from argguard.testing._values.choices import Choose, DeadEnd, pick, retrying
-from argguard.testing._values.merging import Document, types_of
+from argguard.testing._values.merging import Document
 
 _ANY_TYPE = ("integer", "string", "object", "array", "boolean", "null", "number")
 _TELLING = {

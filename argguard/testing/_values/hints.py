@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from argguard._pipeline.schema.nodes import Node
-from argguard._pipeline.validate.python_types.derive import ShownSchema
+from argguard._pipeline.validate.python_types.shown_schema import ShownSchema
 from argguard.testing._values.scalars import FORMATS, URL_TAIL
 
 _KEY_PATTERNS = {

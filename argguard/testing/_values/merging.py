@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from argguard._pipeline.schema.nodes import Node, References
+from argguard._pipeline.schema.nodes import REFERENCE_KEYWORDS, Node, References, types_of
 from argguard._pipeline.values import same
 from argguard.testing._values.choices import Choose, DeadEnd, pick
 
-_COMBINERS = frozenset({"$ref", "$dynamicRef", "$recursiveRef", "allOf", "anyOf", "oneOf", "if"})
+_COMBINERS = frozenset({*REFERENCE_KEYWORDS, "allOf", "anyOf", "oneOf", "if"})
 _LARGEST = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 _SMALLEST = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
 _BOTH = ("items", "additionalProperties", "propertyNames")
@@ -29,27 +29,22 @@ class Document:
             if part is False or count > _MOST_PARTS:
                 raise DeadEnd
             if part is not True:
-                if not ("$ref" in part and self._references.hide_siblings):
+                if not self._references.is_only_a_reference(part):
                     _merge(merged, part)
                 parts += self._implied(choose, part, shallow)
         return merged
 
     def _implied(self, choose: Choose, node: Node, shallow: bool) -> list[Any]:
-        parts = self._certain(node)
+        parts = self._references.parts(node)
         for keyword in ("anyOf", "oneOf"):
             if keyword in node:
-                parts.append(
-                    pick(choose, self._soonest(node[keyword]) if shallow else node[keyword])
-                )
+                branches = self._soonest(node[keyword]) if shallow else node[keyword]
+                parts.append(pick(choose, branches))
         if "if" in node:
             parts += [node["if"], node.get("then", True)] if choose(2) else [node.get("else", True)]
         if isinstance(tag := node.get("discriminator"), dict) and "propertyName" in tag:
             parts.append({"required": [tag["propertyName"]]})  # Even where it has a default.
         return parts
-
-    def _certain(self, node: Node) -> list[Any]:
-        references = (node[k] for k in ("$ref", "$dynamicRef", "$recursiveRef") if k in node)
-        return [*map(self._references.target, references), *node.get("allOf", ())]
 
     def _soonest(self, branches: list[Any]) -> list[Any]:
         for steps in range(12):
@@ -58,22 +53,24 @@ class Document:
         return branches
 
     def _ends_within(self, node: Any, steps: int) -> bool:
-        if not isinstance(node, dict) or steps < 0:
-            return steps >= 0
+        """Whether some value fits `node` that takes no more than `steps` nested schemas."""
+        if steps < 0:
+            return False
+        if not isinstance(node, dict):
+            return True
         if (id(node), steps) not in self._ends:
-            needed = [node.get("properties", {}).get(key) for key in node.get("required", ())]
-            needed += [*self._certain(node), *node.get("prefixItems", ())]
-            needed += [node.get("items")] if node.get("minItems") else []
-            branches = node.get("anyOf") or node.get("oneOf")
-            self._ends[id(node), steps] = all(self._ends_within(n, steps - 1) for n in needed) and (
-                not branches or any(self._ends_within(b, steps - 1) for b in branches)
-            )
+            self._ends[id(node), steps] = self._parts_end_within(node, steps - 1)
         return self._ends[id(node), steps]
 
-
-def types_of(node: Node) -> list[str]:
-    named = node.get("type", [])
-    return [named] if isinstance(named, str) else list(named)
+    def _parts_end_within(self, node: Node, steps: int) -> bool:
+        needed = [node.get("properties", {}).get(key) for key in node.get("required", ())]
+        needed += [*self._references.parts(node), *node.get("prefixItems", ())]
+        if node.get("minItems"):
+            needed.append(node.get("items"))
+        if not all(self._ends_within(part, steps) for part in needed):
+            return False
+        branches = node.get("anyOf") or node.get("oneOf")
+        return not branches or any(self._ends_within(branch, steps) for branch in branches)
 
 
 def _merge(merged: Node, node: Node) -> None:
@@ -84,10 +81,14 @@ def _merge(merged: Node, node: Node) -> None:
 
 def _both(keyword: str, first: Any, second: Any) -> Any:
     """What is left of a keyword that two schemas have. The final check catches any slack."""
-    if keyword in _LARGEST + _SMALLEST:
-        return (max if keyword in _LARGEST else min)(first, second)
-    if keyword in _BOTH and not isinstance(first, list) and not isinstance(second, list):
-        return first is not False and second is not False and {"allOf": [first, second]}
+    if keyword in _LARGEST:
+        return max(first, second)
+    if keyword in _SMALLEST:
+        return min(first, second)
+    is_old_tuple = isinstance(first, list) or isinstance(second, list)
+    if keyword in _BOTH and not is_old_tuple:
+        allows_nothing = first is False or second is False
+        return False if allows_nothing else {"allOf": [first, second]}
     match keyword:
         case "type":
             return _common_types(types_of({"type": first}), types_of({"type": second}))

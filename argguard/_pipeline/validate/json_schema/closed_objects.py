@@ -18,21 +18,19 @@ def close_objects(schema: Node | bool) -> None:
         return
     for node in nodes:
         # An empty `properties` at the root is a tool without parameters; below it, a free map.
-        declares = "properties" in node if node is schema else node.get("properties")
-        if declares and not any(keyword in node for keyword in _EXTRAS):
+        if node is schema:
+            declares_its_keys = "properties" in node
+        else:
+            declares_its_keys = bool(node.get("properties"))
+        if declares_its_keys and not any(keyword in node for keyword in _EXTRAS):
             for key in node.get("required", ()):
                 node["properties"].setdefault(key, {})
             node["additionalProperties"] = False
 
 
-def has_open_objects(schema: Node | bool) -> bool:
-    """Whether a key that no `properties` names could pass the validator."""
-    return any(
-        node.get("properties") and node.get("additionalProperties") is not False
-        for _, node in subschemas(schema)
-    )
-
-
 def _combines(node: Node) -> bool:
+    """Whether more than one subschema may describe the same value here."""
+    if any(keyword in node for keyword in _CONDITIONS):
+        return True
     parts = sum(keyword in node for keyword in (*_COMBINERS, "properties", "items"))
-    return parts > 1 or len(node.get("allOf", ())) > 1 or any(k in node for k in _CONDITIONS)
+    return parts > 1 or len(node.get("allOf", ())) > 1

@@ -6,15 +6,17 @@ enters only parts that fail, each once, and has a budget of steps and depth.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Any, Protocol
+from itertools import islice
+from typing import Any, NamedTuple, Protocol
 
 import jsonschema_rs
 import referencing
 from jsonschema import Draft202012Validator, ValidationError, validators
 
 from argguard._pipeline.errors import GuardError
+from argguard._pipeline.errors.hints import meant_required_key
 from argguard._pipeline.schema.nodes import CHECK_KEYWORD, FALLBACK_KEYWORD, Node, References
 from argguard._pipeline.schema.patterns import compile_pattern
 from argguard._pipeline.schema.shape import Shape
@@ -23,12 +25,13 @@ from argguard._pipeline.values import TYPE_NAMES, has_unique_items
 
 Errors = Iterator[ValidationError]
 
-_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _UNEVALUATED: dict[type, str] = {list: "unevaluatedItems", dict: "unevaluatedProperties"}
 _NO_DOCUMENTS: Any = referencing.Registry()
-_PUT_OFF = "x-argguard-put-off"
-_STEPS = 5_000  # Keywords applied for one explanation.
-_DEPTH = 60  # Keywords inside one another. Each takes C stack, of which a thread may have little.
+_PUT_OFF = "x-argguard-put-off"  # Marks an error that stands for a walk that is still to be made.
+_STEPS = 5_000  # How many keywords may be applied for one explanation.
+# How many may be inside one another. Each takes C stack, of which a thread may have little.
+_DEPTH = 60
+_MOST_MEMBERS_COMPARED = 20
 
 
 class CompiledSchema(Protocol):
@@ -62,19 +65,31 @@ class Walk:
         self.steps = _STEPS
 
 
+class _Interrupted(NamedTuple):
+    """A walk that waits while a deeper one, which it has put off, is made."""
+
+    errors: Errors
+    place: tuple[Any, ...]
+    depth: float
+
+
 def errors_in(value: Any, validator: CompiledSchema, part: Any, walk: Walk) -> Errors:
     """The errors of `value` under a part of the validator's schema. Raises OutOfBudget."""
-    # A walk that gets too deep for the stack is put off, and goes on from here.
-    stack: list[tuple[Errors, Any, float]] = []
-    place: Any
-    errors, place, full_depth = _walker(validator)(walk).descend(value, part), (), walk.depth
-    while (error := next(errors, None)) is not None or stack:
+    full_depth = walk.depth
+    errors = _walker(validator)(walk).descend(value, part)
+    place: tuple[Any, ...] = ()
+    waiting: list[_Interrupted] = []
+    while True:
+        error = next(errors, None)
         if error is None:
-            errors, place, walk.depth = stack.pop()
+            if not waiting:
+                return
+            errors, place, walk.depth = waiting.pop()
             continue
         error.path.extendleft(reversed(place))
         if error.validator == _PUT_OFF:
-            stack.append((errors, place, walk.depth))
+            # That walk got too deep for the stack. Made from here, it has the whole depth again.
+            waiting.append(_Interrupted(errors, place, walk.depth))
             errors, place, walk.depth = error.validator_value, tuple(error.path), full_depth
         else:
             yield error
@@ -92,6 +107,7 @@ def holds(part: Any, value: Any, validator: CompiledSchema) -> bool:
 
 @lru_cache(maxsize=128)
 def _walker(validator: CompiledSchema) -> Callable[[Walk], Any]:
+    """A function that makes jsonschema's validator for one walk, with our keywords."""
     draft = validators.validator_for(validator.schema, default=Draft202012Validator)
     own = _Keywords(validator)
     replaced: dict[str, Callable[..., Errors]] = {
@@ -141,8 +157,10 @@ class _Keywords:
 
     def within_budget(self, check: Callable[..., Errors], walker: Any, *arguments: Any) -> Errors:
         walk = _walk_of(walker)
-        # Verdicts are remembered, which bounds their work, unless they depend on the path.
-        walk.steps -= not walk.is_judging or self._validator.is_path_dependent
+        # Judging is free, since its verdicts are remembered, unless they depend on the path.
+        is_free = walk.is_judging and not self._validator.is_path_dependent
+        if not is_free:
+            walk.steps -= 1
         walk.depth -= 1
         try:
             if walk.steps < 0 or walk.depth < 0:
@@ -166,21 +184,26 @@ class _Keywords:
     def _descend(
         self, walker: Any, schema: Any, value: Any, step: str | int | None = None
     ) -> Errors:
-        walk, path = _walk_of(walker), [] if step is None else [step]
+        """The errors of `value`, which stands at `step`, under a subschema."""
         if self._holds(walker, schema, value):
             return
+        walk = _walk_of(walker)
+        path = [] if step is None else [step]
         if schema is False:  # jsonschema would leave the step out of the path.
             yield ValidationError("", validator="false", instance=value, path=path)
-        elif walk.is_judging:
+            return
+        if walk.is_judging:  # Any one error will do.
             yield ValidationError("", validator="schema", instance=value, path=path)
-        elif (key := (id(schema), id(value))) not in walk.explained:
-            if isinstance(value, dict | list):  # Equal scalars at two places may be one object.
-                walk.explained.add(key)
-            if walk.depth > _DEPTH // 2:
-                yield from walker.descend(value, schema, path=step)
-            else:
-                later = walker.descend(value, schema)
-                yield ValidationError("", validator=_PUT_OFF, validator_value=later, path=path)
+            return
+        if (id(schema), id(value)) in walk.explained:
+            return
+        if isinstance(value, dict | list):  # Equal scalars at two places may be one object.
+            walk.explained.add((id(schema), id(value)))
+        if walk.depth > _DEPTH // 2:
+            yield from walker.descend(value, schema, path=step)
+        else:
+            later = walker.descend(value, schema)
+            yield ValidationError("", validator=_PUT_OFF, validator_value=later, path=path)
 
     def all_of(self, walker: Any, schemas: list[Any], value: Any, _: Node) -> Errors:
         for schema in schemas:
@@ -197,16 +220,21 @@ class _Keywords:
     def contains(self, walker: Any, schema: Any, value: Any, node: Node) -> Errors:
         if not isinstance(value, list):
             return
-        bounds = node if "dependentSchemas" in walker.VALIDATORS else {}  # Since draft 2019-09.
+        knows_bounds = "dependentSchemas" in walker.VALIDATORS  # Both came with draft 2019-09.
+        bounds = node if knows_bounds else {}
         count = sum(self._holds(walker, schema, item) for item in value)
-        if count > (most := bounds.get("maxContains", count)):
+        most, least = bounds.get("maxContains", count), bounds.get("minContains", 1)
+        if count > most:
             yield ValidationError("", validator="maxContains", validator_value=most)
-        elif count < (least := bounds.get("minContains", 1)):
-            keyword, rule = ("minContains", least) if count else ("contains", schema)
-            yield ValidationError("", validator=keyword, validator_value=rule)
+        elif 0 < count < least:
+            yield ValidationError("", validator="minContains", validator_value=least)
+        elif count < least:
+            yield ValidationError("", validator="contains", validator_value=schema)
 
     def prefix_items(self, walker: Any, schemas: list[Any], value: Any, _: Node) -> Errors:
-        for index, schema in enumerate(schemas[: len(value)] if isinstance(value, list) else ()):
+        if not isinstance(value, list):
+            return
+        for index, schema in enumerate(schemas[: len(value)]):
             yield from self._descend(walker, schema, value[index], index)
 
     def unevaluated(self, kind: Any, walker: Any, schema: Any, value: Any, node: Node) -> Errors:
@@ -215,7 +243,7 @@ class _Keywords:
         rest = set(value if isinstance(value, dict) else range(len(value)))
         for applying in self._applying(walker, node, value):
             if applying is not node and _UNEVALUATED[kind] in applying:
-                return
+                return  # That one has evaluated all the rest.
             rest = {s for s in rest if not self._evaluates(walker, applying, s, value[s])}
         if not all(self._holds(walker, schema, value[step]) for step in rest):
             yield ValidationError("")
@@ -229,8 +257,7 @@ class _Keywords:
                 continue
             seen.add(id(each))
             yield each
-            found += [self._references.target(each[k]) for k in _REFERENCES if k in each]
-            found += each.get("allOf", ())
+            found += self._references.parts(each)
             branches = (*each.get("anyOf", ()), *each.get("oneOf", ()))
             found += [branch for branch in branches if self._holds(walker, branch, value)]
             if "if" in each:
@@ -240,17 +267,15 @@ class _Keywords:
                 found += [s for key, s in each.get("dependentSchemas", {}).items() if key in value]
 
     def _evaluates(self, walker: Any, node: Node, step: Any, member: Any) -> bool:
+        """Whether `node` says anything about the member at `step`."""
         if isinstance(step, str):
-            return (
-                "additionalProperties" in node
-                or step in node.get("properties", ())
-                or any(compile_pattern(p)(step) for p in node.get("patternProperties", ()))
-            )
+            return "additionalProperties" in node or _is_named(step, node)
         first, later = node.get("prefixItems", ()), node.get("items")
         if isinstance(later, list):
             first, later = later, node.get("additionalItems")
-        is_contained = "contains" in node and self._holds(walker, node["contains"], member)
-        return later is not None or step < len(first) or is_contained
+        if later is not None or step < len(first):
+            return True
+        return "contains" in node and self._holds(walker, node["contains"], member)
 
     def union(
         self, walker: Any, union: list[Any], value: Any, node: Node, exclusive: bool
@@ -262,22 +287,22 @@ class _Keywords:
         if matches:
             return
         if FALLBACK_KEYWORD in node or _walk_of(walker).is_judging:
-            yield from _or_else(self._descend(walker, union[0], value))
+            yield from _at_least_one(self._descend(walker, union[0], value))
             return
         shapes = [self._validator.shape.of(schema) for schema in union]
         distances = [shape.distance(value) for shape in shapes]
-        wrong_type, wrong_tags, _keys = least = min(distances)
+        least = min(distances)
         closest = [i for i, distance in enumerate(distances) if distance == least]
         whole = self._validator.shape.of({"anyOf": union})
-        if wrong_type:
+        if least.wrong_type:
             yield ValidationError("", validator="type", validator_value=sorted(whole.types))
-        elif wrong_tags and (tag := _unknown_tag(whole, value)) is not None:
+        elif least.wrong_tags and (tag := _unknown_tag(whole, value)) is not None:
             yield _not_among(whole.child(tag).branches, value[tag], [tag])
         elif all(branch.choices for i in closest for branch in shapes[i].branches):
             yield _not_among([b for i in closest for b in shapes[i].branches], value, [])
         else:
-            best = min(closest, key=lambda i: _mistyped_members(shapes[i], value))
-            yield from _or_else(self._descend(walker, union[best], value))
+            best = min(closest, key=lambda i: _tie_breaker(shapes[i], value))
+            yield from _at_least_one(self._descend(walker, union[best], value))
 
     def items(self, inherited: Any, walker: Any, schema: Any, value: Any, node: Node) -> Errors:
         if not isinstance(schema, dict) or not isinstance(value, list):
@@ -288,19 +313,18 @@ class _Keywords:
             yield from self._descend(walker, schema, value[index], index)
 
     def properties(self, walker: Any, properties: Node, value: Any, _: Node) -> Errors:
-        for key, schema in properties.items() if isinstance(value, dict) else ():
-            if key in value:
+        for key, schema in properties.items():
+            if key in _keys_of(value):
                 yield from self._descend(walker, schema, value[key], key)
 
     def pattern_properties(self, walker: Any, patterns: Node, value: Any, _: Node) -> Errors:
-        for pattern, schema in patterns.items() if isinstance(value, dict) else ():
-            for key in filter(compile_pattern(pattern), value):
+        for pattern, schema in patterns.items():
+            for key in filter(compile_pattern(pattern), _keys_of(value)):
                 yield from self._descend(walker, schema, value[key], key)
 
     def additional_properties(self, walker: Any, schema: Any, value: Any, node: Node) -> Errors:
-        patterns = [compile_pattern(pattern) for pattern in node.get("patternProperties", ())]
-        for key in value if isinstance(value, dict) else ():
-            if key in node.get("properties", ()) or any(matches(key) for matches in patterns):
+        for key in _keys_of(value):
+            if _is_named(key, node):
                 continue
             if schema is False:
                 yield ValidationError("", path=[key])
@@ -308,12 +332,13 @@ class _Keywords:
                 yield from self._descend(walker, schema, value[key], key)
 
     def property_names(self, walker: Any, schema: Any, value: Any, _: Node) -> Errors:
-        for key in value if isinstance(value, dict) else ():
+        for key in _keys_of(value):
             if not self._holds(walker, schema, key):
                 yield ValidationError("", path=[key], context=list(walker.descend(key, schema)))
 
     def format(self, _walker: Any, name: str, value: Any, _: Node) -> Errors:
-        if self._validator.formats and name in ASSERTED and not format_check(name)(value):
+        is_asserted = self._validator.formats and name in ASSERTED
+        if is_asserted and not format_check(name)(value):
             yield ValidationError("")
 
     def check(self, _walker: Any, index: int, value: Any, _: Node) -> Errors:
@@ -322,8 +347,21 @@ class _Keywords:
             yield ValidationError("", validator_value=fault, path=path)
 
 
+def _keys_of(value: Any) -> Collection[str]:
+    """A keyword about objects says nothing of any other value."""
+    return value.keys() if isinstance(value, dict) else ()
+
+
+def _is_named(key: str, node: Node) -> bool:
+    if key in node.get("properties", ()):
+        return True
+    return any(compile_pattern(pattern)(key) for pattern in node.get("patternProperties", ()))
+
+
 def _required(_walker: Any, keys: list[str], value: Any, _: Node) -> Errors:
-    for key in keys if isinstance(value, dict) else ():
+    if not isinstance(value, dict):
+        return
+    for key in keys:
         if key not in value:
             yield ValidationError("", path=[key])
 
@@ -343,7 +381,7 @@ def _unique_items(_walker: Any, is_asked: bool, value: Any, _: Node) -> Errors:
         yield ValidationError("")
 
 
-def _or_else(errors: Errors) -> Errors:
+def _at_least_one(errors: Errors) -> Errors:
     """`errors`, or one general error if the two libraries disagree and there are none."""
     first = next(errors, None)
     yield ValidationError("", validator="anyOf") if first is None else first
@@ -365,9 +403,18 @@ def _not_among(branches: Any, value: Any, path: list[str]) -> ValidationError:
     return ValidationError("", validator="enum", validator_value=choices, instance=value, path=path)
 
 
-def _mistyped_members(shape: Any, value: Any) -> int:
+def _tie_breaker(shape: Shape, value: Any) -> tuple[int, int]:
+    """Of branches that are equally close, the one with the least of this was meant.
+
+    For `{"clik": {}}` that is the branch with the key `click`.
+    """
     if isinstance(value, list):
-        members = list(enumerate(value[:20]))
+        members: dict[Any, Any] = dict(enumerate(value[:_MOST_MEMBERS_COMPARED]))
     else:
-        members = [(k, value[k]) for k in shape.keys if isinstance(value, dict) and k in value]
-    return sum(TYPE_NAMES[type(member)] not in shape.child(step).types for step, member in members)
+        members = {key: value[key] for key in shape.keys if key in _keys_of(value)}
+    mistyped = sum(TYPE_NAMES[type(members[s])] not in shape.child(s).types for s in members)
+    absent = [key for key in shape.keys if key not in members]
+    undeclared = (key for key in _keys_of(value) if key not in members)
+    compared = islice(undeclared, _MOST_MEMBERS_COMPARED)
+    misspelled = sum(meant_required_key(key, absent) is not None for key in compared)
+    return mistyped, -misspelled

@@ -5,7 +5,7 @@ from functools import cache
 
 import jsonschema_rs
 
-# Forms and no examples: a model that is shown a date sends that date.
+# Each is described by its form, not by an example, since a model sends any date that it sees.
 ASSERTED = {
     "date-time": "a date and time in the form YYYY-MM-DDThh:mm:ss, with Z or an offset",
     "date": "a date in the form YYYY-MM-DD",

@@ -23,7 +23,7 @@ def is_secret(path: Path, shape: Shape) -> bool:
 
 
 def may_echo(path: Path, shape: Shape) -> bool:
-    """Not at or under a secret, nor where a container that could hold one was expected."""
+    """Whether an error may quote this value: it is no secret, and no container that holds one."""
     expected = reduce(Shape.child, path, shape).types
     return not is_secret(path, shape) and not expected & {"object", "array"}
 
@@ -42,7 +42,8 @@ def at_public_place(problem: Problem, root: Shape) -> Problem:
 def public_part(path: Path, shape: Shape) -> Path:
     """`path` up to the first secret: the keys inside one are secret too."""
     for length, step in enumerate(path):
-        if shape.is_secret and step not in shape.keys and isinstance(step, str):
+        is_key_of_the_models = isinstance(step, str) and step not in shape.keys
+        if shape.is_secret and is_key_of_the_models:
             return path[:length]
         shape = shape.child(step)
     return path

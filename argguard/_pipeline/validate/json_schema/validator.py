@@ -18,8 +18,8 @@ from argguard._pipeline.values import Path, has_unique_items
 
 _DOCUMENT = "urn:argguard:schema"  # The name under which a part refers to the whole schema.
 _MANY_UNIQUE_KEYWORD = "x-argguard-unique"
-# jsonschema-rs compares long integers each with each, so only such arrays are left to it. The
-# double `not` keeps `items` from counting for `unevaluatedItems`.
+# For `uniqueItems`, jsonschema-rs compares long integers each with each. So it gets only arrays
+# that are short or hold small scalars. The double `not` keeps `items` from counting as evaluated.
 _SMALL_SCALAR = {"type": ["string", "number"], "minimum": -(2**53), "maximum": 2**53}
 _EASY_TO_COMPARE = {"anyOf": [{"maxItems": 64}, {"not": {"not": {"items": _SMALL_SCALAR}}}]}
 
@@ -42,35 +42,34 @@ Check = Callable[[Any], FailedCheck | None]
 
 
 class Validator:
+    """One schema, compiled by jsonschema-rs. Raises ValueError if the schema is invalid."""
+
     def __init__(self, schema: Node | bool, formats: bool, checks: Sequence[Check] = ()) -> None:
         self.schema = schema
         self.formats = formats
         self.checks = checks
         nodes = [node for _, node in subschemas(schema)]
-        patterns = [node["pattern"] for node in nodes if isinstance(node.get("pattern"), str)]
-        key_patterns = [
-            pattern
-            for node in nodes
-            if isinstance(node.get("patternProperties"), dict)
-            for pattern in node["patternProperties"]
-        ]
-        for pattern in patterns + key_patterns:
-            compile_pattern(pattern)
-        self.backtracks = self._has_own_matcher = any(map(backtracks, patterns + key_patterns))
         self.has_secrets = any(node.get("writeOnly") for node in nodes)
-        # jsonschema-rs cannot be given a matcher for keys, so it only vets such a schema.
+        self.has_open_objects = any(map(_is_open_object, nodes))
+        self.is_path_dependent = _has_nested_dynamic_references(nodes)
+
+        text_patterns, key_patterns = _text_patterns(nodes), _key_patterns(nodes)
+        for pattern in text_patterns + key_patterns:
+            compile_pattern(pattern)  # An invalid one raises now, and not at the first input.
+        self._has_own_matcher = any(map(backtracks, text_patterns + key_patterns))
+        self.backtracks = self._has_own_matcher
+        # jsonschema-rs cannot be given our matcher for keys. It vets such a schema, and the walk
+        # in Python judges the data.
         self._native = not any(map(backtracks, key_patterns))
-        # What a dynamic reference means depends on the path to it, where documents are nested.
-        self.is_path_dependent = any("$id" in node for node in nodes[1:]) and any(
-            "$dynamicRef" in node or "$recursiveRef" in node for node in nodes
-        )
-        needs_changes = patterns or any(node.get("uniqueItems") is True for node in nodes)
-        self._for_rust = _as_rust_needs_it(schema) if needs_changes else schema
+
+        self._for_rust = schema
+        if text_patterns or any(node.get("uniqueItems") is True for node in nodes):
+            self._for_rust = _as_rust_needs_it(schema)
         compiled = self._compile(self._for_rust)
-        self._parts: dict[int, Any] = {}
-        self.is_valid: Callable[[Any], bool] = (
-            compiled.is_valid if self._native else self._is_valid_in_python
-        )
+        self.is_valid: Callable[[Any], bool] = compiled.is_valid
+        if not self._native:
+            self.is_valid = self._is_valid_in_python
+        self._parts: dict[int, Any] = {}  # The compiled parts, by the id of their node.
         self.shape = shape_of(schema)
 
     def verdict(self, subschema: Any, value: Any) -> bool | None:
@@ -138,7 +137,29 @@ class Validator:
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             place = pointer(getattr(error, "instance_path", ()))
             reason = clip(str(error).partition("\n")[0], 300)
-            raise ValueError(f"invalid JSON Schema{place and ' at '}{place}: {reason}") from None
+            where = f" at {place}" if place else ""
+            raise ValueError(f"invalid JSON Schema{where}: {reason}") from None
+
+
+def _is_open_object(node: Node) -> bool:
+    """Whether a key that `properties` does not name could pass."""
+    return bool(node.get("properties")) and node.get("additionalProperties") is not False
+
+
+def _has_nested_dynamic_references(nodes: list[Node]) -> bool:
+    """Where documents are nested, what such a reference means depends on the path to it."""
+    has_inner_document = any("$id" in node for node in nodes[1:])
+    is_dynamic = any("$dynamicRef" in node or "$recursiveRef" in node for node in nodes)
+    return has_inner_document and is_dynamic
+
+
+def _text_patterns(nodes: list[Node]) -> list[str]:
+    return [node["pattern"] for node in nodes if isinstance(node.get("pattern"), str)]
+
+
+def _key_patterns(nodes: list[Node]) -> list[str]:
+    holders = (node.get("patternProperties") for node in nodes)
+    return [pattern for holder in holders if isinstance(holder, dict) for pattern in holder]
 
 
 def _retrieve_nothing(uri: str) -> NoReturn:
@@ -162,6 +183,8 @@ def _as_rust_needs_it(schema: Node | bool) -> Node | bool:
 
 
 def _keyword(holds: Callable[[Any, Any], bool]) -> type:
+    """A keyword for jsonschema-rs, from a function of the keyword's argument and the value."""
+
     class Keyword:
         def __init__(self, _node: Node, argument: Any, _path: Any) -> None:
             self._argument = argument

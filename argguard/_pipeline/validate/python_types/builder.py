@@ -14,18 +14,23 @@ from pydantic_core import PydanticKnownError, SchemaValidator, core_schema, to_j
 
 from argguard._pipeline.schema.patterns import compile_python_pattern
 from argguard._pipeline.validate.json_schema.validator import Validator
+from argguard._pipeline.validate.python_types.checked_schema import CheckedSchema, ValidatorNodes
 from argguard._pipeline.validate.python_types.core import (
     Core,
     all_within,
+    choices_of,
     compile_changed,
     identity,
     is_pydantics_own,
     with_inner,
 )
-from argguard._pipeline.validate.python_types.derive import SchemaToCheck
-from argguard._pipeline.validate.python_types.handover import Handover, refusal_unless_fit
-from argguard._pipeline.validate.python_types.unions import Gates, start_allowance
+from argguard._pipeline.validate.python_types.input_validators import (
+    InputValidator,
+    refusal_unless_fit,
+)
+from argguard._pipeline.validate.python_types.unions import BranchFilter, start_allowance
 
+# These kinds of core schema have two sides, of which the JSON Schema describes only one.
 _TWO_SIDES = {
     "json-or-python": ("json_schema", "python_schema"),
     "lax-or-strict": ("lax_schema", "strict_schema"),
@@ -33,22 +38,20 @@ _TWO_SIDES = {
 
 
 def builder_for(
-    adapter: TypeAdapter[Any], checked: SchemaToCheck, validator: Validator
+    adapter: TypeAdapter[Any], checked: CheckedSchema, validator: Validator
 ) -> Callable[..., Any]:
     """A function of the data and, by keyword, `context`.
 
     The schema has checked every type, so pydantic's lax mode only has to construct.
     """
-    config: Any = adapter._config or {}
-    strict = False if "strict" in checked.traits or config.get("strict") else None
-    core: Any = adapter.validator
-    changer = _Changer(adapter, checked, validator, is_strict=strict is False)
-    if changer.has_changed:
-        core = changer.compile(changer.root)
-    if not changer.has_gates:
-        return (
-            partial(core.validate_python, strict=False) if strict is False else core.validate_python
-        )
+    strict = False if checked.traits.is_strict else None
+    changed = _ChangedCopy(adapter, checked, validator)
+    core: Any = changed.compile(changed.root) if changed.is_needed else adapter.validator
+    if not changed.has_branch_filters:
+        if strict is None:
+            validate: Callable[..., Any] = core.validate_python
+            return validate
+        return partial(core.validate_python, strict=strict)
 
     def build(data: Any, context: Any = None) -> Any:
         # JSON mode ranks a union's branches by their JSON spelling; Python mode prefers `str`.
@@ -59,19 +62,17 @@ def builder_for(
     return build
 
 
-class _Changer:
+class _ChangedCopy:
+    """A type's core schema, with our checks put in where pydantic alone would go wrong."""
+
     def __init__(
-        self,
-        adapter: TypeAdapter[Any],
-        checked: SchemaToCheck,
-        validator: Validator,
-        is_strict: bool,
+        self, adapter: TypeAdapter[Any], checked: CheckedSchema, validator: Validator
     ) -> None:
         self._checked = checked
         self._validator = validator
-        self._is_strict = is_strict
         self._config = checked.core_config
-        self.has_changed = self.has_gates = False
+        self.is_needed = False  # Whether it differs from the type's own in a way that matters.
+        self.has_branch_filters = False
         original: Any = adapter.core_schema
         self.root = self._changed(original, self._config)
         self._definitions = self.root.get("definitions", [])
@@ -95,33 +96,41 @@ class _Changer:
         elif kind == "model" and schema.get("custom_init"):
             changed = self._with_custom_init(schema)
         elif key in self._checked.validators and kind.startswith("function-"):
-            changed = self._with_handover(schema, *self._checked.validators[key])
+            changed = self._with_checked_output(schema, self._checked.validators[key])
         elif key in self._checked.unions and kind == "union":
-            changed = self._with_gates(schema, self._checked.unions[key])
+            changed = self._with_branch_filters(schema, self._checked.unions[key])
         elif key in self._checked.unions and kind == "tagged-union":
             changed = self._with_checked_choices(schema, self._checked.unions[key])
         else:
             return schema
-        # A custom `__init__` needs a change only for the sake of the others.
-        self.has_changed |= changed is not schema and kind != "model"
-        return {**changed, "ref": schema["ref"]} if "ref" in schema else changed
+        # A custom `__init__` is changed only so that it reaches the other changes.
+        if changed is not schema and kind != "model":
+            self.is_needed = True
+        if "ref" in schema:
+            return {**changed, "ref": schema["ref"]}
+        return changed
 
-    def _with_handover(self, schema: Core, shown: Any, expected: Any) -> Core:
-        handover = Handover(self._validator, shown, expected, self._is_strict)
-        around = getattr(handover, schema["type"].removeprefix("function-"))
+    def _with_checked_output(self, schema: Core, nodes: ValidatorNodes) -> Core:
+        checks = InputValidator(self._validator, nodes, self._checked.traits.is_strict)
+        wrappers = {
+            "function-before": checks.before,
+            "function-wrap": checks.wrap,
+            "function-plain": checks.plain,
+        }
         described = schema["function"]
-        return {**schema, "function": {**described, "function": around(described["function"])}}
+        checked = wrappers[schema["type"]](described["function"])
+        return {**schema, "function": {**described, "function": checked}}
 
-    def _with_gates(self, schema: Core, branches: dict[Any, Any]) -> Core:
-        self.has_gates = True
-        recurs = any(inner.get("type") == "definition-ref" for inner in all_within(schema))
-        traits = self._checked.traits
-        gates = Gates(self._validator, list(branches.values()), recurs=recurs, traits=traits)
-        choices = [c[0] if isinstance(c, tuple) else c for c in schema["choices"]]
-        gated = [
-            gates.around(c, branches[i]) if i in branches else c for i, c in enumerate(choices)
-        ]
-        return {**schema, "choices": gated}
+    def _with_branch_filters(self, schema: Core, branches: dict[Any, Any]) -> Core:
+        self.has_branch_filters = True
+        is_recursive = any(inner.get("type") == "definition-ref" for inner in all_within(schema))
+        filters = BranchFilter(
+            self._validator, [*branches.values()], self._checked.traits, is_recursive=is_recursive
+        )
+        choices = choices_of(schema)
+        for position, branch in branches.items():
+            choices[position] = filters.before(choices[position], branch)
+        return {**schema, "choices": choices}
 
     def _with_checked_choices(self, schema: Core, branches: dict[Any, Any]) -> Core:
         """The schema has shown only that some branch fits, and the tag may pick another."""
@@ -180,7 +189,10 @@ def _in_python_mode(schema: Core) -> Core:
 
 
 def _with_shared_parts(schema: Core) -> Core:
-    """A `Sequence` holds its items' schema twice, and only one of the two is in the JSON Schema."""
+    """Make both sides of `schema` share their equal parts, so that a change reaches both.
+
+    A `Sequence` holds its items' schema twice, and only one of the two has a node.
+    """
     sides = _TWO_SIDES.get(schema.get("type", ""))
     if sides is None:
         return schema
@@ -204,7 +216,8 @@ def _with_timed_pattern(schema: Core, config: Any) -> Core:
     """pydantic would give such a pattern to `re`, which has no time limit."""
     pattern = schema.get("pattern")
     engine = schema.get("regex_engine", config.get("regex_engine"))
-    if pattern is None or not (isinstance(pattern, re.Pattern) or engine == "python-re"):
+    runs_on_re = isinstance(pattern, re.Pattern) or engine == "python-re"
+    if pattern is None or not runs_on_re:
         return schema
     compiled = re.compile(pattern)
     matches = compile_python_pattern(compiled)

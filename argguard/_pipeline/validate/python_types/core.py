@@ -24,6 +24,11 @@ def identity(schema: Core) -> Hashable:
     return schema.get("ref") or id(schema)
 
 
+def choices_of(union: Core) -> list[Core]:
+    """The branches of a union, without the labels that some have."""
+    return [choice[0] if isinstance(choice, tuple) else choice for choice in union["choices"]]
+
+
 def is_pydantics_own(schema: Core) -> bool:
     """Whether this function belongs to one of pydantic's types, such as `HttpUrl`."""
     function = schema["function"]["function"]

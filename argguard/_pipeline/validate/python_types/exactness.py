@@ -23,7 +23,7 @@ _DATE = r"\d{4}-\d\d-\d\d"
 _FRACTION = r"(\.\d{1,6}0*)?"  # Python keeps microseconds.
 _TIME = rf"\d\d:\d\d(:\d\d{_FRACTION})?([Zz]|[+-]\d\d:?\d\d)?"
 _UNSIGNED = r"(\d++(\.\d*+)?|\.\d++)([eE][+-]?\d{1,4})?"
-# No years or months: they have no fixed length.
+# As in `P1DT2H` or `01:30:00`. It has no years or months, which have no fixed length.
 _DURATION = (
     r"[+-]?(P(?=.)(\d+W)?(\d+(\.\d{1,5})?D)?"
     rf"(T(?=.)(\d+(\.\d{{1,6}})?H)?(\d+(\.\d{{1,6}})?M)?(\d+{_FRACTION}S)?)?"
@@ -32,14 +32,17 @@ _DURATION = (
 
 
 def _spelled(pattern: str, expected: str, read: Callable[[str], object] = str) -> Check:
+    """A check that a string matches `pattern`, and that `read` neither raises nor says False."""
     matches = re.compile(pattern, re.ASCII | re.S).fullmatch
     fault = FailedCheck("format", f"must be {expected}")
 
     def check(value: Any) -> FailedCheck | None:
         if not isinstance(value, str):
             return None
+        if not matches(value):
+            return fault
         try:
-            return None if matches(value) and read(value.upper()) is not False else fault
+            return fault if read(value.upper()) is False else None
         except ValueError:
             return fault
 
@@ -87,7 +90,9 @@ ENCODINGS = {
 
 
 def fits_a_float(value: Any) -> FailedCheck | None:
-    if type(value) is int and (value.bit_length() > 1023 or float(value) != value):
+    if type(value) is not int:
+        return None
+    if value.bit_length() > 1023 or float(value) != value:
         return FailedCheck("precision", "has more digits than a floating-point number keeps")
     return None
 
@@ -107,12 +112,14 @@ def distinct_keys(core_type: str, **settings: Any) -> Check:
     def check(value: Any) -> FailedCheck | None:
         if fault := crowding(value):
             return fault
+        if not isinstance(value, dict):
+            return None
         seen = set()
-        for key in value if isinstance(value, dict) else ():
+        for key in value:
             try:
                 typed = read(key)
             except ValueError:
-                continue  # Reported by the check of its spelling.
+                continue  # The check of its spelling reports it.
             if typed in seen:
                 return FailedCheck("repeated_key", "means the same as an earlier key", key)
             seen.add(typed)
@@ -130,7 +137,7 @@ def spread_hashes(core_type: str) -> Check:
     def hash_of(member: Any) -> int:
         try:
             return hash(read(member))
-        except (ValueError, TypeError, ArithmeticError):  # Reported by the check of its type.
+        except (ValueError, TypeError, ArithmeticError):  # The check of its type reports it.
             return hash(repr(member))
 
     def check(value: Any) -> FailedCheck | None:
@@ -153,7 +160,7 @@ def _hashable(value: Any) -> Any:
 
 
 def found_by_missing(schema: Any) -> Check | None:
-    """For an Enum with its own `_missing_`: that finds the member, and no conversion does."""
+    """For an Enum with its own `_missing_`, a check that this method finds the member."""
     cls = schema["cls"]
     if getattr(cls._missing_, "__func__", None) is vars(Enum)["_missing_"].__func__:
         return None
@@ -162,8 +169,10 @@ def found_by_missing(schema: Any) -> Check | None:
 
     def check(value: Any) -> FailedCheck | None:
         is_taken_for_a_number = isinstance(value, bool) and any(m.value == value for m in cls)
+        if is_taken_for_a_number:
+            return fault
         try:
-            return fault if is_taken_for_a_number or read(value) != cls._missing_(value) else None
+            return None if read(value) == cls._missing_(value) else fault
         except Exception:  # The author's method may raise anything for a value that it rejects.
             return fault
 

@@ -14,12 +14,17 @@ from argguard._pipeline.errors import GuardError, Problem, error_listing
 from argguard._pipeline.errors.wording import clip, pointer, printable
 from argguard._pipeline.schema.nodes import Node
 from argguard._pipeline.schema.patterns import timeout_error
+from argguard._pipeline.schema.shape import shape_of
 from argguard._pipeline.validate.json_schema.secrets import public_part, without_secrets
 from argguard._pipeline.validate.json_schema.validator import Validator
 from argguard._pipeline.validate.python_types.builder import builder_for
-from argguard._pipeline.validate.python_types.derive import checked_schema, shown_schema
-from argguard._pipeline.validate.python_types.handover import REFUSAL_TYPE
-from argguard._pipeline.validate.python_types.unions import CLOSED_GATE
+from argguard._pipeline.validate.python_types.checked_schema import checked_schema
+from argguard._pipeline.validate.python_types.input_validators import REFUSAL_TYPE
+from argguard._pipeline.validate.python_types.shown_schema import (
+    shown_schema,
+    writes_its_own_schema,
+)
+from argguard._pipeline.validate.python_types.unions import OTHER_BRANCH
 from argguard._pipeline.values import Path
 
 # An author's message that starts so reads on from the name of its field, as ours do.
@@ -30,24 +35,31 @@ class PythonTarget:
     def __init__(self, target: Any, formats: bool) -> None:
         if isinstance(target, str | bytes | int | float | list | tuple):
             raise TypeError(f"the target must be a type or a JSON Schema, got {target!r:.80}")
+        self._target = target
         try:
             self._adapter = target if isinstance(target, TypeAdapter) else TypeAdapter(target)
-            checked = checked_schema(self._adapter)
+            checked = checked_schema(self._adapter, self._keys_hidden_by_its_own_schema())
         except (PydanticUserError, PydanticUndefinedAnnotation, SchemaError) as error:
             reason = str(error).partition("\n")[0]
             raise TypeError(f"cannot use {target!r:.80} as a target: {reason}") from error
         self.validator = Validator(checked.schema, formats, checked.checks)
-        self.validator.backtracks |= "timed" in checked.traits
-        self.has_decimals = "decimal" in checked.traits
-        # With these, data that the schema lets through may still be refused for its types.
-        self.has_input_validators = bool(
-            checked.validators or (checked.unions and "ignores-keys" in checked.traits)
-        )
+        traits = checked.traits
+        self.validator.backtracks |= traits.has_timed_patterns
+        self.has_decimals = traits.has_decimals
+        # With either of these, data that the schema lets through may be refused for its types.
+        has_lenient_branches = bool(checked.unions) and traits.drops_keys
+        self.has_input_validators = bool(checked.validators) or has_lenient_branches
         self.build = builder_for(self._adapter, checked, self.validator)
 
     @cached_property
     def shown_schema(self) -> Node:
-        return shown_schema(self._adapter)
+        return shown_schema(self._target, self._adapter)
+
+    def _keys_hidden_by_its_own_schema(self) -> list[str]:
+        if not writes_its_own_schema(self._target):
+            return []
+        usual, own = shape_of(self._adapter.json_schema()), shape_of(self.shown_schema)
+        return [key for key in usual.keys if key not in own.keys] if own.keys else []
 
     def dump(self, value: Any) -> str:
         data = self._adapter.dump_python(
@@ -86,15 +98,15 @@ def _problem_of(entry: Any) -> Problem:
     if entry["type"] == REFUSAL_TYPE:
         own: Problem = entry["ctx"]["problem"]
         return own
-    code = "anyOf" if entry["type"] == CLOSED_GATE else entry["type"]
+    code = "anyOf" if entry["type"] == OTHER_BRANCH else entry["type"]
     message = entry["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
     return Problem("", code, message, is_predicate=message.startswith(_PREDICATE_STARTS))
 
 
 def _most_telling(error: ValidationError) -> list[Any]:
-    """A closed gate says only that the value was meant for another branch of its union."""
+    """The entries, without those that only say that a value is for another branch of its union."""
     entries = error.errors(include_url=False, include_input=False)
-    return [entry for entry in entries if entry["type"] != CLOSED_GATE] or entries[:1]
+    return [entry for entry in entries if entry["type"] != OTHER_BRANCH] or entries[:1]
 
 
 def _path_in(data: Any, location: Path, ends_in_a_key: bool) -> Path:

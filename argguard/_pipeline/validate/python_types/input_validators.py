@@ -20,6 +20,7 @@ from argguard._pipeline.schema.nodes import CHECK_KEYWORD, Node
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.unknown_keys import undeclared_keys
 from argguard._pipeline.validate.json_schema.validator import Validator
+from argguard._pipeline.validate.python_types.checked_schema import ValidatorNodes
 from argguard._pipeline.validate.python_types.exactness import SPELLINGS
 from argguard._pipeline.values import TYPE_NAMES, Path, canonical, copied, descendants, same
 
@@ -60,13 +61,14 @@ class _Sent:
         self.value = value
         self.copy = copied(value)
         self._watched: dict[Path, _WatchedKey] = {}
-        holders = {}
-        for path, holder, _shape, key in undeclared_keys(_as_json(value), shape):
-            self._watched[(*path, key)] = _WatchedKey(key)
-            holders[path] = reduce(getitem, path, self.copy), holder
-        for path, (own, holder) in holders.items():
-            members = {self._watched.get((*path, key), key): own.pop(key) for key in holder}
-            own.update(members)
+        for found in undeclared_keys(_as_json(value), shape):
+            self._watched[(*found.path, found.key)] = _WatchedKey(found.key)
+        # Inner objects come first, since looking one up would count as reading a key on the way.
+        for path in sorted({place[:-1] for place in self._watched}, key=len, reverse=True):
+            holder = reduce(getitem, path, self.copy)
+            members = {self._watched.get((*path, key), key): each for key, each in holder.items()}
+            holder.clear()
+            holder.update(members)
 
     def unwatched(self, handed: Any) -> Any:
         """What the validator hands on, with plain strings again."""
@@ -125,15 +127,15 @@ def _with_plain_keys(value: Any) -> Any:
     return value
 
 
-class Handover:
-    """One validator's place: `shown` describes its input, and `expected` what pydantic wants."""
+class InputValidator:
+    """Each method puts the checks around one of the author's functions."""
 
-    def __init__(self, validator: Validator, shown: Node, expected: Node, is_strict: bool) -> None:
+    def __init__(self, validator: Validator, nodes: ValidatorNodes, is_strict: bool) -> None:
         self._validator = validator
-        self._shown = shown
-        self._expected = expected
+        self._shown = nodes.shown
+        self._expected = nodes.expected
         self._is_strict = is_strict
-        self._shape = validator.shape.of(expected)
+        self._shape = validator.shape.of(nodes.expected)
 
     def before(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def checked(value: Any, *info: Any) -> Any:
@@ -165,13 +167,17 @@ class Handover:
                     if any(entry["type"] == REFUSAL_TYPE for entry in error.errors()):
                         refusals.append(error)
                     raise
-                refusals.extend(filter(None, [self._refusal(sent, handed)]))
+                if refusal := self._refusal(sent, handed):
+                    refusals.append(refusal)
                 return built
 
             try:
                 built = self._call(function, value, sent.copy, checking_handler, *info)
-            except ValidationError as error:  # Said in our words, where we have them.
-                raise (self._refusal(sent, failed[-1]) if failed else None) or error from None
+            except ValidationError:
+                # If the handler failed on what the model sent, our own words say it better.
+                if failed and (refusal := self._refusal(sent, failed[-1])):
+                    raise refusal from None
+                raise
             if refusals:
                 raise refusals[0]
             return built
@@ -182,7 +188,8 @@ class Handover:
         try:
             return function(*arguments)
         except (TypeError, AttributeError, LookupError):
-            # A validator that was written for its type alone: the type's problem says more.
+            # The validator may have been written for its own type alone. If the value has
+            # another, that problem tells the model more than the crash does.
             if refusal := refusal_unless_fit(self._validator, self._shown, value):
                 raise refusal from None
             raise
@@ -201,7 +208,8 @@ class Handover:
 
     def _is_lossless_text(self, sent: _Sent, value: Any, types: str | list[str]) -> bool:
         """A field's validator that takes the commas out of "1,200" leaves "900" as it is."""
-        if self._is_strict or isinstance(sent.value, dict) or not isinstance(value, str):
+        is_one_field = not isinstance(sent.value, dict)
+        if self._is_strict or not is_one_field or not isinstance(value, str):
             return False
         named = [types] if isinstance(types, str) else types
         return any(not SPELLINGS[_SPELLED_AS[name]](value) for name in named if name in _SPELLED_AS)
@@ -219,8 +227,12 @@ def refusal_unless_fit(
         return None
     from argguard._pipeline.validate.json_schema.problems import findings_in
 
-    counts = counts or (lambda _keyword, _path, found, _rule: found is not _MADE)
-    return _as_error(islice(findings_in(data, validator, part, counts), _MOST_PROBLEMS))
+    findings = findings_in(data, validator, part, counts or _is_about_json)
+    return _as_error(islice(findings, _MOST_PROBLEMS))
+
+
+def _is_about_json(_keyword: str, _path: Path, value: Any, _rule: Any) -> bool:
+    return value is not _MADE
 
 
 def _as_error(findings: Iterable["Finding"]) -> ValidationError | None:
@@ -233,11 +245,13 @@ def _as_error(findings: Iterable["Finding"]) -> ValidationError | None:
 
 
 def _as_json(value: Any) -> Any:
+    """A copy of `value` in which `_MADE` stands for each part that is not JSON data."""
     kind = type(value)
     if kind is list:
         return [_as_json(item) for item in value]
     if isinstance(value, dict):
         is_object = all(type(key) is str for key in value)
         return {key: _as_json(member) for key, member in value.items()} if is_object else _MADE
-    is_json = kind in TYPE_NAMES and (kind is not float or math.isfinite(value))
-    return value if is_json else _MADE
+    if kind is float and not math.isfinite(value):
+        return _MADE
+    return value if kind in TYPE_NAMES else _MADE
