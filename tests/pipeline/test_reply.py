@@ -149,3 +149,25 @@ SECOND_READINGS = {
 @pytest.mark.parametrize(("raw", "rule"), SECOND_READINGS.values(), ids=list(SECOND_READINGS))
 def test_a_second_reading_is_named(raw, rule):
     assert [problem.code for problem in argguard.check(raw, NOTE).error.problems] == [rule]
+
+
+@pytest.mark.parametrize("tail", ["[1,2,3]", "\n[1, 2]"])
+def test_a_list_that_is_dropped_after_the_answer_is_reported(tail):
+    result = argguard.check(ANSWER + tail, NOTE)
+
+    assert (result.value, [repair.kind for repair in result.repairs]) == ({"count": 1}, ["prose"])
+
+
+NOT_CUT_OFF = {
+    "brace for a bracket": ('{"tags": ["a", "b"}', "expected_comma"),
+    "bracket for a brace": ('{"title": "a"]', "expected_comma"),
+    "in a fence": ('```json\n{"tags": ["a", "b"}\n```', "expected_comma"),
+    "curly end": ('{"title": "a”}', "curly_end"),
+}
+
+
+@pytest.mark.parametrize(("raw", "rule"), NOT_CUT_OFF.values(), ids=list(NOT_CUT_OFF))
+def test_a_wrong_closer_or_quote_is_not_called_a_cut(raw, rule):
+    error = argguard.check(raw, NOTE).error
+
+    assert (error.code, error.problems[0].code) == ("syntax", rule)

@@ -111,7 +111,7 @@ class Source:
     def broken(self, name: str, refusal: Refusal, start: int, id: str | None = None) -> CallSpan:
         """A call whose brackets open at `start` and whose syntax is refused."""
         # If its quotes went wrong, the bracket that seems to end it may be inside a string.
-        is_lost = refusal.rule in ("unclear_quote", "open_string", "broken_outer")
+        is_lost = refusal.rule in ("unclear_quote", "open_string", "curly_end", "broken_outer")
         end = None if is_lost else self.balanced_end(start)
         return CallSpan([self.refused(name, refusal, id)], end, refusal)
 

@@ -279,6 +279,8 @@ class _Search:
             end = end_of(found, text, drop_closers=not self._open_brackets and not follows_draft)
         if could_be_target or self._candidates.answer is None:
             self._candidates.offer(found, is_framed=layout.is_filled_up_to(end))
+        else:
+            layout.note_prose(found.start)  # It is dropped, as the `[1, 2]` of `{…}[1, 2]` is.
         layout.note_value(found.start, end)
 
 

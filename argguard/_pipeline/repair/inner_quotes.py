@@ -13,6 +13,7 @@ import re
 from enum import Enum, auto
 from functools import cache
 
+from argguard._pipeline.repair.refusals import Refusal
 from argguard._pipeline.repair.state import BLANK, CLOSERS, INVISIBLE, Scan
 
 _SPACE = rf"[ \t{INVISIBLE}]*+"
@@ -224,7 +225,7 @@ class _OpenString:
             raise scan.refuse("open_string", start - 1)
         closer_has_own_line = "\n" in closer[0]
         if not closer_has_own_line and not scan.ends_at(closer.end()):
-            raise scan.refuse("open_string", start - 1)
+            raise scan.refuse("curly_end", curly)
         scan.note("curly_quotes", curly)
         return curly
 
@@ -253,7 +254,15 @@ class _OpenString:
                 offset = quote + 3
             elif self._opens_pair(quote, is_first=quote == first):
                 opened = quote
-        raise self._scan.refuse("open_string", self._start - 1)
+        raise self._why_no_end(first)
+
+    def _why_no_end(self, first: int) -> Refusal:
+        """In `{"a": ["b"}` the string is whole and the closer is wrong, so nothing is cut off."""
+        closer = _CLOSER_FOLLOWS.match(self._text, first + 1)
+        is_last_quote = self._until_quote.match(self._text, first + 1) is None
+        if is_last_quote and closer and closer["closer"] != ")":
+            return self._scan.refuse("expected_comma", closer.start("closer"))
+        return self._scan.refuse("open_string", self._start - 1)
 
     def _ends_at_later_quote(self, quote: int, in_pair: bool) -> bool:
         """Whether the container goes on after it. Inside a pair, that is a second reading."""

@@ -9,6 +9,7 @@ RULES = {
     "no_json": ("no_json", "expected a JSON value here, outside any reasoning"),
     "cut_off": ("truncated", "the text ends before the value is closed"),
     "open_string": ("truncated", "this string is never closed"),
+    "curly_end": ("syntax", 'close this string with a straight quote ("), not a curly one'),
     "expected_value": ("syntax", "expected a value: a string, number, object, array or constant"),
     "expected_key": ("syntax", "expected a key in double quotes"),
     "expected_colon": ("syntax", "expected a colon after the key"),
@@ -46,7 +47,14 @@ RULES = {
     "too_many_values": ("limit", "the text holds too many values or drafts; send exactly one"),
     "deep_nesting": ("limit", "the value is nested too deeply; flatten it"),
 }
-_STRING_RULES = ("open_string", "unclear_quote", "unclear_backslash", "expression", "bad_escape")
+_STRING_RULES = (
+    "open_string",
+    "curly_end",
+    "unclear_quote",
+    "unclear_backslash",
+    "expression",
+    "bad_escape",
+)
 
 
 class Refusal(Exception):
