@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from argguard._tools.tool import ToolOptions as ToolOptions
     from argguard._tools.toolbox import Toolbox as Toolbox
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name is imported on first use, so a program pays only for the parts that it calls.
 _HOMES = {

@@ -12,15 +12,11 @@ import pytest
 
 import argguard
 from tests.support.case_files import ROOT
+from tests.support.manual import BLOCK, blocks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = sorted((ROOT / "docs" / "examples").glob("*.py"))
-BLOCK = re.compile(r"^(`{3,})(\w+)\n(.*?)^\1$", re.M | re.S)
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-
-
-def blocks(page, language):
-    return [body for _, tag, body in BLOCK.findall(page.read_text("utf-8")) if tag == language]
 
 
 def name(path):

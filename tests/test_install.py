@@ -4,13 +4,16 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
+from argguard.adapters._extras import FLOORS
 from tests.support.case_files import ROOT
-from tests.test_docs import blocks
+from tests.support.manual import blocks
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXAMPLE = ["parse", ROOT / "docs/examples/reply.txt", "--schema", ROOT / "docs/examples/stock.json"]
 VALUE = '{"item_sku": "O\'Neil-1", "warehouse_id": 2}'
 
@@ -56,11 +59,15 @@ def test_the_readmes_first_command(source):
     assert output("sh", "-c", command, cwd=source).splitlines()[-1] == VALUE
 
 
-def test_the_oldest_supported_dependencies(source, tmp_path):
-    declared = (ROOT / "pyproject.toml").read_text().partition("dependencies = [")[2]
-    oldest = [f"{n}=={v}" for n, v in re.findall(r'"(.+)>=(.+)"', declared.partition("]")[0])]
-    scripts = install(tmp_path, source, *oldest, "pytest", "hypothesis")
-    files = ["python_targets", "schemas", "repairs", "refusals"]
-    tests = [f"tests/pipeline/test_{file}.py" for file in files]
+@pytest.mark.parametrize("extra", FLOORS)
+def test_an_adapter_refuses_what_is_older_than_its_extra_asks(extra, tmp_path):
+    package, floor = FLOORS[extra]
+    [declared] = PROJECT["optional-dependencies"][extra]
+    # The first metadata on the path says which version is installed.
+    (folder := tmp_path / f"{package.replace('-', '_')}-0.17.7.dist-info").mkdir()
+    (folder / "METADATA").write_text(f"Name: {package}\nVersion: 0.17.7\n")
+    command = [sys.executable, "-c", f"import argguard.adapters.{extra.replace('-', '_')}"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
-    assert " passed" in output(scripts / "pytest", "-q", "-pno:cacheprovider", *tests, cwd=ROOT)
+    assert re.match(rf"{package}>={floor}(,<|$)", declared)
+    assert f"cannot guard {package} 0.17.7, only {floor} or later" in result.stderr

@@ -1,6 +1,7 @@
 """What the architecture page and the API reference say of the source."""
 
 import inspect
+import re
 from graphlib import TopologicalSorter
 from importlib import import_module
 
@@ -18,6 +19,21 @@ PUBLIC = {
 }
 
 
+def documented_names():
+    """Each name that the first column of a table in the API reference starts a code span with."""
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    tables = page[page.index("## argguard\n") : page.index("## Commands")]
+    cells = re.findall(r"^\| (.*?) \|", tables, re.M)
+    names = (name for cell in cells for name in re.findall(r"(?:^|, )`([\w.]+)[`(]", cell))
+    return {name.removeprefix("adapters.") for name in names}
+
+
+def test_a_documented_name_exists():
+    for name in documented_names() - PUBLIC.keys():
+        module, _, attribute = name.rpartition(".")
+        assert attribute in import_module(f"argguard.adapters.{module}".rstrip(".")).__all__
+
+
 def test_no_modules_import_each_other():
     graph = grimp.build_graph("argguard", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
@@ -30,7 +46,7 @@ def test_a_public_name_is_documented(name):
     members = vars(PUBLIC[name]).items() if inspect.isclass(PUBLIC[name]) else ()
     methods = {n: m for n, m in members if inspect.isfunction(m) or isinstance(m, property)}
 
-    assert name in (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert name in documented_names()
     assert [n for n, method in methods.items() if n[0] != "_" and not method.__doc__] == []
 
 

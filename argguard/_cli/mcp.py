@@ -28,7 +28,7 @@ _GRACE_SECONDS = 5  # For each step of shutting down.
 @click.option(
     "--feedback",
     type=click.Choice(["json", "text"]),
-    default="json",
+    default="text",
     show_default=True,
     help="How a refusal is worded for the model.",
 )

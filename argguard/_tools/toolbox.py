@@ -28,8 +28,9 @@ class Toolbox:
     """Runs only calls that are allow-listed, valid and authorized. Safe to share among threads.
 
     `authorize` may refuse any call, and `approve` must agree to each side effect; both take
-    `(call, context)`. `ledger` is a SQLite path, a Redis URL or a `Ledger`. Other options,
-    such as `timeout` or `coerce`, are defaults for every tool.
+    `(call, context)`. `ledger` is a SQLite path, a Redis URL or a `Ledger`. With
+    `fenced_calls`, a call in a fence that ends a text runs even after words. Other options, such as
+    `timeout` or `coerce`, are defaults for every tool.
     """
 
     def __init__(
@@ -38,11 +39,15 @@ class Toolbox:
         approve: Hook | None = None,
         authorize: Hook | None = None,
         ledger: str | os.PathLike[str] | Ledger | None = None,
+        fenced_calls: bool = False,
         **options: Unpack[ToolDefaults],
     ) -> None:
         for name, hook in (("approve", approve), ("authorize", authorize)):
             if hook is not None and not callable(hook):
                 raise TypeError(f"{name} must be a function of (call, context), got {hook!r}")
+        if not isinstance(fenced_calls, bool):
+            raise TypeError(f"fenced_calls must be True or False, got {fenced_calls!r}")
+        self._fenced_calls = fenced_calls
         _check_names(options, ToolDefaults.__optional_keys__)
         defaults = dict(options)
         Options(**_take_pipeline_options(defaults))

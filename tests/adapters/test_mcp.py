@@ -32,7 +32,7 @@ def code_of(result):
 @pytest.mark.parametrize("how", ["middleware", "wrapper"])
 async def test_the_eleven_inputs_and_every_prefix(how, mode):
     is_own = how == "middleware"
-    server = guard(bank()) if is_own else wrapped(sys.executable, HERE / "bank_server.py")
+    server = guard(bank(), feedback="json") if is_own else wrapped(sys.executable, HERE / "bank_server.py")
     async with Client(server, mode=mode) as client:
         for name, case in {**ELEVEN, **PREFIXES}.items():
             result = await answer_to(client, case.name, case.text)
@@ -48,7 +48,7 @@ async def test_the_eleven_inputs_and_every_prefix(how, mode):
 
 
 async def test_a_string_that_the_sdk_would_decode_is_refused():
-    async with Client(bank()) as bare, Client(guard(bank())) as client:
+    async with Client(bank()) as bare, Client(guard(bank(), feedback="json")) as client:
         assert (await bare.call_tool("tag", {"labels": "null"})).is_error
         assert (await bare.call_tool("tag", {"labels": '["a"]'})).content[0].text == "(['a'], '')"
 
@@ -59,7 +59,7 @@ async def test_a_string_that_the_sdk_would_decode_is_refused():
 
 async def test_options_observing_and_tools_added_later():
     seen = []
-    server = guard(bank(), per_tool={"double": {"coerce": True}})
+    server = guard(bank(), feedback="json", per_tool={"double": {"coerce": True}})
 
     @server.tool()
     def double(n: int) -> int:
@@ -155,7 +155,7 @@ def test_feedback_as_text():
 def relayed(listing, *lines):
     """What the client is told, and the methods that reach a server with this `listing`."""
     sent, told = [], []
-    relay = McpRelay(Policy({}), lambda line: sent.append(json.loads(line)), told.append)
+    relay = McpRelay(Policy({"feedback": "json"}), lambda line: sent.append(json.loads(line)), told.append)
     for line in lines:
         relay.from_client(line.encode())
         while not relay.is_idle:

@@ -170,7 +170,7 @@ class Hidden(BaseModel):
 
 class OwnInit(BaseModel):
     total: Amount
-    flag: Literal[1] | bool = False
+    flag: Literal[2] | bool = False
 
     def __init__(self, **data):
         super().__init__(**data)

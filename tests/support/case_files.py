@@ -1,6 +1,7 @@
 """Case files: the project's own in tests/cases, and other people's beside the checkout."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,7 @@ def own_cases(name):
 
 def outside_cases(name):
     path = OUTSIDE / f"{name}.jsonl"
-    if not path.exists():
+    if not path.exists() and not os.environ.get("CI"):
         pytest.skip(f"{path.name} is not beside the checkout")
     return _rows(path)
 

@@ -6,7 +6,7 @@ import warnings
 from mcp import StdioServerParameters
 from mcp.types import CallToolRequest, CallToolRequestParams, CallToolResult
 
-WRAPPER = [sys.executable, "-m", "argguard", "mcp"]
+WRAPPER = [sys.executable, "-m", "argguard", "mcp", "--feedback", "json"]
 
 
 def wrapped(*command):

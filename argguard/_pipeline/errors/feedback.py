@@ -15,6 +15,7 @@ Feedback = Literal["json", "text"]
 
 # The first line of `call_text`, by which a history's failed calls are known again.
 _FAILED_CALL = re.compile(r"The call(?: to [^\n]{1,100}?)? (?:was not run|failed):")
+_MAY_BE_NO_CALL = ("call_in_passing", "call_in_reasoning", "not_a_call")
 # Where the text broke off is of no use to a model, and a small one asks the user for it.
 _CUT_OFF_CALL = "It was cut off. Add all of the arguments, from the start, shorter if need be."
 
@@ -96,6 +97,8 @@ def _instruction(error: ErrorReport, name: str) -> str:
     tool = name or "the tool"
     if not error.retryable:
         return f"Do not repeat this call to {tool}."
+    if any(problem.code in _MAY_BE_NO_CALL for problem in error.problems):
+        return f"If you meant to run it, call {tool} again; if not, answer without it."
     if error.code == "unknown_tool":
         tool = "the right tool"
     elif error.stage in ("execute", "call") or error.code == "limit":

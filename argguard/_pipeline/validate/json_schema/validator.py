@@ -16,7 +16,8 @@ from argguard._pipeline.schema.shape import shape_of
 from argguard._pipeline.validate.json_schema.formats import format_checks
 from argguard._pipeline.values import Path, has_unique_items
 
-_DOCUMENT = "urn:argguard:schema"  # The name under which a part refers to the whole schema.
+_DOCUMENT = "json-schema:///whole"  # The name under which a part refers to the whole schema.
+_TIMED_PATTERN_KEYWORD = "x-argguard-pattern"
 _MANY_UNIQUE_KEYWORD = "x-argguard-unique"
 # For `uniqueItems`, jsonschema-rs compares long integers each with each. So it gets only arrays
 # that are short or hold small scalars. The double `not` keeps `items` from counting as evaluated.
@@ -51,19 +52,21 @@ class Validator:
         nodes = [node for _, node in subschemas(schema)]
         self.has_secrets = any(node.get("writeOnly") for node in nodes)
         self.has_open_objects = any(map(_is_open_object, nodes))
-        self.is_path_dependent = _has_nested_dynamic_references(nodes)
+        self._has_inner_documents = any("$id" in node for node in nodes[1:])
+        # Where documents are nested, what a dynamic reference means depends on the path to it.
+        is_dynamic = any("$dynamicRef" in node or "$recursiveRef" in node for node in nodes)
+        self.is_path_dependent = self._has_inner_documents and is_dynamic
 
         text_patterns, key_patterns = _text_patterns(nodes), _key_patterns(nodes)
         for pattern in text_patterns + key_patterns:
             compile_pattern(pattern)  # An invalid one raises now, and not at the first input.
-        self._has_own_matcher = any(map(backtracks, text_patterns + key_patterns))
-        self.backtracks = self._has_own_matcher
+        self.backtracks = any(map(backtracks, text_patterns + key_patterns))
         # jsonschema-rs cannot be given our matcher for keys. It vets such a schema, and the walk
         # in Python judges the data.
         self._native = not any(map(backtracks, key_patterns))
 
         self._for_rust = schema
-        if text_patterns or any(node.get("uniqueItems") is True for node in nodes):
+        if text_patterns or key_patterns or any(node.get("uniqueItems") is True for node in nodes):
             self._for_rust = _as_rust_needs_it(schema)
         compiled = self._compile(self._for_rust)
         self.is_valid: Callable[[Any], bool] = compiled.is_valid
@@ -86,7 +89,7 @@ class Validator:
     @cached_property
     def _places(self) -> dict[int, Path]:
         """Where each part stands that jsonschema-rs can judge by itself, by the part's id."""
-        if not self._native or self.is_path_dependent:
+        if not self._native or self._has_inner_documents:
             return {}
         return {id(node): path for path, node in subschemas(self.schema)}
 
@@ -116,14 +119,10 @@ class Validator:
             return False
 
     def _compile(self, schema: Node | bool, registry: Any = None) -> Any:
-        keywords = {_MANY_UNIQUE_KEYWORD: _keyword(lambda _, value: has_unique_items(value))}
+        keywords = _OWN_KEYWORDS
         if self.checks:
-            keywords[CHECK_KEYWORD] = _keyword(lambda index, value: not self.checks[index](value))
-        if self._has_own_matcher:
-            keywords["pattern"] = _keyword(
-                lambda pattern, value: not isinstance(value, str) or compile_pattern(pattern)(value)
-            )
-        engine = jsonschema_rs.RegexOptions if self._native else jsonschema_rs.FancyRegexOptions
+            passes = _keyword(lambda index, value: self.checks[index](value) is None)
+            keywords = {**keywords, CHECK_KEYWORD: passes}
         try:
             return jsonschema_rs.validator_for(
                 schema,
@@ -132,7 +131,7 @@ class Validator:
                 validate_formats=self.formats,
                 formats=format_checks() if self.formats else None,
                 keywords=keywords,
-                pattern_options=engine(),
+                pattern_options=jsonschema_rs.RegexOptions(),
             )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             place = pointer(getattr(error, "instance_path", ()))
@@ -144,13 +143,6 @@ class Validator:
 def _is_open_object(node: Node) -> bool:
     """Whether a key that `properties` does not name could pass."""
     return bool(node.get("properties")) and node.get("additionalProperties") is not False
-
-
-def _has_nested_dynamic_references(nodes: list[Node]) -> bool:
-    """Where documents are nested, what such a reference means depends on the path to it."""
-    has_inner_document = any("$id" in node for node in nodes[1:])
-    is_dynamic = any("$dynamicRef" in node or "$recursiveRef" in node for node in nodes)
-    return has_inner_document and is_dynamic
 
 
 def _text_patterns(nodes: list[Node]) -> list[str]:
@@ -171,8 +163,13 @@ def _as_rust_needs_it(schema: Node | bool) -> Node | bool:
     """A copy with the same meaning, in which every subschema keeps its place."""
     copy = own_copy(schema)
     for _, node in list(subschemas(copy)):
-        if isinstance(node.get("pattern"), str):
-            node["pattern"] = with_brackets_escaped(node["pattern"])
+        pattern = node.get("pattern")
+        if isinstance(pattern, str) and backtracks(pattern):
+            node[_TIMED_PATTERN_KEYWORD] = node.pop("pattern")
+        elif isinstance(pattern, str):
+            node["pattern"] = with_brackets_escaped(pattern)
+        if isinstance(node.get("patternProperties"), dict):
+            node["patternProperties"] = _with_linear_stand_ins(node["patternProperties"])
         items = None if "prefixItems" in node else node.get("items")
         holds_text = isinstance(items, dict) and items.get("type") == "string"
         if node.get("uniqueItems") is True and not holds_text:
@@ -180,6 +177,14 @@ def _as_rust_needs_it(schema: Node | bool) -> Node | bool:
             if isinstance(node.setdefault("allOf", []), list):
                 node["allOf"].append({"anyOf": [in_rust, {_MANY_UNIQUE_KEYWORD: True}]})
     return copy
+
+
+def _with_linear_stand_ins(by_pattern: Node) -> Node:
+    """With a key pattern that backtracks, jsonschema-rs only vets the schema, so any will do."""
+    return {
+        f"^{position}$" if backtracks(pattern) else pattern: schema
+        for position, (pattern, schema) in enumerate(by_pattern.items())
+    }
 
 
 def _keyword(holds: Callable[[Any, Any], bool]) -> type:
@@ -194,3 +199,13 @@ def _keyword(holds: Callable[[Any, Any], bool]) -> type:
                 raise ValueError
 
     return Keyword
+
+
+def _matches(pattern: str, value: Any) -> bool:
+    return not isinstance(value, str) or compile_pattern(pattern)(value)
+
+
+_OWN_KEYWORDS = {
+    _MANY_UNIQUE_KEYWORD: _keyword(lambda _, value: has_unique_items(value)),
+    _TIMED_PATTERN_KEYWORD: _keyword(_matches),
+}
