@@ -30,7 +30,8 @@ def _rate(_: click.Context, __: click.Parameter, text: str | None) -> float | No
         number = -1
     if not 0 <= number <= 100:
         raise SetupError("--fail-under must be a rate, such as 95% or 0.95")
-    return number / 100 if number > 1 or text.endswith("%") else number
+    is_percentage = number > 1 or text.endswith("%")
+    return number / 100 if is_percentage else number
 
 
 @click.command("audit")
@@ -89,7 +90,7 @@ def command(
         raise SetupError(f"no line could be read, and the first is {reason}: a log is JSON Lines")
     if found.unreadable:
         click.echo(f"Warning: {counted(found.unreadable, 'line')} could not be read.", err=True)
-    # Otherwise a log whose format has drifted would pass.
+    # Unreadable lines count too, or a log whose format has drifted would pass.
     judged = found.calls + found.unreadable
     rate = (found.clean + found.repaired) / max(judged, 1)
     if fail_under is not None and round(rate, 12) < round(fail_under, 12):

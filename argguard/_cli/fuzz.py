@@ -112,7 +112,8 @@ def command(
         print_report(
             fuzz_report(run, smallest_of_each_cause(run["findings"]), {}, show_values=True)
         )
-    if execute and not run["executed"] and not run["findings"]:
+    has_run_nothing = execute and not run["executed"]
+    if has_run_nothing and not run["findings"]:
         name, why = next(iter(run["not_executed"].items()))
         raise SetupError(f"no tool could be run; {name} was not, because {why}")
     sys.exit(1 if run["findings"] else 0)
@@ -172,12 +173,20 @@ def _reproduction(finding: dict[str, Any], seed: int) -> str:
         name = flag.name or ""
         is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
         if is_given and name not in _NOT_REPEATED:
-            value = context.params[name]
-            if isinstance(value, bool):
-                words += flag.opts[:1] if value else flag.secondary_opts
-            else:
-                for each in value if isinstance(value, tuple) else [value]:
-                    words += [flag.opts[0], str(each)]
-    words += ["--tool", finding["tool"]] if finding["tool"] else []
-    words += ["--fault", finding["fault"]] if finding["fault"] else ["--execute"]
+            words += _as_words(flag, context.params[name])
+    if finding["tool"]:
+        words += ["--tool", finding["tool"]]
+    if finding["fault"]:
+        words += ["--fault", finding["fault"]]
+    else:
+        words.append("--execute")
     return shlex.join([*words, "--seed", str(seed), "--examples", str(finding["examples"])])
+
+
+def _as_words(flag: click.Parameter, value: Any) -> list[str]:
+    if value is True:
+        return flag.opts[:1]
+    if value is False:
+        return flag.secondary_opts
+    values = value if isinstance(value, tuple) else [value]  # A tuple is a repeated flag.
+    return [word for each in values for word in (flag.opts[0], str(each))]

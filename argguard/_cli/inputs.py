@@ -64,11 +64,8 @@ def load_schema(path: str) -> dict[str, Any] | bool:
     schema = load_json(path)
     if not isinstance(schema, dict | bool):
         raise SetupError(f"{path} is not a JSON Schema: it must hold an object, true or false")
-    if (
-        isinstance(schema, dict)
-        and schema.keys() & _DECLARATION_KEYS
-        and "properties" not in schema
-    ):
+    keys = schema.keys() if isinstance(schema, dict) else set()
+    if keys & _DECLARATION_KEYS and "properties" not in keys:
         raise SetupError(f"{path} declares a tool: give only the schema of its parameters")
     return schema
 

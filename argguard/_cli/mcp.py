@@ -18,7 +18,7 @@ from argguard._cli.inputs import SetupError, load_json
 from argguard._proxy.policy import AdapterOptions, Policy, log
 from argguard.adapters._stdio import McpRelay
 
-_GRACE_SECONDS = 5  # For each step of shutting down.
+_GRACE_SECONDS = 5  # How long each step of shutting down may take.
 
 
 @click.command("mcp", context_settings={"allow_interspersed_args": False})
@@ -59,7 +59,8 @@ def command(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: child.terminate())
     code = _Pipes(child, policy).run()
-    raise SystemExit(code if code >= 0 else 128 - code)
+    was_killed = code < 0  # A shell reports that as 128 plus the signal's number.
+    raise SystemExit(128 - code if was_killed else code)
 
 
 class _Pipes:

@@ -21,9 +21,8 @@ def load_tools(reference: str, **options: Unpack[ParseOptions]) -> HasDeclaratio
 
     Whatever it is, it can stand for `tools`. A Toolbox keeps its own `options`.
     """
-    is_file = (
-        ":" not in reference or reference.lower().endswith(".json") or os.path.exists(reference)
-    )
+    looks_like_a_file = ":" not in reference or reference.lower().endswith(".json")
+    is_file = looks_like_a_file or os.path.exists(reference)
     tools: Any = load_json(reference) if is_file else load_object(reference)
     if isinstance(tools, Toolbox):
         return tools

@@ -61,7 +61,12 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
 
 
 def _manner(run: dict[str, Any]) -> Iterator[str]:
-    yield "read-only" if run["read_only"] else "side effect" if run["side_effect"] else "unmarked"
+    if run["read_only"]:
+        yield "read-only"
+    elif run["side_effect"]:
+        yield "side effect"
+    else:
+        yield "unmarked"
     yield "in parallel" if run["parallel_safe"] else "alone"
     if run["after"]:
         yield "after " + " and ".join(run["after"])

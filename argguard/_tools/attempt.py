@@ -160,10 +160,14 @@ class Attempt:
         self.waker.wake()
 
     def _outcome(self, ending: RunEnd) -> Outcome:
-        call, tool, (kind, result, error) = self._job.call, self._job.tool, ending
+        if ending.kind == "returned":
+            return Outcome(self._job.call, ending.result)
+        return replace(self._without_success(ending), run_end=ending.kind)
+
+    def _without_success(self, ending: RunEnd) -> Outcome:
+        call, tool = self._job.call, self._job.tool
+        kind, error = ending.kind, ending.exception
         fail = partial(failure, call, exception=error)
-        if kind == "returned":
-            return Outcome(call, result)
         if kind == "unsendable":
             return self._without_result(error)
         if kind == "not_started":

@@ -1,7 +1,7 @@
 """How a call ends."""
 
 import json
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from argguard._calls.call import Call
@@ -37,6 +37,8 @@ class Outcome:
     exception: BaseException | None = None
     replayed: bool = False
     note: str | None = None
+    # The kind of `RunEnd` behind a failure. It is None where no run was attempted.
+    run_end: str | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.error is not None:

@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable
-from typing import Any, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 from argguard._calls.verdict import SentCall
 from argguard._pipeline.errors import GuardError
@@ -28,6 +28,13 @@ def error_result(text: str) -> Json:
     return {"content": content, "isError": True, "resultType": "complete"}
 
 
+class _Message(NamedTuple):
+    """One JSON-RPC message, as it was written and as data."""
+
+    text: str
+    data: Any
+
+
 class McpRelay:
     """Passes lines on unchanged, except for `tools/call` requests.
 
@@ -47,7 +54,8 @@ class McpRelay:
         self._schemas: Json = {}
         self._fresh_until = math.inf
         self._listings: set[str] = set()  # The client's open requests for the list.
-        self._waiting: list[tuple[str, Json]] = []
+        self._waiting: list[_Message] = []  # Calls that wait for the list.
+        # The fields below describe our own request for the list, while one is open.
         self._own_id: str | None = None
         self._own_params: Json = {}
         self._pages: list[Any] = []
@@ -70,15 +78,12 @@ class McpRelay:
         if is_too_deep:
             self._turn_away(line, message)
             return
-        parts = [(text, message)]
-        if isinstance(message, list):
-            places = (place for _, place in members(text))
-            parts = [(text[place], part) for place, part in zip(places, message, strict=True)]
-        has_calls = any(_is_call(part) for _, part in parts)
+        parts = _unbatched(text, message)
+        has_calls = any(_is_call(part.data) for part in parts)
         if self._policy.observe or not has_calls:
             self._to_server(line)
         for part_text, part in parts:
-            self._note(part)
+            self._note_listing_or_cancel(part)
             if _is_call(part):
                 self._take_call(part_text, part)
             elif has_calls:
@@ -86,22 +91,22 @@ class McpRelay:
 
     def from_server(self, line: bytes) -> None:
         try:
-            message = outline(line.decode("utf-8-sig", "replace"))[0]
+            message, _ = outline(line.decode("utf-8-sig", "replace"))
         except ValueError:
             message = None
-        for part in message if isinstance(message, list) else [message]:
+        for part in _as_list(message):
             match part:
                 case {"method": "notifications/tools/list_changed"}:
                     self._schemas = {}
                 case {"method": _}:
                     pass
                 case {"id": str(id)} if id == self._own_id:
-                    return self._take_page(part)
+                    self._take_page(part)  # The client never asked for this.
+                    return
                 case {"id": id} if repr(id) in self._listings:
                     self._listings.remove(repr(id))
                     self._learn(part.get("result"))
         self._to_client(line)
-        return None
 
     def _turn_away(self, line: bytes, message: Any) -> None:
         """A message that nests too deeply cannot be checked, but no one may wait for ever on it."""
@@ -109,7 +114,7 @@ class McpRelay:
             self._to_server(line)
             return
         reason = f"The message nests more than {MAX_DEPTH} levels deep. Send a flatter one."
-        for part in message if isinstance(message, list) else [message]:
+        for part in _as_list(message):
             error = {"code": _INVALID_REQUEST, "message": reason}
             if _is_call(part):
                 self._refuse(part, GuardError("limit", reason))
@@ -125,30 +130,26 @@ class McpRelay:
                 seconds = min(milliseconds, 1e15) / 1000
                 self._fresh_until = min(self._fresh_until, time.monotonic() + seconds)
 
-    def _note(self, message: Any) -> None:
+    def _note_listing_or_cancel(self, message: Any) -> None:
         match message:
             case {"method": "tools/list", "id": id}:
                 self._listings.add(repr(id))
             case {"method": "notifications/cancelled", "params": {"requestId": id}}:
-                self._waiting = [entry for entry in self._waiting if entry[1].get("id") != id]
+                self._waiting = [call for call in self._waiting if call.data.get("id") != id]
 
     def _take_call(self, text: str, call: Json) -> None:
         params = call.get("params")
         if not isinstance(params, dict) or not isinstance(params.get("name"), str):
             self._answer(call, error={"code": _INVALID_PARAMS, "message": "No tool is named."})
-        elif (
-            self.is_idle
-            and params["name"] in self._schemas
-            and time.monotonic() < self._fresh_until
-        ):
-            self._settle(text, call)
-        else:
-            self._waiting.append((text, call))
-            if self.is_idle:
-                meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
-                envelope = {key: meta[key] for key in _ENVELOPE if key in meta}
-                self._own_params = {"_meta": envelope} if envelope else {}
-                self._ask_for_page({})
+            return
+        knows_tool = params["name"] in self._schemas and time.monotonic() < self._fresh_until
+        if self.is_idle and knows_tool:
+            self._check_call(text, call)
+            return
+        self._waiting.append(_Message(text, call))
+        if self.is_idle:
+            self._own_params = _envelope_of(params)
+            self._ask_for_page({})
 
     def _ask_for_page(self, cursor: Json) -> None:
         self._own_id = f"argguard-{os.urandom(8).hex()}"
@@ -176,18 +177,23 @@ class McpRelay:
             if failure and call["params"]["name"] not in self._schemas:
                 self._answer(call, error=failure)
             else:
-                self._settle(text, call)
+                self._check_call(text, call)
 
     def _is_new_cursor(self, cursor: Any) -> TypeGuard[str]:
         """The empty string is a cursor too. A server that ends its list with it repeats it."""
         is_new = isinstance(cursor, str) and cursor not in self._cursors
         return is_new and len(self._pages) < _MAX_PAGES
 
-    def _settle(self, text: str, call: Json) -> None:
+    def _check_call(self, text: str, call: Json) -> None:
         params = call["params"]
         given = params.get("arguments")
         place = _parameter(text, "arguments")
-        raw = given if isinstance(given, str) else "{}" if given is None else text[place or 0]
+        if place is None or given is None:
+            raw = "{}"
+        elif isinstance(given, str):  # Some hosts pass the model's text on as a string.
+            raw = given
+        else:
+            raw = text[place]  # Only the text shows a repeated key.
         sent = SentCall(str(call.get("id", "")), params["name"], raw)
         checked = self._policy.check(sent, self._schemas, "normal")
         self._policy.record(checked)
@@ -221,6 +227,27 @@ class McpRelay:
 
     def _reply(self, id: Any, **outcome: Json) -> None:
         self._to_client(_line(id=id, **outcome))
+
+
+def _as_list(message: Any) -> list[Any]:
+    """JSON-RPC allows a batch of messages on one line."""
+    return message if isinstance(message, list) else [message]
+
+
+def _unbatched(text: str, message: Any) -> list[_Message]:
+    if not isinstance(message, list):
+        return [_Message(text, message)]
+    places = (place for _, place in members(text))
+    return [_Message(text[place], part) for place, part in zip(places, message, strict=True)]
+
+
+def _envelope_of(params: Json) -> Json:
+    """What our own request must repeat of a client's, for the server to accept it."""
+    meta = params.get("_meta")
+    if not isinstance(meta, dict):
+        return {}
+    envelope = {key: meta[key] for key in _ENVELOPE if key in meta}
+    return {"_meta": envelope} if envelope else {}
 
 
 def _parameter(request: str, key: str) -> slice | None:

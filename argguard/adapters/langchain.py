@@ -58,7 +58,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
                 response = _attempt(handler, request)
             except ValidationError as error:
                 response = _attempt(handler, self._asked_again(request, error))
-            if uncached := self._past_the_cache(request, response, recorder.texts):
+            if uncached := self._uncached_request(request, response, recorder.texts):
                 response = _attempt(handler, uncached)
         return self._checked(request, response, recorder.texts)
 
@@ -71,7 +71,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
                 response = await _aattempt(handler, request)
             except ValidationError as error:
                 response = await _aattempt(handler, self._asked_again(request, error))
-            if uncached := self._past_the_cache(request, response, recorder.texts):
+            if uncached := self._uncached_request(request, response, recorder.texts):
                 response = await _aattempt(handler, uncached)
         return self._checked(request, response, recorder.texts)
 
@@ -101,10 +101,13 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         note = HumanMessage(self._policy.told(refusal))
         return request.override(messages=[*request.messages, note])
 
-    def _past_the_cache(
+    def _uncached_request(
         self, request: _Request, response: _Response, streamed: Json
     ) -> _Request | None:
-        if self._policy.observe or streamed or not calls.is_replayed_stream(response.result[0]):
+        """The request to send again if a cache answered with calls whose text is lost."""
+        if self._policy.observe or streamed:
+            return None
+        if not calls.is_replayed_stream(response.result[0]):
             return None
         return request.override(model=request.model.model_copy(update={"cache": False}))
 
@@ -117,7 +120,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         answers, ending = Answers(request.response_format), calls.ending_of(message)
         schemas = dict(map(declaration, request.tools))
         checked_calls = [
-            (entry, self._rule(sent, answers.tool_spec(sent.name), schemas, ending))
+            (entry, self._check(sent, answers.tool_spec(sent.name), schemas, ending))
             for entry, sent in calls.calls_in(message, streamed)
             if not _is_custom_tool_text(sent, message)
         ]
@@ -128,11 +131,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
             return self._with_text_answer(response, message, answers, ending)
         if self._policy.observe or not checked_calls:
             return _as_langchain_left_it(response)
-        return self._with_results(
-            _rewritten(message, checked_calls), [r for _, r in checked_calls], answers, response
-        )
+        verdicts = [checked for _, checked in checked_calls]
+        return self._with_results(_rewritten(message, checked_calls), verdicts, answers, response)
 
-    def _rule(self, sent: SentCall, spec: Any, schemas: Schemas, ending: Ending) -> CheckedCall:
+    def _check(self, sent: SentCall, spec: Any, schemas: Schemas, ending: Ending) -> CheckedCall:
         if spec is None:
             return self._policy.check(sent, schemas, ending)
         return self._policy.check_answer(sent, spec.json_schema, ending, spec.schema)
@@ -141,9 +143,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         self, response: _Response, message: AIMessage, answers: Answers, ending: Ending
     ) -> _Response:
         spec = answers.text_spec
-        checked = self._rule(SentCall(None, spec.name, str(message.text)), spec, {}, ending)
+        checked = self._check(SentCall(None, spec.name, str(message.text)), spec, {}, ending)
         self._policy.record(checked)
-        if self._policy.observe or not (checked.call.error or checked.call.repairs):
+        is_clean = not checked.call.error and not checked.call.repairs
+        if self._policy.observe or is_clean:
             return _as_langchain_left_it(response)
         return ModelResponse(response.result, answers.value(spec, checked, message))
 
@@ -155,22 +158,18 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         response: _Response,
     ) -> _Response:
         """Each refused call and each answer gets its result. The graph runs the other calls."""
+        answer_names = [c.call.name for c in checked_calls if answers.tool_spec(c.call.name)]
         results: list[BaseMessage] = []
-        value = response.structured_response
-        if any(answers.tool_spec(checked.call.name) for checked in checked_calls):
-            value = None
-        else:  # Middleware below this one may have added these.
+        value = None
+        if not answer_names:  # Keep what middleware below this one may have added.
             results += response.result[1:]
-        has_rivals = sum(answers.tool_spec(r.call.name) is not None for r in checked_calls) > 1
+            value = response.structured_response
         for checked in checked_calls:
             call = checked.call
             if spec := answers.tool_spec(call.name):
                 try:
-                    if has_rivals:
-                        names = [
-                            r.call.name for r in checked_calls if answers.tool_spec(r.call.name)
-                        ]
-                        raise MultipleStructuredOutputsError(names, message)
+                    if len(answer_names) > 1:
+                        raise MultipleStructuredOutputsError(answer_names, message)
                     value = answers.value(spec, checked, message)
                     results.append(answers.accepted(value, checked))
                 except StructuredOutputError as error:
@@ -247,9 +246,11 @@ def _rewritten(message: AIMessage, checked_calls: list[tuple[Json, CheckedCall]]
 
 
 def _rewritten_block(block: Any, by_id: dict[str, CheckedCall]) -> Any:
-    if not isinstance(block, dict) or (checked := by_id.get(calls.block_id(block))) is None:
+    checked = by_id.get(calls.block_id(block)) if isinstance(block, dict) else None
+    if checked is None:
         return block
-    block = block | {"name": checked.call.name} if "name" in block else block
+    if "name" in block:
+        block = block | {"name": checked.call.name}
     match block.get("type"):
         case "function_call":
             status = {"status": "completed"} if "status" in block else {}

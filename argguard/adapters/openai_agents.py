@@ -95,7 +95,9 @@ class _Hooks(AgentHooks[Any]):
     def __getattribute__(self, name: str) -> Any:
         own = super().__getattribute__("own")
         is_ours = name.startswith("_") or name == "own" or name in vars(_Hooks)
-        return super().__getattribute__(name) if is_ours or own is None else getattr(own, name)
+        if is_ours or own is None:
+            return super().__getattribute__(name)
+        return getattr(own, name)
 
     async def on_llm_start(
         self, context: _Context, agent: Any, system_prompt: str | None, input_items: list[Any]

@@ -55,11 +55,12 @@ class GuardCapability(AbstractCapability[Any]):
         }
         for call in response.tool_calls:
             if call.tool_name not in schemas and not _is_registered(ctx, call.tool_name):
-                checked = self._rule(call, call.args, schemas, response)
+                checked = self._check(call, call.args, schemas, response)
                 self._policy.record(checked)
                 if not self._policy.observe:
                     _rewrite(call, checked, self._policy)
-                    self._renamed += [call.tool_call_id] * checked.is_known
+                    if checked.is_known:
+                        self._renamed.append(call.tool_call_id)
         return response
 
     async def before_tool_validate(
@@ -78,8 +79,9 @@ class GuardCapability(AbstractCapability[Any]):
         if refusal is None:
             response, stored = _origin([*ctx.messages, *self._latest], call)
             schemas = {call.tool_name: tool_def.parameters_json_schema}
-            raw = None if call.args is None and not args else args
-            checked = self._rule(stored, raw, schemas, response)
+            was_blank = call.args is None and not args  # Pydantic AI has made `{}` of nothing.
+            raw = None if was_blank else args
+            checked = self._check(stored, raw, schemas, response)
             # An approved call was reported before the approver saw it.
             if not ctx.tool_call_approved and call.tool_call_id not in self._renamed:
                 self._policy.record(checked)
@@ -100,11 +102,8 @@ class GuardCapability(AbstractCapability[Any]):
 
         A refusal raises ModelRetry. Partial output and plain text are returned as they are.
         """
-        call, tool, shape = (
-            output_context.tool_call,
-            output_context.tool_def,
-            output_context.object_def,
-        )
+        call, tool = output_context.tool_call, output_context.tool_def
+        shape = output_context.object_def
         messages = [*ctx.messages, *self._latest]
         if ctx.partial_output:  # A partial answer is only a preview, and is checked once whole.
             return output
@@ -129,10 +128,11 @@ class GuardCapability(AbstractCapability[Any]):
             raise ModelRetry(self._policy.told(error, call.tool_name if call else ""))
         return checked.text if checked.call.repairs else output
 
-    def _rule(
+    def _check(
         self, call: ToolCallPart, raw: Any, schemas: Schemas, response: ModelResponse | None
     ) -> CheckedCall:
-        if raw is None and (response is None or response.provider_name in _NOT_PROVIDERS):
+        is_made_by_code = response is None or response.provider_name in _NOT_PROVIDERS
+        if raw is None and is_made_by_code:
             raw = {}
         is_followed = response is not None and call is not response.parts[-1]
         sent = SentCall(call.tool_call_id, call.tool_name, raw, is_followed)
@@ -148,7 +148,8 @@ def _ending(response: ModelResponse) -> Ending:
     if response.state != "complete":
         return "dropped"
     # Where a provider gives no reason, Pydantic AI makes up a normal one.
-    return ending if reason or response.provider_name in _NOT_PROVIDERS else "unstated"
+    is_made_up = not reason and response.provider_name not in _NOT_PROVIDERS
+    return "unstated" if is_made_up else ending
 
 
 def _is_registered(ctx: RunContext[Any], name: str) -> bool:
@@ -171,9 +172,11 @@ def _response_saying(messages: list[Any], text: object) -> ModelResponse | None:
 
 
 def _put_arguments(call: ToolCallPart, checked: CheckedCall) -> None:
-    # As text: Pydantic AI takes an empty dict for a cut-off call, and raises.
-    if (checked.call.error or checked.call.repairs) and checked.text != call.args:
-        call.args, call.id = checked.text, None  # Under its id, Responses replays its own copy.
+    was_changed = checked.call.error or checked.call.repairs
+    if was_changed and checked.text != call.args:
+        # They go in as text, since Pydantic AI takes an empty dict for a cut-off call, and raises.
+        call.args = checked.text
+        call.id = None  # Under its id, the Responses API would replay its own copy.
 
 
 def _rewrite(call: ToolCallPart, checked: CheckedCall, policy: Policy) -> None:

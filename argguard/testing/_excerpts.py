@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from argguard._pipeline.errors import GuardError
+from argguard._pipeline.errors.explanation import offset_at
 from argguard._pipeline.errors.wording import clip
 from argguard._pipeline.result import Repair
 
 _CONTEXT = 150
+# What gets marked: a fence, a tag, a comment's start, an escape, a word or one character.
 _TOKEN = re.compile(r"[`~]{3}\w{0,10}|<[^<>]{1,30}>|/[/*]|\\.|[\w.+-]{1,30}|.|", re.S)
 
 
@@ -36,17 +38,19 @@ def excerpt(
         return Excerpt(clip(text, 2 * _CONTEXT), "", "", clip(outcome, 2 * _CONTEXT))
     token = _TOKEN.match(text, offset)
     assert token is not None
-    before = "..." * (offset > _CONTEXT) + text[max(offset - _CONTEXT, 0) : offset]
+    before = text[:offset]
+    if offset > _CONTEXT:
+        before = "..." + before[-_CONTEXT:]
     after = clip(text[token.end() :], _CONTEXT)
     return Excerpt(before, token[0], after, clip(outcome, 2 * _CONTEXT))
 
 
 def _refusal(text: str, fault: str, error: GuardError) -> tuple[int | None, str]:
-    problem = min(error.problems, key=lambda problem: problem.code != fault, default=None)
-    if problem is None:
+    """The offset of the problem that `fault` names, or else of the first, and its words."""
+    if not error.problems:
         return None, f"{error.code}: {error.message}"
-    outcome = f"{error.code}: {problem.path} {problem.message}".replace(":  ", ": ", 1)
+    problem = next((each for each in error.problems if each.code == fault), error.problems[0])
+    outcome = " ".join(filter(None, [f"{error.code}:", problem.path, problem.message]))
     if problem.line is None or problem.column is None:
         return None, outcome
-    earlier = text.split("\n", problem.line - 1)[: problem.line - 1]
-    return sum(len(line) + 1 for line in earlier) + problem.column - 1, outcome
+    return offset_at(text, problem.line, problem.column), outcome

@@ -32,7 +32,11 @@ def code_of(result):
 @pytest.mark.parametrize("how", ["middleware", "wrapper"])
 async def test_the_eleven_inputs_and_every_prefix(how, mode):
     is_own = how == "middleware"
-    server = guard(bank(), feedback="json") if is_own else wrapped(sys.executable, HERE / "bank_server.py")
+    server = (
+        guard(bank(), feedback="json")
+        if is_own
+        else wrapped(sys.executable, HERE / "bank_server.py")
+    )
     async with Client(server, mode=mode) as client:
         for name, case in {**ELEVEN, **PREFIXES}.items():
             result = await answer_to(client, case.name, case.text)
@@ -155,7 +159,9 @@ def test_feedback_as_text():
 def relayed(listing, *lines):
     """What the client is told, and the methods that reach a server with this `listing`."""
     sent, told = [], []
-    relay = McpRelay(Policy({"feedback": "json"}), lambda line: sent.append(json.loads(line)), told.append)
+    relay = McpRelay(
+        Policy({"feedback": "json"}), lambda line: sent.append(json.loads(line)), told.append
+    )
     for line in lines:
         relay.from_client(line.encode())
         while not relay.is_idle:

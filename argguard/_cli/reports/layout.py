@@ -49,8 +49,14 @@ def visible(text: str) -> str:
 def percent(count: float, whole: float = 1) -> str:
     """The share as a percentage, which is 0% or 100% only if it is exactly that."""
     share = 100 * count / (whole or 1)
-    return "<0.1%" if 0 < share < 0.1 else ">99.9%" if 99.9 < share < 100 else f"{share:.1f}%"
+    if 0 < share < 0.1:
+        return "<0.1%"
+    if 99.9 < share < 100:
+        return ">99.9%"
+    return f"{share:.1f}%"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    if count != 1:
+        noun = plural or f"{noun}s"
+    return f"{count:,} {noun}"

@@ -48,6 +48,10 @@ def _table(table: Table) -> Iterator[str]:
 def _card(card: Card) -> Iterator[str]:
     yield card.title
     for name, text in card.lines:
-        yield f"  {name + ':':<11}{text if isinstance(text, str) else ''.join(text[:3])}"
-        if not isinstance(text, str) and text.marked:
-            yield " " * (13 + len(visible(text.before))) + "^" * len(visible(text.marked))
+        label = f"  {name + ':':<11}"
+        if isinstance(text, str):
+            yield label + text
+            continue
+        yield label + text.before + text.marked + text.after
+        if text.marked:
+            yield " " * len(label + visible(text.before)) + "^" * len(visible(text.marked))

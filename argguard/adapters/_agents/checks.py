@@ -64,7 +64,10 @@ class AgentChecks:
             self._checked.add(item.call_id)
             if item.status is not None:
                 item.status = "completed"
-            if checked.call.error and (checked.is_known or self._rename(item)):
+            if checked.call.error is None:
+                continue
+            has_real_name = checked.is_known or self._rename(item)
+            if has_real_name:
                 self._reject(item, checked.call.error)
 
     def check_late(self, output: Sequence[Any], written: int) -> None:
@@ -112,9 +115,12 @@ class AgentChecks:
 
         The SDK has already looked the name up, and only some tools can be given repaired text.
         """
+        if not call.repairs or self._policy.observe:
+            return None
         is_renamed = any(repair.kind == "tool_name" for repair in call.repairs)
-        is_fine = not call.repairs or (call.name in self._repairable and not is_renamed)
-        return None if is_fine or self._policy.observe else GuardError("syntax", _SEND_IT_RIGHT)
+        if call.name in self._repairable and not is_renamed:
+            return None
+        return GuardError("syntax", _SEND_IT_RIGHT)
 
     def _within_limit(self, ending: Ending, written: int) -> Ending:
         return within_limit(ending, written, self._agent.model_settings.max_tokens)
@@ -124,7 +130,9 @@ class AgentChecks:
 
         A tool with an approver or a guardrail is not copied: they would see the unrepaired text.
         """
-        if not isinstance(tool, FunctionTool) or tool.needs_approval or tool.tool_input_guardrails:
+        if not isinstance(tool, FunctionTool):
+            return tool
+        if tool.needs_approval or tool.tool_input_guardrails:
             return tool
         twin = copy.copy(tool)
         invoke = twin.on_invoke_tool

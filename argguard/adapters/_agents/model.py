@@ -22,7 +22,8 @@ class CheckedModel(Model):
 
     def __getattribute__(self, name: str) -> Any:
         """Forward what this class does not define to the inner model, Model's defaults too."""
-        if name.startswith("__") or name in ("inner", "_turn") or name in vars(CheckedModel):
+        is_ours = name in ("inner", "_turn") or name in vars(CheckedModel)
+        if is_ours or name.startswith("__"):
             return super().__getattribute__(name)
         return getattr(self.inner, name)
 

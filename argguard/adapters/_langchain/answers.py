@@ -36,10 +36,15 @@ class Answers:
 
     def tool_spec(self, name: str) -> Any:
         """What a call of this name has to fit, or None if it is no answer."""
-        specs = self._format.schema_specs if isinstance(self._format, ToolStrategy) else []
-        exact = (spec for spec in specs if spec.name == name)
-        untitled = (s for s in specs if s.name.startswith(_RANDOM_NAME) and len(specs) == 1)
-        return next(exact, None) or (next(untitled, None) if _RANDOM_NAME in name else None)
+        if not isinstance(self._format, ToolStrategy):
+            return None
+        specs = self._format.schema_specs
+        for spec in specs:
+            if spec.name == name:
+                return spec
+        # LangChain names an untitled schema anew each time, so our copy of it has another name.
+        is_one_untitled = len(specs) == 1 and specs[0].name.startswith(_RANDOM_NAME)
+        return specs[0] if is_one_untitled and _RANDOM_NAME in name else None
 
     def value(self, spec: Any, checked: CheckedCall, message: AIMessage) -> Any:
         """The checked answer as LangChain builds it. Raises LangChain's error for a refusal."""
@@ -60,11 +65,16 @@ class Answers:
         """The result that asks again, or raises `error` where `handle_errors` says so."""
         handling, source = self._format.handle_errors, getattr(error, "source", None)
         is_by_type = isinstance(handling, type | tuple)
-        if handling is False or (is_by_type and not isinstance(error, handling)):
+        is_handled = isinstance(error, handling) if is_by_type else handling is not False
+        if not is_handled:
             raise error
-        if handling is not True and not is_by_type:
-            content = handling if isinstance(handling, str) else handling(error)
+        if isinstance(handling, str):
+            content = handling
+        elif callable(handling) and not is_by_type:
+            content = handling(error)
+        elif isinstance(source, GuardError):
+            content = policy.told(source)
         else:
-            content = policy.told(source) if isinstance(source, GuardError) else str(error)
+            content = str(error)
         call = checked.call
         return ToolMessage(content, tool_call_id=call.id, name=call.name, status="error")

@@ -64,7 +64,7 @@ class Recorder(BaseCallbackHandler):
         return self._texts
 
 
-# A hook, rather than a callback on the model: other middleware may swap the model.
+# This is a hook, and not a callback on the model, because other middleware may swap the model.
 _recorder: ContextVar[Recorder | None] = ContextVar("argguard_recorder", default=None)
 register_configure_hook(_recorder, inheritable=False)
 
@@ -101,12 +101,14 @@ def calls_in(message: AIMessage, streamed: dict[Any, list[str]]) -> list[tuple[J
         block = blocks.get(id, {})
         if texts.get(id):
             raw = texts[id].popleft()
-        elif len(blocks) == len(entries):
+        elif len(blocks) == len(entries):  # No two calls share an id, so this is its block.
             raw = block.get("arguments", raw)
         is_unfinished = block.get("status") == "incomplete"
         calls.append(SentCall(id, entry["name"] or "", raw, is_unfinished=is_unfinished))
     # LangChain lists unparsable calls apart, which loses the order. A cut-off call must be last.
-    if order or not (message.tool_calls and message.invalid_tool_calls) or _is_cut(calls[-1]):
+    has_both_kinds = bool(message.tool_calls and message.invalid_tool_calls)
+    is_order_known = bool(order) or not has_both_kinds or _is_cut(calls[-1])
+    if is_order_known:
         calls[:-1] = [replace(sent, is_followed=True) for sent in calls[:-1]]
     return list(zip(entries, calls, strict=True))
 
@@ -122,7 +124,8 @@ def is_replayed_stream(message: Any) -> bool:
     usage: Any = message.usage_metadata or {}
     was_whole = not message.response_metadata.keys().isdisjoint(("token_usage", "usage"))
     has_text = any("arguments" in block for block in call_blocks(message).values())
-    return usage.get("total_cost") == 0 and not (was_whole or has_text)
+    is_from_cache = usage.get("total_cost") == 0  # This is the only mark that a cache leaves.
+    return is_from_cache and not (was_whole or has_text)
 
 
 def ending_of(message: AIMessage) -> endings.Ending:

@@ -6,7 +6,7 @@ from typing import Any
 from langchain.tools.tool_node import ToolCallRequest
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from pydantic import BaseModel
+from pydantic import AliasChoices, AliasPath, BaseModel
 
 from argguard._providers.draft import Json
 from argguard._proxy.policy import ANY_OBJECT
@@ -20,7 +20,11 @@ def declaration(tool: BaseTool | Json) -> tuple[str, Any]:
     is_function = tool.get("type", "function") == "function"
     schema = entry.get("parameters") or entry.get("input_schema")
     name = entry.get("name") or entry.get("type") or entry.get("title") or ""
-    return name, schema or (NO_PARAMETERS if is_function and "name" in entry else ANY_OBJECT)
+    if schema:
+        return name, schema
+    if is_function and "name" in entry:
+        return name, NO_PARAMETERS
+    return name, ANY_OBJECT  # A provider's built-in tool declares no schema.
 
 
 def _schema(tool: BaseTool) -> Any:
@@ -52,9 +56,14 @@ def with_aliases(request: ToolCallRequest) -> ToolCallRequest:
     arguments: Json = {}
     for key, value in request.tool_call["args"].items():
         alias = fields[key].validation_alias if key in fields else None
-        first = getattr(alias, "choices", [alias])[0] or key
-        arguments = _placed(arguments, getattr(first, "path", [first]), value)
+        arguments = _placed(arguments, _path_of(alias or key), value)
     return request.override(tool_call={**request.tool_call, "args": arguments})
+
+
+def _path_of(alias: str | AliasPath | AliasChoices) -> list[Any]:
+    if isinstance(alias, AliasChoices):
+        alias = alias.choices[0]
+    return alias.path if isinstance(alias, AliasPath) else [alias]
 
 
 def _placed(holder: Any, path: list[Any], value: Any) -> Any:

@@ -18,7 +18,7 @@ from argguard.testing._audit.tally import Tally, tally_of
 
 LogPath = str | os.PathLike[str]
 
-_IN_FLIGHT = 32  # `Executor.map` would read the whole log first.
+_IN_FLIGHT = 32  # The most batches under way. `Executor.map` would read the whole log first.
 
 
 def audit(
@@ -35,12 +35,13 @@ def audit(
     No tool runs. `export` names a file for the refused calls. Only with `show_values` does the
     report hold arguments. A Toolbox keeps its own `options`.
     """
-    paths = [os.fspath(log) for log in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
-    shipped = (
-        tools
-        if isinstance(tools, ShippedTools)
-        else ShippedTools(declarations_of(tools, **options), tools)
-    )
+    if isinstance(logs, str | os.PathLike):
+        logs = [logs]
+    paths = [os.fspath(log) for log in logs]
+    if isinstance(tools, ShippedTools):
+        shipped = tools
+    else:
+        shipped = ShippedTools(declarations_of(tools, **options), tools)
     check_paths(paths, export)
     totals = Totals(shipped._declarations)
     work = partial(tally_of, tools=shipped, show_values=show_values, export=export is not None)
@@ -56,11 +57,12 @@ def audit(
 
 def check_paths(logs: Iterable[str], output: LogPath | None) -> None:
     """Raise before any work if a log is missing, or would be overwritten."""
+    has_output_file = output is not None and os.path.isfile(output)
     for log in logs:
-        if log == "-" and not (output and os.path.isfile(output)):
+        if log == "-" and not has_output_file:
             continue
-        status = os.stat(0 if log == "-" else log)
-        if output and os.path.exists(output) and os.path.samestat(status, os.stat(output)):
+        status = os.stat(0 if log == "-" else log)  # Standard input may be redirected from it.
+        if output and has_output_file and os.path.samestat(status, os.stat(output)):
             raise ValueError(f"{output} is one of the logs, and would be overwritten")
 
 

@@ -13,7 +13,8 @@ Row = dict[str, Any]
 _MOST_ROWS = 500
 _MOST_UNREADABLE = 100
 _OTHER = "(other)"
-_COUNTS = ("calls", "clean", "repaired", "refused", "rescued_by_coerce")
+_VERDICTS = ("clean", "repaired", "refused")
+_COUNTS = ("calls", *_VERDICTS, "rescued_by_coerce")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,7 +57,7 @@ class _BoundedTable:
         self._room = {False: most or _MOST_ROWS, True: _MOST_ROWS}
 
     def add(
-        self, key: tuple[str, ...], kind: CallTraits, count: int, is_made_up: bool = False
+        self, key: tuple[str, ...], traits: CallTraits, count: int, is_made_up: bool = False
     ) -> None:
         if key not in self.counts:
             if self._room[is_made_up]:
@@ -66,21 +67,27 @@ class _BoundedTable:
             self.counts.setdefault(key, Counter())
         counts = self.counts[key]
         counts["calls"] += count
-        counts[kind.verdict] += count
-        counts["rescued_by_coerce"] += count * kind.is_rescued
+        counts[traits.verdict] += count
+        if traits.is_rescued:
+            counts["rescued_by_coerce"] += count
+
+    def calls_of(self, name: str) -> int:
+        """The calls in the row of this name. For a name without a row of its own, all calls."""
+        if name != _OTHER and (name,) in self.counts:
+            return self.counts[name,]["calls"]
+        return sum(counts["calls"] for counts in self.counts.values())
 
     def rows(self, whole: "int | _BoundedTable | None" = None) -> list[Row]:
         """Rates are of each row's own calls, of `whole` calls, or of its tool's in `whole`."""
         rows = []
         for key, counts in self.counts.items():
             if isinstance(whole, _BoundedTable):
-                own = whole.counts.get(key[:1]) if key[0] != _OTHER else None
-                calls = (own or sum(whole.counts.values(), Counter[str]()))["calls"]
+                calls = whole.calls_of(key[0])
             else:
                 calls = whole or counts["calls"]
             row: Row = dict(zip(self._columns, key, strict=True))
             row |= {name: counts[name] for name in _COUNTS}
-            rows.append(row | {f"{name}_rate": counts[name] / calls for name in _COUNTS[1:4]})
+            rows.append(row | {f"{name}_rate": counts[name] / calls for name in _VERDICTS})
         return sorted(rows, key=lambda row: (-row["refused"], -row["repaired"], -row["calls"]))
 
 
@@ -99,25 +106,26 @@ class Totals:
     def add(self, tally: Tally) -> None:
         self._counts.update(tally.counts, unreadable=len(tally.unreadable))
         self._unreadable += tally.unreadable[: _MOST_UNREADABLE - len(self._unreadable)]
-        for kind, count in tally.kinds.items():
-            self._add_calls(kind, count)
+        for traits, count in tally.traits_seen.items():
+            self._add_calls(traits, count)
         for fault, example in tally.examples.items():
             if (fault,) in self._faults.counts:
                 self._examples.setdefault(fault, example)
 
-    def _add_calls(self, kind: CallTraits, count: int) -> None:
+    def _add_calls(self, traits: CallTraits, count: int) -> None:
         self._counts["calls"] += count
-        self._counts[kind.verdict] += count
-        self._counts["rescued_by_coerce"] += count * kind.is_rescued
-        is_unknown = kind.tool not in self._declarations
-        self._models.add((kind.model,), kind, count)
-        self._tools.add((kind.tool,), kind, count, is_unknown)
-        self._pairs.add((kind.model, kind.tool), kind, count, is_unknown)
-        for fault in dict.fromkeys(reason.fault for reason in kind.reasons):
-            self._faults.add((fault,), kind, count)
-        for fault, field in kind.reasons:
+        self._counts[traits.verdict] += count
+        if traits.is_rescued:
+            self._counts["rescued_by_coerce"] += count
+        is_unknown = traits.tool not in self._declarations
+        self._models.add((traits.model,), traits, count)
+        self._tools.add((traits.tool,), traits, count, is_unknown)
+        self._pairs.add((traits.model, traits.tool), traits, count, is_unknown)
+        for fault in dict.fromkeys(reason.fault for reason in traits.reasons):
+            self._faults.add((fault,), traits, count)
+        for fault, field in traits.reasons:
             if field is not None:
-                self._fields.add((kind.tool, field, fault), kind, count, fault == "unknown_key")
+                self._fields.add((traits.tool, field, fault), traits, count, fault == "unknown_key")
 
     def report(self) -> AuditReport:
         names = (*_COUNTS, "lines", "without_call", "already_decoded", "unreadable")

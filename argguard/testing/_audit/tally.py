@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from argguard._calls.call import Call
 from argguard._pipeline.errors import GuardError, Problem
-from argguard._pipeline.errors.wording import clip
+from argguard._pipeline.errors.wording import clip, unescaped
 from argguard._pipeline.schema.shape import Shape
 from argguard.testing._audit.batches import Batch
 from argguard.testing._audit.entries import Entry, Unreadable, entries_in
@@ -38,7 +38,7 @@ class CallTraits(NamedTuple):
 @dataclass(slots=True)
 class Tally:
     counts: Counter[str] = field(default_factory=Counter)
-    kinds: Counter[CallTraits] = field(default_factory=Counter)
+    traits_seen: Counter[CallTraits] = field(default_factory=Counter)
     unreadable: list[dict[str, Any]] = field(default_factory=list)
     examples: dict[str, tuple[str, Excerpt]] = field(default_factory=dict)
     cases: list[str] = field(default_factory=list)
@@ -56,34 +56,37 @@ def tally_of(batch: Batch, tools: ShippedTools, show_values: bool, export: bool)
         tally.counts["lines"] += bool(entries)
         for entry in entries:
             calls = entry.calls(tools)
-            kinds = _kinds(entry, calls, tools)
-            tally.kinds.update(kinds)
+            traits = _traits_of(entry, calls, tools)
+            tally.traits_seen.update(traits)
             tally.counts["without_call"] += not calls
             tally.counts["already_decoded"] += not isinstance(entry.raw, str)
             if show_values:
-                _keep_examples(tally, entry, calls, kinds, f"{batch.log}:{number}")
+                _keep_examples(tally, entry, calls, traits, f"{batch.log}:{number}")
             if export and (errors := [call.error for call in calls if call.error]):
                 tally.cases.append(_case(entry, errors[0], f"{batch.log}:{number}"))
     return tally
 
 
-def _kinds(entry: Entry, calls: list[Call], tools: ShippedTools) -> list[CallTraits]:
-    may_help = any(call.error and call.error.code == "invalid" for call in calls)
-    coerced = entry.calls(tools.coercing) if may_help else calls
+def _traits_of(entry: Entry, calls: list[Call], tools: ShippedTools) -> list[CallTraits]:
+    coerced = calls
+    if any(call.error and call.error.code == "invalid" for call in calls):
+        coerced = entry.calls(tools.coercing)
+    if len(coerced) != len(calls):  # It read the text otherwise, so the calls cannot be paired.
+        coerced = calls
     model = clip(entry.model, 100) or "(unnamed)"
-    kinds = []
-    for call, again in zip(calls, coerced if len(coerced) == len(calls) else calls, strict=True):
+    traits = []
+    for call, with_coercion in zip(calls, coerced, strict=True):
         is_name = call.name in tools._declarations or _NAME.fullmatch(call.name)
         tool = call.name if is_name else "(no name)"
         if call.error is None:
             reasons = tuple(Reason(repair.kind) for repair in call.repairs)
-            kinds.append(
-                CallTraits(model, tool, "repaired" if reasons else "clean", False, reasons)
-            )
+            verdict = "repaired" if reasons else "clean"
         else:
             reasons = _reasons(call.error, entry, tools, call.name)
-            kinds.append(CallTraits(model, tool, "refused", again.error is None, reasons))
-    return kinds
+            verdict = "refused"
+        is_rescued = call.error is not None and with_coercion.error is None
+        traits.append(CallTraits(model, tool, verdict, is_rescued, reasons))
+    return traits
 
 
 def _reasons(error: GuardError, entry: Entry, tools: ShippedTools, name: str) -> tuple[Reason, ...]:
@@ -102,9 +105,10 @@ def _field(problem: Problem, shape: Shape) -> str:
     steps = problem.path.split("/")[1:]
     shown = ""
     for position, escaped in enumerate(steps, 1):
-        key = escaped.replace("~1", "/").replace("~0", "~")
-        is_misnamed = problem.code == "unknown_key" and position == len(steps)
-        is_misnamed &= bool(_NAME.fullmatch(key)) and not shape.describes_other_keys
+        key = unescaped(escaped)
+        is_the_unknown_key = problem.code == "unknown_key" and position == len(steps)
+        is_a_name = bool(_NAME.fullmatch(key)) and not shape.describes_other_keys
+        is_misnamed = is_the_unknown_key and is_a_name
         is_declared = key in shape.keys or any(key in b.required for b in shape.branches)
         shown += "/" + (escaped if is_declared or is_misnamed else "*")
         is_index = not is_declared and "array" in shape.types and re.fullmatch("[0-9]{1,9}", key)
@@ -113,10 +117,10 @@ def _field(problem: Problem, shape: Shape) -> str:
 
 
 def _keep_examples(
-    tally: Tally, entry: Entry, calls: list[Call], kinds: list[CallTraits], source: str
+    tally: Tally, entry: Entry, calls: list[Call], traits: list[CallTraits], source: str
 ) -> None:
-    for call, kind in zip(calls, kinds, strict=True):
-        for fault, _ in kind.reasons:
+    for call, own in zip(calls, traits, strict=True):
+        for fault, _ in own.reasons:
             if fault not in tally.examples:
                 shown = excerpt(entry.raw, fault, call.arguments, call.repairs, call.error)
                 tally.examples[fault] = (source, shown)

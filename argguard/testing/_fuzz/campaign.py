@@ -36,6 +36,14 @@ class Finding(NamedTuple):
     examples: int
 
 
+class _Failure(NamedTuple):
+    """A failed trial, the number of its example, and the choices that make it again."""
+
+    trial: Trial
+    number: int
+    choices: list[int]
+
+
 @dataclass
 class Campaign(Generic[T]):
     """Example `n` depends only on `seed` and `n`, so any part of a run can be repeated alone."""
@@ -44,7 +52,7 @@ class Campaign(Generic[T]):
     attempt: Callable[[T], Trial]
     seed: object
     counts: Counter[str] = field(default_factory=Counter)
-    _smallest: dict[str, tuple[Trial, int, list[int]]] = field(default_factory=dict)
+    _smallest: dict[str, _Failure] = field(default_factory=dict)
 
     @cached_property
     def is_possible(self) -> bool:
@@ -54,11 +62,13 @@ class Campaign(Generic[T]):
         attempts = _ATTEMPTS_WHEN_POSSIBLE if self.is_possible else _ATTEMPTS
         if (example := _example(self.make, seeded((self.seed, number)), attempts)) is None:
             return None
-        trial = self.attempt(example[0])
+        made, choices = example
+        trial = self.attempt(made)
         self.counts[trial.verdict] += 1
         known = self._smallest.get(trial.cause)
-        if trial.cause and (known is None or len(trial.input) < len(known[0].input)):
-            self._smallest[trial.cause] = (trial, number, example[1])
+        is_smallest = known is None or len(trial.input) < len(known.trial.input)
+        if trial.cause and is_smallest:
+            self._smallest[trial.cause] = _Failure(trial, number, choices)
         return trial
 
     def findings(self, can_shrink: Callable[[Trial], bool] = bool) -> Iterator[Finding]:

@@ -65,11 +65,11 @@ def _worst(pipeline: Pipeline, parser: Parser | None, sample: Sample) -> Trial:
 
 
 def score(pipeline: Pipeline, parser: Parser | None, raw: str, intended: Any) -> Trial:
-    """Score `parser` on damaged replies or, without one, the pipeline itself."""
+    """Score `parser` on one damaged reply. Without a parser, it scores the pipeline itself."""
     try:
         if parser is None:
-            got, _, _, error = pipeline.read(raw)
-            is_refused = error is not None
+            reading = pipeline.read(raw)
+            got, is_refused = reading.data, reading.error is not None
         else:
             got = parser.parse(raw)
             is_refused = got is None and intended is not None

@@ -3,16 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from argguard._pipeline.pipeline import Pipeline
 from argguard._tools.toolbox import Toolbox
 from argguard.testing._damage.samples import FAULTS
 from argguard.testing._excerpts import Excerpt, excerpt
 from argguard.testing._fuzz import parsers, tools
-from argguard.testing._fuzz.campaign import Campaign, Finding
+from argguard.testing._fuzz.campaign import Campaign, Finding, Trial
 
 _MOST_TIMEOUTS = 3  # Each takes seconds, and may leave a thread running.
+
+
+class _Input(NamedTuple):
+    raw: str
+    pipeline: Pipeline
 
 
 class Session:
@@ -25,7 +30,7 @@ class Session:
         self._targets: dict[str | None, Pipeline] = {}
         self._parsing: dict[str | None, dict[str, Campaign[Any]]] = {}
         self._calling: dict[str, Campaign[Any]] = {}
-        self._shortest: dict[str, tuple[str, Pipeline]] = {}
+        self._shortest: dict[str, _Input] = {}  # By fault.
         self._wrong_yet_valid = 0
 
     def add_parsing(
@@ -54,9 +59,7 @@ class Session:
         for name, campaigns in self._parsing.items():
             for step, row in enumerate(islice(cycle(campaigns), self._examples)):
                 if trial := campaigns[row].run(step // len(campaigns)):
-                    self._wrong_yet_valid += trial.cause == parsers.PASSES_VALIDATION
-                    if row not in self._shortest or len(trial.input) < len(self._shortest[row][0]):
-                        self._shortest[row] = (trial.input, self._targets[name])
+                    self._note(trial, row, self._targets[name])
                 yield
         for tool, campaign in self._calling.items():
             reason = "no valid arguments were found"
@@ -66,6 +69,12 @@ class Session:
                 yield
             if campaign.counts["not_run"] == campaign.counts.total():
                 self.not_executed[tool] = reason
+
+    def _note(self, trial: Trial, row: str, pipeline: Pipeline) -> None:
+        if trial.cause == parsers.PASSES_VALIDATION:
+            self._wrong_yet_valid += 1
+        if row not in self._shortest or len(trial.input) < len(self._shortest[row].raw):
+            self._shortest[row] = _Input(trial.input, pipeline)
 
     def results(self) -> dict[str, Any]:
         """Shrinks each failure, which runs the parser or the tool again."""

@@ -8,6 +8,7 @@ from typing import Any
 from argguard._calls.call import Call, new_call_id
 from argguard._tools.context import context_arguments
 from argguard._tools.outcome import Outcome, ToolError
+from argguard._tools.results import ResultTooLarge
 from argguard._tools.toolbox import Toolbox
 from argguard.testing._fuzz.campaign import Campaign, Trial, crash
 from argguard.testing._values.generator import Generator
@@ -56,11 +57,11 @@ def _trial(text: str, outcome: Outcome) -> Trial:
         return Trial("returned", text)
     if error.code == "timeout":
         return Trial("timeout", text, "a timeout", error.message)
-    if isinstance(exception, ToolError) or (error.code == "limit" and exception is not None):
+    if isinstance(exception, ToolError | ResultTooLarge):
         return Trial("refused", text)
-    if error.code != "tool_failed" or exception is None or "not be started" in error.message:
+    if exception is None or outcome.run_end in (None, "not_started"):
         return Trial("not_run", text, detail=error.message)
-    if "written as JSON" in error.message:
+    if outcome.run_end == "unsendable":
         detail = crash(text, exception).detail
         return Trial("unserialisable", text, "a result that JSON cannot hold", detail)
     return crash(text, exception)

@@ -7,7 +7,7 @@ strategies and commands, and smaller choices make a smaller example.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from random import Random
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 Choose = Callable[[int], int]
@@ -53,31 +53,52 @@ def replaying(choices: Sequence[int]) -> Choose:
     return lambda n: min(next(rest, 0), n - 1)
 
 
+class _Failure(NamedTuple):
+    """Choices that lead to a failure. Of two, the smaller is the better example."""
+
+    size: int
+    number_of_choices: int
+    choices: list[int]
+
+
 def shrink(
     choices: list[int], size_if_failing: Callable[[Choose], int | None], tries: int
 ) -> list[int]:
-    """Choices that still fail, and give the smallest example found in so many tries."""
-    best = (size_if_failing(replaying(choices)), len(choices), choices)
+    """Choices that still fail, and give the smallest example found in so many tries.
+
+    It simplifies one position after another, and starts again for as long as that helps.
+    """
+    size = size_if_failing(replaying(choices))
+    if size is None:
+        return choices
+    best = _Failure(size, len(choices), choices)
     position = 0
-    improved = False
-    while best[0] is not None and tries > 0:
-        if position >= len(best[2]):
-            if not improved:
+    has_improved = False
+    while tries > 0:
+        if position >= len(best.choices):
+            if not has_improved:
                 break
-            position, improved = 0, False
-        for simpler in _simpler_at(best[2], position):
+            position, has_improved = 0, False
+        for simpler in _simpler_at(best.choices, position):
             tries -= 1
-            used: list[int] = []
-            try:
-                size = size_if_failing(recording(replaying(simpler), used))
-            except DeadEnd:
-                continue
-            if size is not None and (size, len(used), used) < best:
-                best, improved = (size, len(used), used), True
+            failure = _failure_of(simpler, size_if_failing)
+            if failure is not None and failure < best:
+                best, has_improved = failure, True
                 break
         else:
             position += 1
-    return best[2]
+    return best.choices
+
+
+def _failure_of(
+    choices: list[int], size_if_failing: Callable[[Choose], int | None]
+) -> _Failure | None:
+    used: list[int] = []
+    try:
+        size = size_if_failing(recording(replaying(choices), used))
+    except DeadEnd:
+        return None
+    return None if size is None else _Failure(size, len(used), used)
 
 
 def _simpler_at(choices: list[int], position: int) -> Iterator[list[int]]:

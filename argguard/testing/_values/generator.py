@@ -1,6 +1,7 @@
 """Values that a target accepts."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -15,7 +16,7 @@ from argguard.testing._values.choices import Choose, DeadEnd, pick, retrying
 from argguard.testing._values.merging import Document
 
 _ANY_TYPE = ("integer", "string", "object", "array", "boolean", "null", "number")
-_TELLING = {
+_KEYWORDS_OF_TYPE = {
     "object": {"properties", "required", "additionalProperties", "patternProperties"},
     "array": {"items", "prefixItems", "minItems", "maxItems", "contains", "uniqueItems"},
     "string": {"pattern", "format", "minLength", "maxLength"},
@@ -54,8 +55,8 @@ class Generator:
         builder = _Builder(self._document)
         value = builder.value(self._schema, (), choose)
         # The last word is the target's: it may have validators, `not`, or overlapping branches.
-        _, _, repairs, error = self.pipeline.read(json.dumps(value))
-        if error or repairs:
+        reading = self.pipeline.read(json.dumps(value))
+        if reading.error or reading.repairs:
             raise DeadEnd
         return GeneratedValue(value, builder.nodes)
 
@@ -71,12 +72,13 @@ class _Builder:
         if len(path) > _MOST_DEPTH or self._count > _MOST_VALUES:
             raise DeadEnd
         node = self.nodes[path] = self._document.merged(choose, schema, shallow=self._is_full(path))
-        if "const" in node or "enum" in node:
-            return deepcopy(node["const"] if "const" in node else pick(choose, node["enum"]))
+        if "const" in node:
+            return deepcopy(node["const"])
+        if "enum" in node:
+            return deepcopy(pick(choose, node["enum"]))
         if "contentSchema" in node:
             return json.dumps(_Builder(self._document).value(node["contentSchema"], path, choose))
-        implied = (name for name, keywords in _TELLING.items() if not keywords.isdisjoint(node))
-        match kind := pick(choose, types_of(node) or list(implied) or _ANY_TYPE):
+        match kind := pick(choose, _possible_types(node)):
             case "object":
                 return self._object(node, path, choose)
             case "array":
@@ -94,10 +96,8 @@ class _Builder:
         return size < 6 and not self._is_full(path) and choose(5) > 1
 
     def _array(self, node: Node, path: Path, choose: Choose) -> list[Any]:
-        first, rest = (
-            node.get("prefixItems", []),
-            node.get("items", node.get("unevaluatedItems", True)),
-        )
+        first = node.get("prefixItems", [])
+        rest = node.get("items", node.get("unevaluatedItems", True))
         if isinstance(rest, list):  # A tuple, before draft 2020-12.
             first, rest = rest, node.get("additionalItems", True)
         contained = node.get("minContains", 1) if "contains" in node else 0
@@ -110,9 +110,10 @@ class _Builder:
                 raise DeadEnd
             return item
 
-        while len(items) < least or (
-            len(items) < most and self._wants_more(len(items), path, choose)
-        ):
+        def wants_another() -> bool:
+            return len(items) < most and self._wants_more(len(items), path, choose)
+
+        while len(items) < least or wants_another():
             schema = first[len(items)] if len(items) < len(first) else rest
             if len(items) < contained:
                 schema = {"allOf": [schema, node["contains"]]}
@@ -134,21 +135,27 @@ class _Builder:
         def add(key: str) -> None:
             members[key] = self.value(_schema_at(node, key), (*path, key), choose)
             needed = (node.get("dependentRequired") or node.get("dependencies", {})).get(key)
-            for other in needed if isinstance(needed, list) else ():
+            for other in _as_keys(needed):
                 if other not in members:
                     add(other)
+
+        def wants_optional_key() -> bool:
+            if len(members) < least:
+                return True
+            return not self._is_full(path) and choose(2) == 1
+
+        def wants_free_key() -> bool:
+            has_room = _is_map(node) and room > 0
+            return has_room and self._wants_more(len(members), path, choose)
 
         for key in dict.fromkeys([*declared, *required]):
             if key in required:
                 add(key)
-            elif room > 0 and (len(members) < least or (not self._is_full(path) and choose(2))):
+            elif room > 0 and wants_optional_key():
                 room -= 1
                 with suppress(DeadEnd):
                     add(key)
-        is_map = _is_map(node)
-        while len(members) < least or (
-            is_map and room > 0 and self._wants_more(len(members), path, choose)
-        ):
+        while len(members) < least or wants_free_key():
             try:
                 add(retrying(choose, partial(self._new_name, node, members), 3 + len(members)))
             except DeadEnd:
@@ -172,6 +179,19 @@ class _Builder:
         if not isinstance(name, str) or name in members or name in node.get("properties", ()):
             raise DeadEnd
         return name
+
+
+def _possible_types(node: Node) -> Sequence[str]:
+    """The types that `node` names, or else those that its keywords are about, or else all."""
+    if named := types_of(node):
+        return named
+    implied = [name for name, own in _KEYWORDS_OF_TYPE.items() if not own.isdisjoint(node)]
+    return implied or _ANY_TYPE
+
+
+def _as_keys(dependency: Any) -> list[str]:
+    """A dependency is a list of keys or, in older drafts, may be a schema."""
+    return dependency if isinstance(dependency, list) else []
 
 
 def _is_map(node: Node) -> bool:

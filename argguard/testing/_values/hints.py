@@ -62,7 +62,8 @@ def _decimal(schema: Any, number: Node) -> Node:
     if digits is not None:
         size = 10 ** (digits - places)
         narrowed = {"allOf": [narrowed, {"exclusiveMinimum": -size, "exclusiveMaximum": size}]}
-    if len(number) > 1 or digits is not None or not places:
+    has_bounds = len(number) > 1 or digits is not None
+    if has_bounds or not places:
         return narrowed
     spelled = rf"^-?(0|[1-9]\d{{0,5}})(\.\d{{1,{places}}})?$"
     return {"anyOf": [narrowed, {"type": "string", "pattern": spelled}]}

@@ -73,10 +73,13 @@ class _PatternParser:
 
 def _repeated(part: Part, repeat: re.Match[str]) -> Part:
     sign, first, comma, last = repeat.groups()
-    least, most = _SIGNS.get(sign) or (
-        int(first),
-        int(last) if last else None if comma else int(first),
-    )
+    most: int | None
+    if sign:
+        least, most = _SIGNS[sign]
+    elif not comma:  # As in `{3}`.
+        least = most = int(first)
+    else:  # As in `{3,5}` or `{3,}`.
+        least, most = int(first), int(last) if last else None
 
     def write(choose: Choose, stretch: int, groups: dict[str, str]) -> str:
         room = stretch if most is None else min(most - least, stretch)

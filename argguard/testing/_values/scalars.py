@@ -3,7 +3,7 @@
 import math
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from argguard._pipeline.schema.nodes import Node
 from argguard._pipeline.schema.patterns import compile_pattern
@@ -62,6 +62,11 @@ _FRACTIONS = (0.5, -0.25, 0.1, 1234.5, 1e-7, 1.5e300, 0.30000000000000004)
 _LONGEST_EDGE = 2000
 
 
+class _Bound(NamedTuple):
+    value: Fraction
+    is_open: bool
+
+
 def text(choose: Choose, node: Node) -> str:
     least, most = int(node.get("minLength", 0)), int(node.get("maxLength", 1 << 30))
     if least > most:
@@ -80,7 +85,8 @@ def _matching(node: Node, least: int, most: int, choose: Choose) -> str:
     ]
     made = writer_for(pick(choose, recipes))(choose, max(5, 2 * least), {})
     matches = compile_pattern(node.get("pattern", ""))
-    if "format" not in node and not node["pattern"].endswith("$") and choose(2):
+    may_go_on = "format" not in node and not node["pattern"].endswith("$")
+    if may_go_on and choose(2):
         longer = made + pick(choose, _PIECES)
         made = longer if matches(longer) else made
     for fitted in (made.ljust(least, made[-1:] or "a")[:most], made.rjust(least, "a")[:most]):
@@ -106,7 +112,7 @@ def _any_number(node: Node, choose: Choose) -> int | float:
     if kind < 3:
         step = Fraction(1, (1, 4, 100)[kind])
         return _spelled(_multiple(choose, node, step) * step)
-    inside = [float(lows[0][0] + highs[0][0]) / 2] if lows and highs else []
+    inside = [float(lows[0].value + highs[0].value) / 2] if lows and highs else []
     for value in _FRACTIONS:
         if all(value > low for low, _ in lows) and all(value < high for high, _ in highs):
             inside.append(value)
@@ -115,8 +121,8 @@ def _any_number(node: Node, choose: Choose) -> int | float:
 
 def _multiple(choose: Choose, node: Node, step: Fraction) -> int:
     """How many steps make a number within the bounds."""
-    lows = [b // step + 1 if open else -(-b // step) for b, open in _bounds(node, "minimum")]
-    highs = [-(-b // step) - 1 if open else b // step for b, open in _bounds(node, "maximum")]
+    lows = [_fewest_steps(bound, step) for bound in _bounds(node, "minimum")]
+    highs = [_most_steps(bound, step) for bound in _bounds(node, "maximum")]
     low, high = max(lows, default=-math.inf), min(highs, default=math.inf)
     if low > high:
         raise DeadEnd
@@ -130,11 +136,19 @@ def _multiple(choose: Choose, node: Node, step: Fraction) -> int:
     return int(start + choose(int(min(high - start, 99)) + 1))
 
 
-def _bounds(node: Node, keyword: str) -> list[tuple[Fraction, bool]]:
-    """The bounds on one side, and whether each is open. Draft 4 says that with a boolean."""
+def _fewest_steps(low: _Bound, step: Fraction) -> int:
+    return math.floor(low.value / step) + 1 if low.is_open else math.ceil(low.value / step)
+
+
+def _most_steps(high: _Bound, step: Fraction) -> int:
+    return math.ceil(high.value / step) - 1 if high.is_open else math.floor(high.value / step)
+
+
+def _bounds(node: Node, keyword: str) -> list[_Bound]:
+    """The bounds on one side. Draft 4 says with a boolean that one is open."""
     closed, exclusive = node.get(keyword), node.get("exclusive" + keyword.title())
     given = [(closed, exclusive is True), (exclusive, True)]
-    return [(_exact(bound), open) for bound, open in given if type(bound) in (int, float)]
+    return [_Bound(_exact(bound), open) for bound, open in given if type(bound) in (int, float)]
 
 
 def _exact(value: Any) -> Fraction:

@@ -37,7 +37,7 @@ def _near_misses(value: Any, node: Node) -> Iterator[Any]:
             yield {name: member for name, member in value.items() if name != key}
         yield {**value, "unexpected": next(iter(value.values()), 0)}
     elif isinstance(value, list | str):
-        yield from _misfits(value, node)
+        yield from _wrong_sizes_and_spellings(value, node)
     elif type(value) in (int, float):
         for keyword, step in (("minimum", -1), ("maximum", 1)):
             if keyword in node:
@@ -48,7 +48,7 @@ def _near_misses(value: Any, node: Node) -> Iterator[Any]:
             yield from (value + 1, value + node.get("multipleOf", 1) / 2)
 
 
-def _misfits(value: Any, node: Node) -> Iterator[Any]:
+def _wrong_sizes_and_spellings(value: Any, node: Node) -> Iterator[Any]:
     noun, filler = ("Length", "a") if isinstance(value, str) else ("Items", [0])
     if node.get("min" + noun):
         yield value[: int(node["min" + noun]) - 1]
