@@ -20,7 +20,7 @@ CASES = {
     "fence after a comma": ('```\n{"count": 1,\n```', "cut_off"),
     "restarted fence": ('```json\n{"count": 1\n```json\n{"count": 12}\n```', "expected_comma"),
     "cut in a string": ('{"title": "a', "open_string"),
-    "cut after a curly quote": ('{"title": "a”}', "open_string"),
+    "curly quote at the end": ('{"title": "a”}', "curly_end"),
     "answer inside a cut string": ('{"title": "</think>\n{\'count\': 1}', "open_string"),
     "empty string, then a bare key": ("{title:'' unit:'cm'}", "unclear_quote"),
     "comma lost before an odd key": (r'{"title": "a, " "\\d": ""}', "unclear_quote"),
