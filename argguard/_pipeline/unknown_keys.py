@@ -40,9 +40,14 @@ class UndeclaredKey(NamedTuple):
                 return declared
         return None
 
+    def is_wrapper(self) -> bool:
+        # The first test keeps an object with many keys from being searched once for each.
+        holds_declared_keys = _has_declared_key(_as_object(self.holder[self.key]), self.shape)
+        return holds_declared_keys and wrapper_key(self.holder, self.shape) == self.key
+
     def looks_like_a_mistake(self) -> bool:
         """Whether dropping this key may lose what the model meant for a declared one."""
-        return self.near_miss_of() is not None
+        return self.is_wrapper() or self.near_miss_of() is not None
 
 
 def undeclared_keys(value: Any, shape: Shape, path: Path = ()) -> Iterator[UndeclaredKey]:
@@ -66,7 +71,9 @@ def key_problems(
         return
     for found in undeclared_keys(data, shape):
         place = pointer((*found.path, found.key))
-        if refuses_unknown and found.is_unknown:
+        if refuses_near_misses and found.is_wrapper():
+            yield key_problem(place, Wrapper(around="keys"))
+        elif refuses_unknown and found.is_unknown:
             yield key_problem(place, UnknownKey.among(found.key, found.shape.keys, found.holder))
         elif refuses_near_misses and (declared := found.near_miss_of()):
             yield key_problem(place, UnknownKey(meant=declared, may_stay=True))
@@ -89,7 +96,7 @@ def wrapper_key(data: Any, shape: Shape) -> str | None:
 
 
 def _has_declared_key(members: dict[str, Any], shape: Shape) -> bool:
-    return not shape.keys.keys().isdisjoint(members)
+    return not shape.keys.keys().isdisjoint(members.keys())
 
 
 def _may_hold_keys(value: Any) -> bool:

@@ -9,6 +9,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 import argguard
+from argguard._pipeline import cache
 from tests.support.case_files import ROOT
 from tests.support.schemas import array, obj
 
@@ -247,3 +248,11 @@ def test_the_value_has_the_targets_type(checker, is_ok, tmp_path):
     run = subprocess.run([sys.executable, "-m", *checker, file], cwd=ROOT, capture_output=True)
 
     assert run.returncode == 0, run.stdout.decode()
+
+
+def test_the_cache_of_targets_is_bounded_in_bytes():
+    for number in range(40):
+        argguard.Guard({"enum": [f"/srv/{number}/{path:0100}" for path in range(1000)]})
+
+    kept = [pipeline.target for pipeline in cache._pipelines.values()]
+    assert 2**20 < sum(len(str(target)) for target in kept) < 2.2 * 2**20

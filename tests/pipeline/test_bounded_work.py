@@ -67,7 +67,8 @@ def test_a_deep_refusal_fits_a_small_stack(schema):
 
 
 def test_a_full_cache_evicts_one_old_entry(monkeypatch):
-    monkeypatch.setattr(cache, "_CAPACITY", 10)
+    monkeypatch.setattr(cache, "_MOST_PIPELINES", 10)
+    monkeypatch.setattr(cache, "_schema_bytes", {})
     monkeypatch.setattr(cache, "_pipelines", {})
     made = [cache.pipeline_for({"const": n}, {}) for n in range(11)]
     kept = list(cache._pipelines.values())

@@ -16,6 +16,7 @@ CHECK_KEYWORD = "x-argguard-check"  # Names a rule that JSON Schema cannot state
 # Beside an `anyOf`: its first branch is the usual form, which guides repair and words errors. The
 # others only let in what a Python type also takes.
 FALLBACK_KEYWORD = "x-argguard-fallback"
+DATE_KEYWORD = "x-argguard-date"  # Marks a Python `date`, whose format is checked in our own way.
 DROPS_KEYS_KEYWORD = "x-argguard-drops-keys"  # Marks a model that drops the keys it does not know.
 
 _HOLDS_SCHEMAS = frozenset(

@@ -2,35 +2,46 @@
 
 import re
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.errors.wording import folded
 from argguard._pipeline.options import Options
-from argguard._pipeline.recovery import container_in
-from argguard._pipeline.schema.shape import Shape
+from argguard._pipeline.schema.nodes import DATE_KEYWORD
+from argguard._pipeline.schema.shape import CONTAINERS, Branch, Shape
 from argguard._pipeline.strict.inspection import Inspection
-from argguard._pipeline.strict.numbers import is_exact
+from argguard._pipeline.strict.numbers import MAX_WHOLE_FLOAT, is_exact
 from argguard._pipeline.unknown_keys import wrapper_key
 from argguard._pipeline.values import TYPE_NAMES, Path
 
+# Numbers as JSON spells them: `-12` and `1.5e3`, but not `007` or `1,000`.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,4000}")
 _FLOAT = re.compile(r"-?(0|[1-9][0-9]*+)(\.[0-9]++)?([eE][+-]?[0-9]{1,3})?")
 _CONSTANTS = {"true": True, "false": False, "True": True, "False": False, "null": None}
-_MIN_WORD_LETTERS = 3  # In a shorter word case is meaning: "Mb" is not "mb".
-# Any other key may say something about what it holds, as "exclude" and "dry_run" do.
-_MERE_WRAPPER = re.compile(
-    r"(?:tool|function|action|call|request|raw)?"
-    r"(?:arg(?:ument)?s?|kwargs|param(?:eter)?s|inputs?|properties|fields|values?|data|payload"
-    r"|request|body|json|object|options|content|result|output|response|answer|call)"
+# The start of a day: `2031-01-05T00:00:00`, with or without an offset.
+_MIDNIGHT = re.compile(
+    r"(?P<date>\d{4}-\d\d-\d\d)[T ]00:00(?::00(?:\.0++)?)?(?:Z|[+-]\d\d:?\d\d)?", re.ASCII
 )
+_MIN_WORD_LETTERS = 3  # In a shorter word case is meaning: "Mb" is not "mb".
+# A folded key that is made of neutral words: `input`, `tool_args`, `json_output`. Any other word
+# may say something about what the key holds, as in `exclude`, `dry_run` or `example_json`.
+_NEUTRAL_KEY = re.compile(
+    r"(?:(?:tool|function|action|raw|final)?"
+    r"(?:arg(?:ument)?s?|kwargs|param(?:eter)?s|inputs?|properties|fields|values?|data|payload"
+    r"|request|body|json|object|options|content|result|output|response|answer|call)){1,3}"
+)
+_KEYS_OF_A_CALL = frozenset({"name", "type", "id"})  # What stands beside a call's arguments.
 # A string that may stand for no item or for several: "", "None", "[a", "<item>a", "a, b".
 _NOT_ONE_ITEM = re.compile(
     r"\A\s*+(?:[\[［]|\(['\"]|<\w++>|(?i:null|none|undefined)?\s*+\Z)|[,;\r\n，；、]"
 )
 # A key that differs only in case and separators. In `price$` or `!id` the sign may mean something.
 _WORDS_ONLY = re.compile(r"[^\W_]++(?:[_ -][^\W_]++)*+")
-_NO_READING = object()
+
+
+class _Conversion(NamedTuple):
+    value: Any
+    kinds: tuple[str, ...]  # The repairs that it takes.
 
 
 class Coercion:
@@ -43,18 +54,19 @@ class Coercion:
         self.changes: dict[str, Path] = {}
 
     def of_root(self, data: Any, shape: Shape) -> Any:
-        key = wrapper_key(data, shape)
-        if key is None or len(data) > 1 or not _only_wraps(folded(key), shape):
+        key = _neutral_wrapper(data, shape) or _arguments_of_call(data, shape)
+        if key is None:
             return self._of_value(data, shape, ())
         self.changes["unwrapped"] = (key,)
         return self._of_value(data[key], shape, (key,))
 
     def _of_value(self, value: Any, shape: Shape, path: Path) -> Any:
-        if type(value) is str:
-            if not shape.takes_text(value):
-                value = self._of_text(value, shape, path)
-        elif not _has_type(value, shape):
-            value = self._of_other_type(value, shape, path)
+        """Convert the value itself, and then what is inside it."""
+        conversions = self._conversions(value, shape, path)
+        if len(conversions) == 1:
+            value = conversions[0].value
+            for kind in conversions[0].kinds:
+                self.changes.setdefault(kind, path)
         if type(value) is dict:
             return self._of_object(value, shape.meant_by(value), path)
         if type(value) is list and "array" in shape.types:
@@ -75,59 +87,83 @@ class Coercion:
                 coerced[key] = self._of_value(value, shape.child(key), place)
         return coerced
 
-    def _of_text(self, text: str, shape: Shape, path: Path) -> Any:
-        kind, value = "coerced_enum", _enum_word(text, shape)
-        if value is _NO_READING:
-            kind, value = "coerced_scalar", _scalar(text, shape)
-        if value is _NO_READING and shape.types & {"object", "array"}:
-            kind, value = "coerced_container", self._container_in(text, shape, len(path))
+    def _conversions(self, value: Any, shape: Shape, path: Path) -> list[_Conversion]:
+        """Every reading of `value` that fits. There is none for a value that fits as it is."""
+        if type(value) is str:
+            return self._conversions_of_text(value, shape, path)
+        if _has_type(value, shape):
+            return []
+        found = []
+        has_lost_its_sign = value == 0 and self._has_negative_zero
+        if type(value) is int and not has_lost_its_sign and shape.takes_text(str(value)):
+            found.append(_Conversion(str(value), ("coerced_scalar",)))
+        if type(value) is list:
+            found += _objects_for_list(value, shape)
+        if _may_be_wrapped(path) and _is_list_of(value, shape):
+            found.append(_Conversion([value], ("wrapped_item",)))
+        return found
+
+    def _conversions_of_text(self, text: str, shape: Shape, path: Path) -> list[_Conversion]:
+        if shape.takes_text(text):
+            midnight = _MIDNIGHT.fullmatch(text)
+            if midnight and _takes_only_dates(shape):
+                return [_Conversion(midnight["date"], ("coerced_date",))]
+            return []
+        found = []
+        content = self._content_of(text, shape, len(path))
+        if content is not None and _has_type(content.value, shape):
+            if type(content.value) in (dict, list) or "coerced_enum" in content.kinds:
+                return [content]
+            found.append(content)  # "5" may be the number, but also a list of one string.
         # The arguments themselves are no item: a bare word may be the model's refusal to answer.
         is_member = bool(path) and _may_be_wrapped(path)
-        may_be_item = is_member and not _NOT_ONE_ITEM.search(text) and _is_list_of(text, shape)
-        if value is not _NO_READING and _has_type(value, shape):
-            if may_be_item and kind == "coerced_scalar":
-                return text  # "5" could be the number or the list of one string.
-            self.changes.setdefault(kind, path)
-            return value
-        if not may_be_item:
-            return text
-        self.changes.setdefault("wrapped_item", path)
-        return [text]
+        if is_member and (item := self._one_item_in(text, shape, len(path), bool(found))):
+            found.append(_Conversion([item.value], (*item.kinds, "wrapped_item")))
+        return found
 
-    def _container_in(self, text: str, shape: Shape, depth: int) -> object:
-        is_too_deep = depth >= self._options.limits.max_depth
-        if is_too_deep or (inner := container_in(text, shape, self._options)) is None:
-            return _NO_READING
+    def _one_item_in(
+        self, text: str, shape: Shape, depth: int, as_text_only: bool
+    ) -> _Conversion | None:
+        """The one item of a list that `text` is, or else that it holds."""
+        if _is_list_of(text, shape):
+            return None if _NOT_ONE_ITEM.search(text) else _Conversion(text, ())
+        if as_text_only or "array" not in shape.types:
+            return None
+        content = self._content_of(text, shape.child(0), depth + 1)
+        if content is None or type(content.value) is list:
+            return None
+        return content if _is_list_of(content.value, shape) else None
+
+    def _content_of(self, text: str, shape: Shape, depth: int) -> _Conversion | None:
+        """What `text` spells: one of the choices, a scalar, or JSON."""
+        if content := _choice_in(text, shape) or _scalar_in(text, shape):
+            return content
+        if shape.types.isdisjoint(CONTAINERS) or depth >= self._options.limits.max_depth:
+            return None
+        from argguard._pipeline.recovery import container_in
+
+        inner = container_in(text, shape, self._options)
+        if inner is None:
+            return None
         try:
             inspected = self._inspection.of(inner, shape, text, depth)
         except GuardError:
-            return _NO_READING
-        return _NO_READING if inspected.repairs else inspected.data
-
-    def _of_other_type(self, value: Any, shape: Shape, path: Path) -> Any:
-        readings: dict[str, Any] = {}
-        is_respelled = value == 0 and self._has_negative_zero
-        if type(value) is int and not is_respelled and shape.takes_text(str(value)):
-            readings["coerced_scalar"] = str(value)
-        if type(value) is list and (key := _only_list_property(shape)) is not None:
-            readings["wrapped_list"] = {key: value}
-        if _may_be_wrapped(path) and _is_list_of(value, shape):
-            readings["wrapped_item"] = [value]
-        if len(readings) != 1:
-            return value
-        ((kind, value),) = readings.items()
-        self.changes.setdefault(kind, path)
-        return value
+            return None
+        if inspected.repairs:  # LaTeX was restored, and nothing could report where.
+            return None
+        return _Conversion(inspected.data, ("coerced_container",))
 
 
 def null_leaves_out(key: str, shape: Shape) -> bool:
     """Whether null under `key` can only mean no value: the key is optional and does not take it."""
-    is_optional = key in shape.keys and all(key not in b.required for b in shape.branches)
-    return is_optional and "null" not in shape.child(key).types
+    return shape.is_optional(key) and "null" not in shape.child(key).types
 
 
 def _has_type(value: Any, shape: Shape) -> bool:
     return TYPE_NAMES[type(value)] in shape.types
+
+
+# Lists and their items
 
 
 def _may_be_wrapped(path: Path) -> bool:
@@ -137,14 +173,33 @@ def _may_be_wrapped(path: Path) -> bool:
 
 def _is_list_of(value: Any, shape: Shape) -> bool:
     """Whether the shape is a list whose item `value` could be as it stands."""
-    if "array" not in shape.types or shape.tuple_size or value is None or value == {}:
+    is_list = "array" in shape.types and not shape.tuple_size
+    if not is_list or value is None:
         return False
     item = shape.child(0)
     if type(value) is str:
         return item.takes_text(value)
     if type(value) is dict:  # `{"item": "a"}` is a list in another spelling, and no item.
-        return "object" in item.types and not item.keys.keys().isdisjoint(value)
+        return _is_object_of(value, item)
     return _has_type(value, item)
+
+
+def _is_object_of(value: Any, shape: Shape) -> bool:
+    if type(value) is not dict or "object" not in shape.types:
+        return False
+    return any(key in shape.keys for key in value)
+
+
+def _objects_for_list(items: list[Any], shape: Shape) -> list[_Conversion]:
+    """The objects that a list may stand for: its only item, or one that holds the list."""
+    found = []
+    is_list_of_one = len(items) == 1 and _is_object_of(items[0], shape)
+    if is_list_of_one:
+        found.append(_Conversion(items[0], ("unwrapped_item",)))
+    key = _only_list_property(shape)
+    if key is not None and (not is_list_of_one or _is_list_of(items[0], shape.child(key))):
+        found.append(_Conversion({key: items}, ("wrapped_list",)))
+    return found
 
 
 def _only_list_property(shape: Shape) -> str | None:
@@ -154,50 +209,82 @@ def _only_list_property(shape: Shape) -> str | None:
     return key if shape.child(key).types - {"null"} == {"array"} else None
 
 
+# Keys
+
+
+def _neutral_wrapper(data: Any, shape: Shape) -> str | None:
+    """The only key of `data`, if it holds the arguments and says nothing about them."""
+    key = wrapper_key(data, shape)
+    if key is None or len(data) > 1:
+        return None
+    says_nothing = _NEUTRAL_KEY.fullmatch(folded(key)) or _is_title(key, shape)
+    return key if says_nothing else None
+
+
+def _arguments_of_call(data: Any, shape: Shape) -> str | None:
+    """`arguments` in `{"name": "book", "arguments": {...}}`, for a target whose title is `book`."""
+    if type(data) is not dict or not _is_title(data.get("name"), shape):
+        return None
+    others = data.keys() - _KEYS_OF_A_CALL
+    if len(others) != 1 or data.get("type", "function") not in ("function", "tool_use"):
+        return None
+    (key,) = others
+    # A target with a key `id` of its own would lose the one beside the arguments.
+    is_target_key = shape.declares(key) or ("id" in data and shape.declares("id"))
+    if is_target_key or not _NEUTRAL_KEY.fullmatch(folded(key)):
+        return None
+    return str(key) if isinstance(data[key], dict | str) else None
+
+
+def _is_title(name: Any, shape: Shape) -> bool:
+    titles = (folded(title) for title in shape.values_of("title") if title)
+    return isinstance(name, str) and folded(name) in titles
+
+
 def _renamed_keys(members: dict[str, Any], shape: Shape) -> dict[str, str]:
     """`MAX_CHARS` for the absent `max_chars`, unless two keys on either side are spelled alike."""
     if not shape.keys or members.keys() <= shape.keys.keys():
         return {}
-    alike: dict[str, list[str]] = {}
-    for key in members:
-        alike.setdefault(folded(key), []).append(key)
-    declared = _by_folded_key(shape)
-    return {
-        keys[0]: declared[name][0]
-        for name, keys in alike.items()
-        if len(keys) == len(declared.get(name, ())) == 1
-        and _WORDS_ONLY.fullmatch(keys[0])
-        and not any(branch.declares(keys[0]) for branch in shape.branches)
-    }
+    declared_keys = _declared_by_folded_key(shape)
+    renamed = {}
+    for name, (written, *alike) in _by_folded_key(members).items():
+        declared = declared_keys.get(name, [])
+        is_one_to_one = not alike and len(declared) == 1
+        if is_one_to_one and _WORDS_ONLY.fullmatch(written) and not shape.declares(written):
+            renamed[written] = declared[0]
+    return renamed
 
 
-@lru_cache(maxsize=256)
-def _by_folded_key(shape: Shape) -> dict[str, list[str]]:
-    declared: dict[str, list[str]] = {}
-    for key in shape.keys:
-        declared.setdefault(folded(key), []).append(key)
-    return declared
+def _by_folded_key(keys: dict[str, Any]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for key in keys:
+        groups.setdefault(folded(key), []).append(key)
+    return groups
 
 
-@lru_cache(maxsize=256)
-def _by_lower_case(shape: Shape) -> dict[str, list[str]]:
+@lru_cache(maxsize=64)
+def _declared_by_folded_key(shape: Shape) -> dict[str, list[str]]:
+    return _by_folded_key(shape.keys)
+
+
+# Text that spells another value
+
+
+def _choice_in(text: str, shape: Shape) -> _Conversion | None:
+    """The one choice that `text` is in another letter case."""
+    matches = _choices_by_lower_case(shape).get(text.lower(), [])
+    is_long_enough = sum(map(str.isalpha, text[:100])) >= _MIN_WORD_LETTERS
+    if len(matches) != 1 or not is_long_enough or _may_be_units(text, matches[0]):
+        return None
+    return _Conversion(matches[0], ("coerced_enum",))
+
+
+@lru_cache(maxsize=64)
+def _choices_by_lower_case(shape: Shape) -> dict[str, list[str]]:
     words: dict[str, list[str]] = {}
     for word in shape.words:
         words.setdefault(word.lower(), []).append(word)
     return words
-
-
-def _only_wraps(key: str, shape: Shape) -> bool:
-    titles = (node.get("title") for branch in shape.branches for node in branch.nodes)
-    return bool(_MERE_WRAPPER.fullmatch(key)) or key in (folded(t) for t in titles if t)
-
-
-def _enum_word(text: str, shape: Shape) -> object:
-    matches = _by_lower_case(shape).get(text.lower(), ()) if shape.words else ()
-    is_word = len(matches) == 1 and sum(map(str.isalpha, text)) >= _MIN_WORD_LETTERS
-    if not is_word or _may_be_units(text, word := next(iter(matches))):
-        return _NO_READING
-    return word
 
 
 def _may_be_units(*words: str) -> bool:
@@ -205,12 +292,25 @@ def _may_be_units(*words: str) -> bool:
     return all(len(word) <= 4 and word not in (word.lower(), word.upper()) for word in words)
 
 
-def _scalar(text: str, shape: Shape) -> object:
+def _scalar_in(text: str, shape: Shape) -> _Conversion | None:
+    value: Any
     if text in _CONSTANTS:
-        return _CONSTANTS[text]
-    if _INTEGER.fullmatch(text):
-        return int(text)
-    if not _FLOAT.fullmatch(text) or not is_exact(number := float(text), text):
-        return _NO_READING
-    whole = "number" not in shape.types and number.is_integer() and abs(number) < 1e15
-    return int(number) if whole else number
+        value = _CONSTANTS[text]
+    elif _INTEGER.fullmatch(text):
+        value = int(text)
+    elif _FLOAT.fullmatch(text) and is_exact(float(text), text):
+        value = float(text)
+        is_whole = value.is_integer() and abs(value) < MAX_WHOLE_FLOAT
+        if is_whole and "number" not in shape.types:
+            value = int(value)
+    else:
+        return None
+    return _Conversion(value, ("coerced_scalar",))
+
+
+def _takes_only_dates(shape: Shape) -> bool:
+    return all(_is_date(branch) for branch in shape.branches if "string" in branch.types)
+
+
+def _is_date(branch: Branch) -> bool:
+    return any(node.get("format") == "date" or DATE_KEYWORD in node for node in branch.nodes)

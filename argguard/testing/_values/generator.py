@@ -144,10 +144,6 @@ class _Builder:
                 return True
             return not self._is_full(path) and choose(2) == 1
 
-        def wants_free_key() -> bool:
-            has_room = _is_map(node) and room > 0
-            return has_room and self._wants_more(len(members), path, choose)
-
         for key in dict.fromkeys([*declared, *required]):
             if key in required:
                 add(key)
@@ -155,7 +151,7 @@ class _Builder:
                 room -= 1
                 with suppress(DeadEnd):
                     add(key)
-        while len(members) < least or wants_free_key():
+        while len(members) < least or self._wants_free_key(node, members, room, path, choose):
             try:
                 add(retrying(choose, partial(self._new_name, node, members), 3 + len(members)))
             except DeadEnd:
@@ -164,6 +160,12 @@ class _Builder:
                 break
             room -= 1
         return members
+
+    def _wants_free_key(
+        self, node: Node, members: dict[str, Any], room: int, path: Path, choose: Choose
+    ) -> bool:
+        has_room = _is_map(node) and room > 0
+        return has_room and self._wants_more(len(members), path, choose)
 
     def _new_name(self, node: Node, members: dict[str, Any], choose: Choose) -> str:
         schemas = [{"pattern": pattern} for pattern in node.get("patternProperties", ())]

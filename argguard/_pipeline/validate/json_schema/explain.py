@@ -105,7 +105,7 @@ def holds(part: Any, value: Any, validator: CompiledSchema) -> bool:
         raise GuardError("limit", "The value takes too long to check. Send less.") from None
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=32)
 def _walker(validator: CompiledSchema) -> Callable[[Walk], Any]:
     """A function that makes jsonschema's validator for one walk, with our keywords."""
     draft = validators.validator_for(validator.schema, default=Draft202012Validator)

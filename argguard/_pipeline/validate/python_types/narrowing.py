@@ -13,7 +13,13 @@ from typing import Any
 from pydantic_core import SchemaValidator
 
 from argguard._pipeline.errors.wording import clip
-from argguard._pipeline.schema.nodes import CHECK_KEYWORD, FALLBACK_KEYWORD, Node, subschemas
+from argguard._pipeline.schema.nodes import (
+    CHECK_KEYWORD,
+    DATE_KEYWORD,
+    FALLBACK_KEYWORD,
+    Node,
+    subschemas,
+)
 from argguard._pipeline.schema.patterns import backtracks, compile_python_pattern
 from argguard._pipeline.strict.numbers import DECIMAL_KEYWORD
 from argguard._pipeline.strict.parsing import is_strict_json, parse_strictly
@@ -117,6 +123,8 @@ class Narrowing:
         node = {keyword: value for keyword, value in node.items() if keyword != "format"}
         if kind == "decimal":
             node[DECIMAL_KEYWORD] = True
+        elif kind == "date":
+            node[DATE_KEYWORD] = True
         elif kind == "fraction":
             node = self.with_check(node, exactness.is_exact_in_binary)
         return self.with_check(node, exactness.SPELLINGS[kind])
