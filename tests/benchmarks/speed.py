@@ -4,16 +4,17 @@ import json
 import re
 import subprocess
 import sys
+import time
 from statistics import geometric_mean
 
 import json_repair
 import jsonschema
 import repairjson
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 import argguard
 from tests.support.case_files import OUTSIDE, outside_cases
-from tests.support.corpus import sources
+from tests.support.corpus import installed_files, sources
 from tests.support.measure import best_times, peak_memory, print_table
 
 
@@ -196,10 +197,65 @@ def ratio_row(label, times, slower, faster):
     return [label, *(f"{ratio:.3g}" for ratio in [*ratios, geometric_mean(ratios)])]
 
 
-def start_up(code):
-    timed = f"import time; t = time.process_time()\n{code}\nprint(time.process_time() - t)"
-    runs = [subprocess.check_output([sys.executable, "-c", timed]) for _ in range(7)]
-    return f"{min(map(float, runs)) * 1000:.1f}"
+def define_model():
+    """A model of 27 classes, like the list of actions that some agents make anew at each step."""
+    fields = {"index": (int, Field(ge=0)), "text": (str, ""), "tags": (list[str], [])}
+    actions = {f"action_{n}": (create_model(f"A{n}", **fields) | None, None) for n in range(25)}
+    step = create_model("Step", **actions)
+    return create_model("Plan", goal=(str, ...), steps=(list[step], ...))
+
+
+def print_compiling():
+    def timed(function, *arguments):
+        started = time.process_time()
+        return function(*arguments), time.process_time() - started
+
+    defined = [timed(define_model) for _ in range(20)]
+    defining = min(seconds for _, seconds in defined)
+    compiling = min(timed(argguard.Guard, model)[1] for model, _ in defined)
+    rows = [["pydantic defines it", defining], ["argguard compiles it", compiling]]
+    rows = [[name, f"{seconds * 1000:.1f}", f"{seconds / defining:.2f}"] for name, seconds in rows]
+    print_table("A model of 27 classes", ["", "ms", "over pydantic"], rows)
+
+
+FIRST_USE = {
+    "import pydantic and define a model": "import pydantic\nclass M(pydantic.BaseModel): a: int",
+    "then the import and a clean `parse`": "import argguard; argguard.parse('{\"a\": 1}', M)",
+    "then a repair": "argguard.parse('Sure: {a: 1, /* b */}', M)",
+    "then an error": "argguard.check('{\"a\": true}', M).error.to_text()",
+}
+
+
+def print_first_use():
+    """Each step's CPU time in a new process, the best of seven."""
+    timed = "t = time.process_time()\n{}\nprint(time.process_time() - t)\n"
+    program = "import time\n" + "".join(map(timed.format, FIRST_USE.values()))
+    runs = [subprocess.check_output([sys.executable, "-c", program]).split() for _ in range(7)]
+    best = [min(map(float, step)) for step in zip(*runs, strict=True)]
+    rows = [*zip(FIRST_USE, best, strict=True), ("all three", sum(best[1:]))]
+    rows = [[name, f"{seconds * 1000:.0f}", f"{seconds / best[0]:.2f}"] for name, seconds in rows]
+    print_table("First use", ["", "ms", "over pydantic"], rows)
+
+
+def print_worst_source_file():
+    """Valid JSON that holds a real file of 10 kB or more."""
+    guard = argguard.Guard(Text)
+
+    def cost(source, rounds):
+        raw = json.dumps({"path": "a", "content": source})
+        readers = {
+            "argguard": lambda: guard.check(raw),
+            "pydantic": lambda: Text.model_validate_json(raw, strict=True),
+        }
+        times = best_times(readers, rounds, seconds=0)
+        return times["argguard"] / times["pydantic"]
+
+    rows = []
+    for kind, texts in installed_files().items():
+        costs = sorted((cost(text, 2), text) for text in texts if len(text) >= 10_000)
+        worst = max(cost(text, 25) for _, text in costs[-20:])  # Noise makes most of these.
+        rows.append([kind, len(costs), f"{costs[len(costs) // 2][0]:.2f}", f"{worst:.2f}"])
+    print_table("Real files, over strict pydantic", ["", "files", "median", "worst"], rows)
 
 
 def main():
@@ -218,15 +274,9 @@ def main():
         print_real_replies()
     rows = [[f"1 MB {make.__name__}", *memory_ratios(*make(10**6))] for make in (records, text)]
     print_table("Peak memory over `json.loads`", ["", "clean", "Python literal", "comment"], rows)
-    model = "import pydantic\nclass M(pydantic.BaseModel): a: int\n"
-    programs = {
-        "`import argguard`": "import argguard",
-        "and a first `parse` with a JSON Schema": "import argguard; argguard.parse('1', True)",
-        "import pydantic and define a model": model,
-        "and a first `parse` with that model": model
-        + "import argguard; argguard.parse({'a':1}, M)",
-    }
-    print_table("Start-up", ["", "ms"], [[name, start_up(code)] for name, code in programs.items()])
+    print_worst_source_file()
+    print_first_use()
+    print_compiling()
 
 
 if __name__ == "__main__":

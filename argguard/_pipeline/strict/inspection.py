@@ -1,6 +1,6 @@
 """What the strict parser lets through: deep nesting, suspect strings and rounded numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -77,24 +77,25 @@ def _doubtful_floats(data: Any, max_depth: int) -> list[float]:
     This is the one pass over all of the data that every input pays for, a level at a time.
     """
     floats = []
-    level = [data]
-    for _ in range(max_depth + 1):
-        below: list[Any] = []
-        has_containers = False
+    level: Sequence[Any] = (data,)
+    depth = 0
+    while depth <= max_depth:
+        below: list[Any] | None = None  # The members of this level's containers, if any.
         for value in level:
-            kind = type(value)
-            if kind in _NEVER_DOUBTFUL:
+            if type(value) in _NEVER_DOUBTFUL:
                 continue
-            if kind is float:
+            if type(value) is float:
                 has_fraction = value % 1.0 > 0.0  # For infinity, the remainder is NaN.
                 if not has_fraction:
                     floats.append(value)
-            else:
-                has_containers = True
-                below += value.values() if kind is dict else value
-        if not has_containers:
+                continue
+            if below is None:
+                below = []
+            below += value.values() if type(value) is dict else value
+        if below is None:
             return floats
         level = below
+        depth += 1
     raise too_deep(max_depth)
 
 

@@ -50,7 +50,7 @@ def parse_if_strict(raw: str | bytes) -> Parsed | None:
 
 def parse_strictly(encoded: bytes) -> Any:
     """Raises ValueError for anything but RFC 8259 text without repeated keys."""
-    return from_json(encoded, allow_inf_nan=False, catch_duplicate_keys=True)
+    return from_json(encoded, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
 
 
 def is_strict_json(text: str) -> bool:

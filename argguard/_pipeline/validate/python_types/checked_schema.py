@@ -160,6 +160,13 @@ class _Generator(ShownSchema):
         if _drops_keys(schema):
             node[DROPS_KEYS_KEYWORD] = True
 
+    def default_schema(self, schema: Any) -> Node:
+        """The check has no use for a default, and encoding one takes long."""
+        return self.generate_inner(schema["schema"])
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
     # What an author has hidden or replaced.
 
     def _generate_even_if_hidden(self, schema: Core) -> Node:

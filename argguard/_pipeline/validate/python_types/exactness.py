@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from datetime import date, datetime, time
 from enum import Enum
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 from pydantic_core import SchemaValidator
@@ -33,13 +34,13 @@ _DURATION = (
 
 def _spelled(pattern: str, expected: str, read: Callable[[str], object] = str) -> Check:
     """A check that a string matches `pattern`, and that `read` neither raises nor says False."""
-    matches = re.compile(pattern, re.ASCII | re.S).fullmatch
+    compiled = cache(lambda: re.compile(pattern, re.ASCII | re.S))  # Most are never needed.
     fault = FailedCheck("format", f"must be {expected}")
 
     def check(value: Any) -> FailedCheck | None:
         if not isinstance(value, str):
             return None
-        if not matches(value):
+        if not compiled().fullmatch(value):
             return fault
         try:
             return fault if read(value.upper()) is False else None
