@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from argguard._guard import check as check
     from argguard._guard import parse as parse
     from argguard._guard import repair as repair
+    from argguard._loop.accumulator import StreamAccumulator as StreamAccumulator
     from argguard._loop.async_driver import arun as arun
     from argguard._loop.budget import Budget as Budget
+    from argguard._loop.events import Event as Event
     from argguard._loop.extract import aextract as aextract
     from argguard._loop.extract import extract as extract
     from argguard._loop.result import RunResult as RunResult
@@ -22,9 +24,7 @@ if TYPE_CHECKING:
     from argguard._pipeline.options import ParseOptions as ParseOptions
     from argguard._pipeline.result import Repair as Repair
     from argguard._pipeline.result import Result as Result
-    from argguard._providers.events import Event as Event
-    from argguard._providers.reader import Usage as Usage
-    from argguard._providers.stream import StreamAccumulator as StreamAccumulator
+    from argguard._providers.turn import Usage as Usage
     from argguard._tools.context import Context as Context
     from argguard._tools.ledger import Ledger as Ledger
     from argguard._tools.ledger import Unresolved as Unresolved
@@ -42,7 +42,7 @@ _HOMES = {
     "Call": "_calls.call",
     "Context": "_tools.context",
     "Ending": "_calls.endings",
-    "Event": "_providers.events",
+    "Event": "_loop.events",
     "Guard": "_guard",
     "GuardError": "_pipeline.errors",
     "Ledger": "_tools.ledger",
@@ -53,13 +53,13 @@ _HOMES = {
     "Repair": "_pipeline.result",
     "Result": "_pipeline.result",
     "RunResult": "_loop.result",
-    "StreamAccumulator": "_providers.stream",
+    "StreamAccumulator": "_loop.accumulator",
     "ToolDefaults": "_tools.tool",
     "ToolError": "_tools.outcome",
     "ToolOptions": "_tools.tool",
     "Toolbox": "_tools.toolbox",
     "Unresolved": "_tools.ledger",
-    "Usage": "_providers.reader",
+    "Usage": "_providers.turn",
     "aextract": "_loop.extract",
     "arun": "_loop.async_driver",
     "check": "_guard",

@@ -26,7 +26,7 @@ _SCHEMA_KEYS = (
     "parameters_json_schema",
 )
 _GROUP_KEYS = ("functionDeclarations", "function_declarations")
-_NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
+NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
 @dataclass(frozen=True)
@@ -165,12 +165,12 @@ def _from_entry(
     if not isinstance(entry, Mapping):
         raise TypeError(f"a declaration must be a dict, got {type(entry).__name__}")
     entry = entry.get("function") or entry.get("toolSpec") or entry
-    target = next((entry[k] for k in _SCHEMA_KEYS if entry.get(k) is not None), _NO_PARAMETERS)
+    target = next((entry[k] for k in _SCHEMA_KEYS if entry.get(k) is not None), NO_PARAMETERS)
     if isinstance(target, Mapping) and target.keys() == {"json"}:  # Bedrock's wrapper.
         target = target["json"]
     name, description = entry.get("name"), entry.get("description") or ""
     if not name or not isinstance(name, str):
-        if target is not _NO_PARAMETERS or description or not entry:
+        if target is not NO_PARAMETERS or description or not entry:
             on_fault("a declaration has no name, so its tool cannot be called")
         return None
     try:

@@ -49,15 +49,19 @@ def ending_of(*reasons: object) -> Ending:
 
     A reason that is not listed counts as a failure. None and "" are no reason at all.
     """
-    spelled = [str(getattr(r, "value", r)).lower() for r in reasons if r not in (None, "")]
-    endings = [_ENDINGS.get(part, "failed") for reason in spelled for part in _parts(reason)]
-    return max(endings, key=_BY_SEVERITY.index) if endings else "unstated"
+    endings: list[Ending] = []
+    for reason in reasons:
+        if reason not in (None, ""):
+            text = str(getattr(reason, "value", reason)).lower()  # An SDK may give an enum.
+            endings += [_ENDINGS.get(part, "failed") for part in _parts(text)]
+    return max(endings, key=_BY_SEVERITY.index, default="unstated")
 
 
 def within_limit(ending: Ending, written: int, max_tokens: int | None) -> Ending:
     """`ending`, unless the reply used up its tokens: some servers report that as finished."""
-    is_spent = max_tokens and written >= max_tokens
-    return "cut_off" if is_spent and is_finished(ending) else ending
+    if max_tokens and written >= max_tokens and is_finished(ending):
+        return "cut_off"
+    return ending
 
 
 def is_open_item(status: object, caller: object) -> bool:
@@ -80,6 +84,7 @@ def is_readable(ending: Ending) -> bool:
 
 
 def _parts(reason: str) -> list[str]:
+    """The listed reasons that `reason` is made of, or else `reason` itself."""
     if reason in _ENDINGS or len(reason) > _MAX_JOINED_CHARS:
         return [reason]
     parts = re.findall(_JOINED_REASON, reason)

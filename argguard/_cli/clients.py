@@ -5,19 +5,19 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
 import click
 
 from argguard._cli.inputs import SetupError
-from argguard._providers.clients import new_client
-from argguard._providers.registry import APIS
+from argguard._providers.codec import Sdk
+from argguard._providers.codecs import CODECS, ApiName
 
-_KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY"}
+_NO_KEY = "unused"
 _FLAGS = (
     click.option("--model", required=True, metavar="NAME", help="The model's name."),
-    click.option("--api", type=click.Choice(list(APIS)), default="openai", show_default=True),
+    click.option("--api", type=click.Choice(list(CODECS)), default="openai", show_default=True),
     click.option("--base-url", metavar="URL", help="Another server that speaks the API."),
     click.option(
         "--api-key-env",
@@ -32,7 +32,7 @@ _FLAGS = (
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     client: Any
-    api: Literal["openai", "responses", "anthropic", "gemini"]
+    api: ApiName
     model: str
     request: dict[str, Any]
 
@@ -46,7 +46,10 @@ def endpoint_flags(command: Callable[..., None]) -> Callable[..., None]:
         client = _client(api, flags.pop("base_url"), flags.pop("api_key_env"))
         command(endpoint=Endpoint(client, api, flags.pop("model"), request), **flags)
 
-    return functools.reduce(lambda inner, flag: flag(inner), reversed(_FLAGS), with_endpoint)
+    flagged: Callable[..., None] = with_endpoint
+    for flag in reversed(_FLAGS):
+        flagged = flag(flagged)
+    return flagged
 
 
 def _client(api: str, url: str | None, variable: str | None) -> Any:
@@ -54,20 +57,23 @@ def _client(api: str, url: str | None, variable: str | None) -> Any:
         parts = urlsplit(url or "")
         if url is not None and not (parts.scheme in ("http", "https") and parts.hostname):
             raise SetupError("--base-url must start with http:// or https:// and name a host")
-        return new_client(api, _key(api, url, variable), url)
+        codec = CODECS[api]
+        return codec.new_client(_key(codec.sdk, url, variable), url)
     except SetupError:
         raise
     except Exception as error:  # Each SDK has its own errors for a bad URL.
         raise SetupError(str(error)) from None
 
 
-def _key(api: str, url: str | None, variable: str | None) -> str:
+def _key(sdk: Sdk, url: str | None, variable: str | None) -> str:
     if variable is None and url is not None:
-        return "unused"  # A provider's key goes to another server only where it is named.
-    name = variable or _KEY_VARIABLES.get(api, "OPENAI_API_KEY")
+        return _NO_KEY  # A provider's key goes to another server only where it is named.
+    name = variable or sdk.key_variable
     # The value given is never echoed: it may be the key itself, passed by mistake.
     shown = "the variable that --api-key-env names" if variable else name
     key = os.environ.get(name, "").strip()
+    if not key and variable is None and not sdk.needs_key:
+        return _NO_KEY
     if not key:
         raise SetupError(f"no API key: {shown} is not set")
     if not (key.isascii() and key.isprintable()):

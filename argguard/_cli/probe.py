@@ -17,13 +17,12 @@ from argguard._cli.inputs import SetupError
 from argguard._cli.reports.layout import counted
 from argguard._cli.toolboxes import load_tools
 from argguard._loop.connection import Connection, OutOfTime, within
+from argguard._loop.setup import SET_BY_THE_LOOP
 from argguard._loop.wording import tools_in_text
 from argguard._pipeline.errors.wording import clip, printable
-from argguard._providers.api import Settings
-from argguard._providers.registry import api_named
+from argguard._providers.codec import Settings
 
 _MOST_FAILURES_IN_A_ROW = 3
-_TOKEN_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 
 
 class _Failed(Exception):
@@ -118,7 +117,7 @@ class _Sampler:
     def __init__(
         self, endpoint: Endpoint, declarations: Declarations, text_calls: bool, timeout: float
     ) -> None:
-        if taken := {"model", "messages", "input", "contents", "stream"} & endpoint.request.keys():
+        if taken := SET_BY_THE_LOOP & endpoint.request.keys():
             raise SetupError(f"--request cannot hold {min(taken)}, which probe sets")
         tools = list(declarations.values())
         self._settings = Settings(
@@ -136,18 +135,18 @@ class _Sampler:
             self._settings = replace(
                 self._settings, extra={**endpoint.request, "http_options": options}
             )
-        else:
+        elif endpoint.api != "ollama":  # Its client never retries.
             client = client.with_options(max_retries=0, timeout=timeout)
         self._connection = Connection(client, endpoint.api, stream=False, asynchronous=False)
-        self._api = api_named(endpoint.api)
+        self._codec = self._connection.codec
         self._timeout = timeout
         try:
-            self._api.request(self._settings, [])
+            self._codec.request(self._settings, [])
         except ValueError as error:  # The provider would refuse a declaration.
             raise SetupError(str(error)) from None
 
     def sample(self, prompt: str) -> dict[str, Any]:
-        request = self._api.request(self._settings, [self._api.user(prompt)])
+        request = self._codec.request(self._settings, [self._codec.user(prompt)])
         try:
             with closing(within(self._timeout, self._connection.payloads(request))) as payloads:
                 reply = next(payloads)
@@ -159,11 +158,10 @@ class _Sampler:
             raise _Failed("the reply is not in this API's shape")
         response = reply.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
         response.pop("sdkHttpResponse", None)  # It holds the HTTP headers.
-        reader = self._api.reader()
-        reader.load(response)
-        if reader.ending == "failed" and not reader.drafts:
-            raise _Failed(reader.detail)
+        turn = self._codec.turns(response)[0]
+        if turn.ending == "failed" and not turn.calls:
+            raise _Failed(turn.detail)
         # With the limit, audit can tell a call that ran into it.
-        limits = [n for key in _TOKEN_LIMITS if (n := self._settings.extra.get(key))]
-        limit = {"max_tokens": limits[0]} if limits else {}
+        max_tokens = self._codec.token_limit(self._settings.extra)
+        limit = {"max_tokens": max_tokens} if max_tokens else {}
         return {"model": self._settings.model, **limit, "response": response}

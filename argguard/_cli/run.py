@@ -13,10 +13,10 @@ from argguard._cli.clients import Endpoint, endpoint_flags
 from argguard._cli.inputs import SetupError
 from argguard._cli.toolboxes import load_toolbox
 from argguard._loop.budget import Budget
+from argguard._loop.events import Event
 from argguard._loop.result import RunResult
 from argguard._loop.sync_driver import run
 from argguard._pipeline.errors.wording import clip, printable
-from argguard._providers.events import Event
 from argguard._tools.toolbox import Toolbox
 
 _DEFAULT = Budget()
@@ -32,8 +32,8 @@ _DEFAULT = Budget()
 @click.option("--require-tool", is_flag=True, help="Refuse an answer that no call supports.")
 @click.option(
     "--feedback",
-    type=click.Choice(["json", "text"]),
-    default="json",
+    type=click.Choice(["text", "json"]),
+    default="text",
     show_default=True,
     help="How the model is sent results and errors.",
 )
@@ -69,7 +69,7 @@ def command(
     if as_json:
         click.echo(json.dumps(_as_json(result), default=str))
     elif result.error is None:
-        click.echo(_inert(result.text))
+        click.echo(_for_terminal(result.text))
     if result.error is None:
         return
     if result.error.code == "provider_failed":
@@ -94,7 +94,7 @@ def _asking(box: Toolbox, yes: bool) -> Toolbox:
 
 def _confirmed(call: Call) -> bool:
     # Never shortened: what is approved is all that runs.
-    click.echo(f"Run {_spelled(call.name, call.arguments)}? [y/N] ", err=True, nl=False)
+    click.echo(f"Run {_call_line(call.name, call.arguments)}? [y/N] ", err=True, nl=False)
     answer = sys.stdin.readline()
     if not (sys.stdin.isatty() and answer):
         click.echo(err=True)
@@ -104,7 +104,7 @@ def _confirmed(call: Call) -> bool:
 def _show(event: Event) -> None:
     if event.kind == "call" and event.call:
         repairs = ", ".join(repair.kind for repair in event.call.repairs)
-        line = clip(_spelled(event.name, event.call.arguments), 300)
+        line = clip(_call_line(event.name, event.call.arguments), 300)
         click.echo(f"-> {line}" + (f" (repaired: {repairs})" if repairs else ""), err=True)
     elif event.kind == "cancelled":
         click.echo(f"-> {printable(event.name)} (cancelled)", err=True)
@@ -112,14 +112,14 @@ def _show(event: Event) -> None:
         reason = printable(clip(" ".join(str(error).split()), 300))
         click.echo(f"<- {printable(event.name)} {error.code}: {reason}", err=True)
     elif event.outcome:
-        click.echo(f"<- {clip(_spelled(event.name, event.outcome.result), 300)}", err=True)
+        click.echo(f"<- {clip(_call_line(event.name, event.outcome.result), 300)}", err=True)
 
 
-def _spelled(name: str, data: Any) -> str:
+def _call_line(name: str, data: Any) -> str:
     return printable(f"{name} {json.dumps(data, ensure_ascii=False)}")
 
 
-def _inert(text: str) -> str:
+def _for_terminal(text: str) -> str:
     """Keep lines and tabs, and spell out whatever else a terminal would obey."""
     lines = text.replace("\r\n", "\n").split("\n")
     return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)

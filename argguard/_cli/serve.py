@@ -45,7 +45,8 @@ def command(
 ) -> None:
     """Guard the tool calls between any client and one server.
 
-    It speaks Chat Completions, Responses and Messages. Other requests pass through untouched.
+    It speaks Chat Completions, Responses, Messages, and Gemini's and Ollama's own APIs. Other
+    requests pass through untouched.
     """
     try:
         from argguard._proxy.gateway import app, server

@@ -1,1 +1,1 @@
-"""The tool loop: a state machine that does no I/O, and its two drivers."""
+"""The tool loop: a state machine that does no I/O, its two drivers, and the stream accumulator."""

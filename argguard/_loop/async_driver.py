@@ -9,10 +9,11 @@ from typing import Any, Never
 from argguard._guard import Guard
 from argguard._loop.budget import Budget
 from argguard._loop.early_starts import EarlyStarts
+from argguard._loop.events import Event, outcome_events
 from argguard._loop.result import RunResult, T
-from argguard._loop.setup import ApiName, PreparedRun, RunOptions, Untyped, prepare, refuse_unknown
+from argguard._loop.setup import PreparedRun, RunOptions, Untyped, prepare, refuse_unknown
 from argguard._pipeline.errors.feedback import Feedback
-from argguard._providers.events import Event, outcome_events
+from argguard._providers.codecs import ApiName
 from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import Toolbox
 
@@ -36,7 +37,7 @@ async def arun(
     text_calls: bool = False,
     leaked_calls: bool = False,
     output: type[T] | Guard[T] | Untyped = None,
-    feedback: Feedback = "json",
+    feedback: Feedback = "text",
     on_event: Callable[[Event], object] | None = None,
     **unknown: Never,
 ) -> RunResult[T]:
@@ -65,37 +66,39 @@ async def arun(
     return await drive(prepare(client, box, prompt, options, asynchronous=True))
 
 
-async def drive(this: PreparedRun) -> RunResult[Any]:
-    machine = this.machine
+async def drive(prepared: PreparedRun) -> RunResult[Any]:
+    machine = prepared.machine
     while machine.result is None:
         early = _Early()
         try:
-            await _listen(this, early)
+            await _read_reply(prepared, early)
             calls, events = machine.end_turn()
-            await _emit(this, events)
-            outcomes = await _execute(this, EarlyStarts(calls, machine.turn.early, this.box), early)
+            await _emit(prepared, events)
+            outcomes = await _execute(
+                prepared, EarlyStarts(calls, machine.reader.early, prepared.box), early
+            )
         finally:
             for task in early.values():
                 task.cancel()
             await asyncio.gather(*early.values(), return_exceptions=True)
         machine.record(outcomes)
-        await _emit(this, outcome_events(outcomes))
+        await _emit(prepared, outcome_events(outcomes))
     return machine.result
 
 
-async def _listen(this: PreparedRun, early: _Early) -> None:
-    machine = this.machine
-    payloads = this.connection.apayloads(machine.begin())
+async def _read_reply(prepared: PreparedRun, early: _Early) -> None:
+    machine = prepared.machine
+    payloads = prepared.connection.apayloads(machine.begin())
     clock = asyncio.timeout(machine.seconds_left)
     try:
         async with clock, aclosing(payloads):
             async for payload in payloads:
                 for event in machine.receive(payload):
                     if event.call and machine.may_start(event):
-                        work = this.box.aexecute([event.call], this.context, this.scope)
+                        work = prepared.box.aexecute([event.call], prepared.context, prepared.scope)
                         early[event.index] = asyncio.create_task(work)
-                    await _emit(this, [event])
-                if machine.turn.is_too_long:
+                    await _emit(prepared, [event])
+                if machine.reader.is_too_long:
                     break
     except TimeoutError:
         if not clock.expired():
@@ -103,14 +106,18 @@ async def _listen(this: PreparedRun, early: _Early) -> None:
         machine.time_out()
 
 
-async def _execute(this: PreparedRun, batch: EarlyStarts, early: _Early) -> list[Outcome]:
+async def _execute(prepared: PreparedRun, batch: EarlyStarts, early: _Early) -> list[Outcome]:
     if batch.rest_waits and early:
         await asyncio.wait(early.values())
-    rest = await this.box.aexecute(batch.rest, this.context, this.scope) if batch.rest else []
+    rest = (
+        await prepared.box.aexecute(batch.rest, prepared.context, prepared.scope)
+        if batch.rest
+        else []
+    )
     return batch.merge([(await early[index])[0] for index in batch.kept], rest)
 
 
-async def _emit(this: PreparedRun, events: Iterable[Event]) -> None:
+async def _emit(prepared: PreparedRun, events: Iterable[Event]) -> None:
     for event in events:
-        if inspect.isawaitable(returned := this.on_event(event)):
+        if inspect.isawaitable(returned := prepared.on_event(event)):
             await returned

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+_OPTIONAL = ("max_argument_chars", "max_tokens", "max_seconds")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Budget:
@@ -24,10 +26,12 @@ class Budget:
     def __post_init__(self) -> None:
         for name in self.__slots__:
             value = getattr(self, name)
-            if value is None and name in ("max_argument_chars", "max_tokens", "max_seconds"):
+            if value is None and name in _OPTIONAL:
                 continue
-            if type(value) not in ((int, float) if name == "max_seconds" else (int,)):
-                kind = "a number" if name == "max_seconds" else "a whole number"
-                raise TypeError(f"{name} must be {kind}, got {value!r}")
+            if name == "max_seconds":
+                if type(value) not in (int, float):
+                    raise TypeError(f"{name} must be a number, got {value!r}")
+            elif type(value) is not int:
+                raise TypeError(f"{name} must be a whole number, got {value!r}")
             if not 0 < value < float("inf"):
                 raise ValueError(f"{name} must be above zero and finite, got {value!r}")

@@ -9,8 +9,9 @@ from contextlib import closing, suppress
 from contextvars import copy_context
 from typing import Any
 
-from argguard._providers.draft import Json
-from argguard._providers.registry import api_named
+from argguard._providers.codec import Codec
+from argguard._providers.codecs import CODECS, codec_named
+from argguard._providers.json_data import Json
 
 Payloads = Generator[Any, None, None]
 _END = object()
@@ -20,15 +21,24 @@ class Connection:
     """Exceptions come as payloads, so that a driver never takes its own for the provider's."""
 
     def __init__(self, client: Any, api: str | None, *, stream: bool, asynchronous: bool) -> None:
-        spoken = _apis_of(client)
-        self.api = api or (spoken[0] if spoken else "openai")
-        api_named(self.api)
-        if spoken and self.api not in spoken:
-            raise ValueError(f"a {type(client).__name__} client does not speak api={api!r}")
+        spoken = [name for name, codec in CODECS.items() if codec.is_spoken_by(client)]
         self.is_function = not spoken
+        if self.is_function and not callable(client):
+            raise TypeError(
+                "client must be an OpenAI, Anthropic, Gemini or Ollama client or a function: "
+                + type(client).__name__
+            )
+        if api is None:
+            api = "openai" if self.is_function else spoken[0]
+        self.codec = codec_named(api)
+        if self.is_function:
+            self._send = client
+        elif api in spoken:
+            self._send = _method(self.codec, client, stream, asynchronous)
+        else:
+            raise ValueError(f"a {type(client).__name__} client does not speak api={api!r}")
         self._stream = stream
-        self._wraps_text = not spoken and self.api == "openai"
-        self._send = _method(client, self.api, stream, asynchronous) if spoken else client
+        self._wraps_text = self.is_function and api == "openai"
         self._reply: Any = None
         self._is_abandoned = False
 
@@ -69,7 +79,8 @@ class Connection:
             yield error
         finally:
             close = getattr(reply, "aclose", None) or getattr(reply, "close", None)
-            if close and inspect.isawaitable(closed := close()):
+            closed = close() if close else None
+            if inspect.isawaitable(closed):
                 await closed
 
     def _split(self, reply: Any) -> Payloads:
@@ -87,7 +98,7 @@ class Connection:
 
 
 class OutOfTime(Exception):
-    pass
+    """The time that `within` allows has passed."""
 
 
 def within(seconds: float, payloads: Payloads) -> Payloads:
@@ -127,33 +138,12 @@ def within(seconds: float, payloads: Payloads) -> Payloads:
     raise OutOfTime
 
 
-def _apis_of(client: Any) -> tuple[str, ...]:
-    """By the methods that it has, so that wrappers and subclasses work too."""
-    if hasattr(getattr(client, "chat", None), "completions"):
-        return "openai", "responses"
-    if hasattr(getattr(client, "messages", None), "create"):
-        return ("anthropic",)
-    if hasattr(getattr(client, "models", None), "generate_content"):
-        return ("gemini",)
-    if callable(client):
-        return ()
-    kind = type(client).__name__
-    raise TypeError(f"client must be an OpenAI, Anthropic or Gemini client or a function: {kind}")
-
-
-def _method(client: Any, api: str, stream: bool, asynchronous: bool) -> Any:
-    if api == "gemini" and asynchronous:
-        client = getattr(client, "aio", client)
-    match api:
-        case "gemini":
-            models = client.models
-            method = models.generate_content_stream if stream else models.generate_content
-        case "anthropic":
-            method = client.messages.create
-        case _:
-            method = (client.chat.completions if api == "openai" else client.responses).create
+def _method(codec: Codec, client: Any, stream: bool, asynchronous: bool) -> Any:
+    method = codec.sdk_method(client, stream=stream, asynchronous=asynchronous)
     is_async = inspect.iscoroutinefunction(inspect.unwrap(method))
-    if is_async != asynchronous:
-        fix = "use arun or aextract" if is_async else "use run, extract or the SDK's async client"
-        raise TypeError(f"{type(client).__name__} is {'' if is_async else 'not '}async: {fix}")
+    kind = type(client).__name__
+    if is_async and not asynchronous:
+        raise TypeError(f"{kind} is async: use arun or aextract")
+    if asynchronous and not is_async:
+        raise TypeError(f"{kind} is not async: use run, extract or the SDK's async client")
     return method

@@ -14,19 +14,28 @@ class EarlyStarts:
 
     def __init__(self, calls: Sequence[Call], early: Mapping[int, Call], box: Toolbox) -> None:
         self._calls = calls
-        self.kept = {
-            index: None
-            for index, call in enumerate(calls)
-            if index in early
-            and call.error is None
-            and identity(call)[1:] == identity(early[index])[1:]
-        }
+        # The indexes of the calls whose early results count, in order.
+        self.kept = [
+            index for index, call in enumerate(calls) if _is_confirmed(early.get(index), call)
+        ]
         self.rest = [call for index, call in enumerate(calls) if index not in self.kept]
-        self.rest_waits = any(box._tools[c.name].runs_alone for c in self.rest if c.error is None)
+        runnable = (box._tools[call.name] for call in self.rest if call.error is None)
+        self.rest_waits = any(tool.runs_alone for tool in runnable)
 
     def merge(self, early: Sequence[Outcome], rest: Sequence[Outcome]) -> list[Outcome]:
-        firsts, others = iter(early), iter(rest)
-        return [
-            replace(next(firsts), call=call) if index in self.kept else next(others)
-            for index, call in enumerate(self._calls)
-        ]
+        """All the outcomes, in the order of their calls."""
+        early_outcomes, other_outcomes = iter(early), iter(rest)
+        outcomes = []
+        for index, call in enumerate(self._calls):
+            if index in self.kept:
+                outcomes.append(replace(next(early_outcomes), call=call))
+            else:
+                outcomes.append(next(other_outcomes))
+        return outcomes
+
+
+def _is_confirmed(started: Call | None, final: Call) -> bool:
+    """The ids are not compared, since the loop replaces one that the server has used before."""
+    if started is None or final.error is not None:
+        return False
+    return identity(replace(started, id=final.id)) == identity(final)

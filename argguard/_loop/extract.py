@@ -8,9 +8,10 @@ from argguard._guard import Guard
 from argguard._loop import async_driver, sync_driver
 from argguard._loop.output import Mode
 from argguard._loop.result import RunResult
-from argguard._loop.setup import ApiName, RunOptions, prepare_extraction
+from argguard._loop.setup import RunOptions, prepare_extraction
 from argguard._pipeline.errors.feedback import Feedback
 from argguard._pipeline.options import ParseOptions
+from argguard._providers.codecs import ApiName
 
 T = TypeVar("T")
 
@@ -65,7 +66,7 @@ def extract(
     """Ask a model for a value of `target`, and return it checked and typed.
 
     Args:
-        client: An OpenAI, Anthropic or Gemini SDK client, or a function that takes the same
+        client: An OpenAI, Anthropic, Gemini or Ollama client, or a function that takes the same
             keyword arguments.
         target: A type that pydantic understands, a JSON Schema, or a Guard.
         prompt: Text, or a list of messages in the provider's shape.
@@ -91,8 +92,8 @@ def extract(
     chosen = RunOptions(
         model=model, api=api, request=request, context=context, output=target, feedback=feedback
     )
-    this = prepare_extraction(client, prompt, chosen, mode, retries, on_preview, options, False)
-    return _value(sync_driver.drive(this))
+    prepared = prepare_extraction(client, prompt, chosen, mode, retries, on_preview, options, False)
+    return _value(sync_driver.drive(prepared))
 
 
 @overload
@@ -150,8 +151,8 @@ async def aextract(
     chosen = RunOptions(
         model=model, api=api, request=request, context=context, output=target, feedback=feedback
     )
-    this = prepare_extraction(client, prompt, chosen, mode, retries, on_preview, options, True)
-    return _value(await async_driver.drive(this))
+    prepared = prepare_extraction(client, prompt, chosen, mode, retries, on_preview, options, True)
+    return _value(await async_driver.drive(prepared))
 
 
 def _value(result: RunResult[Any]) -> Any:

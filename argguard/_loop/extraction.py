@@ -6,120 +6,137 @@ from dataclasses import replace
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._calls.canonical_arguments import canonical
 from argguard._calls.endings import is_readable
 from argguard._calls.names import declared_name
 from argguard._calls.verdict import own_ending, verdicts_on_text
-from argguard._loop.machine import Machine
-from argguard._loop.output import Output
-from argguard._loop.wording import answer_again
+from argguard._loop.events import Event
+from argguard._loop.machine import Machine, Plan
+from argguard._loop.preview import AnswerPreview
 from argguard._pipeline.errors import GuardError, about_answer
 from argguard._pipeline.result import Reading
-from argguard._providers.draft import Draft, Json
-from argguard._providers.events import Event
-from argguard._providers.preview import AnswerPreview
+from argguard._pipeline.values import canonical
+from argguard._providers.json_data import Json
+from argguard._providers.next_step import Cause, Decision, Expectation, Step, next_step
+from argguard._providers.rejections import rejection_raised
+from argguard._providers.turn import CallPart
 from argguard._tools.outcome import Outcome
 
 
 class Extraction(Machine):
     """It ends with a value or with the last attempt's own error. An SDK's exception is raised."""
 
-    _output: Output
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        assert plan.output is not None
+        self._output = plan.output
+        self._calls: list[Call] = []
+        self._answer: Reading | None = None  # None if the turn ended without an attempt at one.
+        self._start_preview(None)
 
     def begin(self) -> Json:
-        self._preview = AnswerPreview(self._output.key)
-        self._source: int | None = None  # The call that is being previewed; None is the text.
+        self._start_preview(None)
         return super().begin()
 
     def receive(self, payload: Any) -> list[Event]:
-        if isinstance(payload, Exception):
+        if isinstance(payload, Exception) and rejection_raised(payload) is None:
             raise payload
         previews = []
         for event in super().receive(payload):
-            if self._previews and event.text:
-                if event.index != self._source:
-                    self._preview, self._source = AnswerPreview(self._output.key), event.index
-                previews += [Event("preview", preview=d) for d in self._preview.add(event.text)]
+            if self._plan.previews and event.text:
+                if event.index != self._previewed_call:
+                    self._start_preview(event.index)
+                previews += _preview_events(self._preview.add(event.text))
         return previews
 
     def end_turn(self) -> tuple[list[Call], list[Event]]:
-        self._calls = [self._admit(call) for call in self._close_turn()]
-        self._reading = self._read()
-        if not self._previews or self._reading is None or self._reading[3]:
-            return [], []
-        last = self._preview.show(deepcopy(self._reading[0]))
-        return [], [Event("preview", preview=data) for data in last]
+        self._calls = list(map(self._admit, self._close_turn()))
+        self._answer = answer = self._read()
+        if self._plan.previews and answer is not None and answer.error is None:
+            return [], _preview_events(self._preview.show(deepcopy(answer.data)))
+        return [], []
 
     def record(self, outcomes: Sequence[Outcome]) -> None:
-        reader = self.turn.reader
-        if self._reading is None and self._error is None:
-            self._judge_ending()
-        _, value, _, error = self._reading or (None, None, (), _no_answer(reader.ending))
-        if (error := self._error or error) is None:
-            self._finish(reader.text, value=value)
-        elif self._error or self._turns >= self._budget.max_turns:
-            self._finish("", error=error)
-        elif self._is_kept():
-            self._ask_again(error)
+        if self._error is not None:
+            return self._finish("", error=self._error)
+        answer = self._answer
+        expected = Expectation(has_tools=bool(self._settings.tools), wants_typed_answer=True)
+        decision = next_step(self._turn, answer.error if answer else None, expected)
+        if answer is not None and answer.error is None:
+            self._finish(self._turn.text, value=answer.value)
+        elif decision.step is Step.STOP or self._turns >= self._plan.budget.max_turns:
+            self._finish("", error=self._error_for(decision))
+        elif self._is_kept() and self._turn.calls:
+            self._refuse_calls(decision.error or _paused())
+        else:
+            if self._is_kept():
+                self._append([])
+            if decision.step is Step.ASK_AGAIN:
+                self._tell(decision)
+        return None
+
+    def _error_for(self, decision: Decision) -> GuardError:
+        if decision.cause is Cause.REFUSED_CONTENT and decision.error is not None:
+            return decision.error
+        if decision.cause is Cause.MALFORMED_CALL:
+            message = "The provider discarded the answer as malformed."
+            return about_answer(GuardError("syntax", message))
+        if self._turn.ending == "paused":
+            return _paused()
+        return super()._error_for(decision)
+
+    def _start_preview(self, call_index: int | None) -> None:
+        """Begin the view of one call's arguments, or with None of the text."""
+        self._preview, self._previewed_call = AnswerPreview(self._output.key), call_index
 
     def _read(self) -> Reading | None:
-        """Read the turn's answer. None if the turn ended without an attempt at one."""
-        reader, output = self.turn.reader, self._output
-        if self._error or not is_readable(reader.ending):
+        turn, output = self._turn, self._output
+        if self._error or not is_readable(turn.ending):
             return None
-        if reader.drafts:
-            return _only([self._read_call(draft) for draft in reader.drafts])
+        if turn.calls:
+            return _only(list(map(self._read_call, turn.calls)))
         if output.mode == "tool":  # The server may have left the call in the text.
-            calls = verdicts_on_text(reader.text, reader.ending, output)
+            calls = verdicts_on_text(turn.text, turn.ending, output)
             if own := [call for call in calls if call.name == output.name]:
-                return _only([self._read_leaked(call) for call in own])
-        return output.read(reader.answer, reader.ending)
+                return _only(list(map(self._read_leaked, own)))
+        return output.read(turn.answer, turn.ending)
 
-    def _read_call(self, draft: Draft) -> Reading:
-        declared, sent = self._output._declarations, draft.sent()
-        if declared_name(draft.name, declared) not in declared:
-            return _refusal("unknown_tool", "This is no answer, and there is no such tool.")
-        raw = "{}" if sent.is_blank else sent.arguments
+    def _read_call(self, part: CallPart) -> Reading:
+        declared, sent = self._output._declarations, part.sent()
+        if declared_name(part.name, declared) not in declared:
+            error = GuardError("unknown_tool", "This is no answer, and there is no such tool.")
+            return Reading.refused(about_answer(error))
         # A whole call before the cut is no whole answer: the next may have corrected it.
-        ending = own_ending(replace(sent, is_followed=False), self.turn.reader.ending)
-        return self._output.read(raw, ending)
+        ending = own_ending(replace(sent, is_followed=False), self._turn.ending)
+        return self._output.read("{}" if sent.is_blank else sent.arguments, ending)
 
     def _read_leaked(self, call: Call) -> Reading:
         if call.error and not call.arguments:
             return Reading.refused(about_answer(call.error))
         return self._output.read(call.arguments, "normal")
 
-    def _ask_again(self, error: GuardError) -> None:
-        reader = self.turn.reader
-        if reader.drafts:
-            data = self._reading[0] if self._reading and len(reader.drafts) == 1 else None
-            sent = {self._output.key: data} if self._output.key and data is not None else data
-            calls = [
-                Call(call.id, call.name, sent if isinstance(sent, dict) else {}, error=error)
-                for call in self._calls
-            ]
-            self._append([Outcome(call, error=error) for call in calls])
-            return
-        self._append([])
-        if reader.ending != "paused":
-            note = answer_again(error, self._output.schema, self._feedback)
-            self._messages.append(self._api.user(note))
+    def _refuse_calls(self, error: GuardError) -> None:
+        """Add the turn's calls to the history, each with `error` as its result."""
+        arguments = {}
+        if self._answer is not None and len(self._calls) == 1:
+            arguments = self._output.as_arguments(self._answer.data)
+        calls = [Call(call.id, call.name, arguments, error=error) for call in self._calls]
+        self._append([Outcome(call, error=error) for call in calls])
 
 
-def _only(readings: list[Reading]) -> Reading:
+def _preview_events(views: list[Any]) -> list[Event]:
+    return [Event("preview", preview=view) for view in views]
+
+
+def _only(answers: list[Reading]) -> Reading:
     """The one answer that these calls give, or a refusal if they differ."""
-    if refused := [reading for reading in readings if reading[3]]:
-        return refused[0]
-    if len({canonical(reading[0]) for reading in readings}) > 1:
-        return _refusal("ambiguous", "The reply holds several different answers. Give one.")
-    return readings[0]
+    for answer in answers:
+        if answer.error is not None:
+            return answer
+    if len({canonical(answer.data) for answer in answers}) > 1:
+        error = GuardError("ambiguous", "The reply holds several different answers. Give one.")
+        return Reading.refused(about_answer(error))
+    return answers[0]
 
 
-def _refusal(code: str, message: str) -> Reading:
-    return Reading.refused(about_answer(GuardError(code, message)))
-
-
-def _no_answer(ending: str) -> GuardError:
-    if ending == "paused":
-        return about_answer(GuardError("truncated", "The turn was paused before its answer."))
-    return about_answer(GuardError("syntax", "The provider discarded the answer as malformed."))
+def _paused() -> GuardError:
+    return about_answer(GuardError("truncated", "The turn was paused before its answer."))

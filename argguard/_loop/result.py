@@ -8,7 +8,7 @@ from typing_extensions import TypeVar
 from argguard._loop.budget import Budget
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.errors.wording import clip, printable
-from argguard._providers.reader import Usage
+from argguard._providers.turn import Usage
 from argguard._tools.outcome import Outcome
 
 T = TypeVar("T", default=Any)
@@ -50,7 +50,7 @@ def apology(error: GuardError) -> str:
     return _APOLOGIES[error.code]
 
 
-def stop(code: str, detail: str = "", problems: tuple[Problem, ...] = ()) -> GuardError:
+def handoff(code: str, detail: str = "", problems: tuple[Problem, ...] = ()) -> GuardError:
     """The error with which a run ends when it hands off to a person."""
     message = f"{_APOLOGIES[code]} {printable(clip(detail, 400))}".strip()
     return GuardError(code, message, problems, stage="loop", retryable=code == "provider_failed")
@@ -58,17 +58,18 @@ def stop(code: str, detail: str = "", problems: tuple[Problem, ...] = ()) -> Gua
 
 def provider_failure(exception: Exception) -> GuardError:
     """The error of a handoff for what an SDK raised. A bad key or request stays bad."""
-    told = stop("provider_failed", f"{type(exception).__name__}: {exception}")
+    told = handoff("provider_failed", f"{type(exception).__name__}: {exception}")
     status = getattr(exception, "status_code", None) or getattr(exception, "code", None)
-    is_final = type(status) is int and 400 <= status < 500 and status not in _PASSING_STATUSES
+    is_clients_fault = type(status) is int and 400 <= status < 500
+    is_final = is_clients_fault and status not in _PASSING_STATUSES
     error = GuardError(told.code, told.message, stage="loop", retryable=not is_final)
     error.__cause__ = exception
     return error
 
 
-def spent(budget: Budget, field: str) -> GuardError:
+def budget_spent(budget: Budget, field: str) -> GuardError:
     problem = Problem("", field, f"{field} is {getattr(budget, field)}")
-    return stop("limit", f"It reached {field}={getattr(budget, field)}.", (problem,))
+    return handoff("limit", f"It reached {field}={getattr(budget, field)}.", (problem,))
 
 
 def with_last_refusal(error: GuardError, refusal: GuardError) -> GuardError:

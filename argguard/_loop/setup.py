@@ -4,32 +4,30 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import UnionType
-from typing import Any, Literal, TypeAlias, _SpecialForm
+from typing import Any, TypeAlias, _SpecialForm
 
 from typing_extensions import TypeAliasType
 
 from argguard._guard import Guard
 from argguard._loop.budget import Budget
 from argguard._loop.connection import Connection
+from argguard._loop.events import Event
 from argguard._loop.extraction import Extraction
-from argguard._loop.machine import Machine
+from argguard._loop.machine import Machine, Plan
 from argguard._loop.output import Mode, Output
 from argguard._loop.wording import output_in_text, tools_in_text
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors.feedback import Feedback, checked_feedback
 from argguard._pipeline.options import Options
 from argguard._pipeline.pipeline import Pipeline
-from argguard._providers.api import AnswerFormat, Settings, paragraphs
-from argguard._providers.events import Event
-from argguard._providers.promotion import PROMOTERS
-from argguard._providers.registry import api_named
+from argguard._providers.codec import AnswerFormat, Settings, paragraphs
+from argguard._providers.codecs import ApiName
 from argguard._tools.toolbox import Toolbox
 
-ApiName = Literal["openai", "responses", "anthropic", "gemini"]
 # Targets whose value a type checker cannot name: JSON Schemas, unions, Literal and Annotated.
 Untyped: TypeAlias = Mapping[str, Any] | bool | UnionType | _SpecialForm | TypeAliasType | None
 
-_SET_BY_THE_LOOP = frozenset({"model", "messages", "input", "contents", "stream"})
+SET_BY_THE_LOOP = frozenset({"model", "messages", "input", "contents", "stream"})
 _TYPES: dict[str, Any] = {
     "model": str,
     "api": str | None,
@@ -63,7 +61,7 @@ class RunOptions:
             if not isinstance(value := getattr(self, name), kind):
                 raise TypeError(f"{name} cannot be of type {type(value).__name__}")
         checked_feedback(self.feedback)
-        if taken := _SET_BY_THE_LOOP.intersection(self.request or ()):
+        if taken := SET_BY_THE_LOOP.intersection(self.request or ()):
             raise ValueError(f"request cannot hold {min(taken)!r}, which the loop sets")
 
 
@@ -124,9 +122,10 @@ def prepare_extraction(
         options = replace(options, stream=True, on_event=lambda event: on_preview(event.preview))
     connection = Connection(client, options.api, stream=options.stream, asynchronous=asynchronous)
     pipeline = _pipeline_of(options.output, parsing)
-    output = Output(pipeline, options.context, mode, connection.api)
-    # A plain function may read nothing but the messages.
-    is_in_prompt = output.mode == "prompt" or (mode == "auto" and connection.is_function)
+    output = Output(pipeline, options.context, mode, connection.codec.strict_subset)
+    # A plain function may read nothing but the messages, and Ollama makes only a grammar of it.
+    may_miss_schema = connection.is_function or not connection.codec.shows_answer_schema
+    is_in_prompt = output.mode == "prompt" or (mode == "auto" and may_miss_schema)
     settings = Settings(
         model=options.model,
         tools=list(output._declarations.values()),
@@ -166,23 +165,21 @@ def _assembled(
         raise TypeError(f"prompt must be text or a list of messages, got {type(prompt).__name__}")
     if not prompt:
         raise ValueError("the prompt is empty")
-    if options.leaked_calls and connection.api not in PROMOTERS:
-        raise ValueError(f"leaked_calls does not work with the {connection.api} API")
-    api = api_named(connection.api)
-    machine = kind(
-        api,
-        settings,
-        box,
-        [api.user(prompt)] if isinstance(prompt, str) else prompt,
-        options.budget or Budget(),
+    codec = connection.codec
+    plan = Plan(
+        codec=codec,
+        settings=settings,
+        box=box,
+        messages=[codec.user(prompt)] if isinstance(prompt, str) else prompt,
+        budget=options.budget or Budget(),
         output=output,
         require_tool=options.require_tool,
         text_calls=options.text_calls,
-        leaks_from=connection.api if options.leaked_calls else None,
+        leaked_calls=options.leaked_calls,
         previews=options.on_event is not None,
         feedback=options.feedback,
         context=options.context,
     )
     scope = f"run_{os.urandom(12).hex()}" if options.scope is None else options.scope
     on_event = options.on_event or (lambda event: None)
-    return PreparedRun(machine, connection, box, options.context, scope, on_event)
+    return PreparedRun(kind(plan), connection, box, options.context, scope, on_event)

@@ -13,10 +13,11 @@ from argguard._guard import Guard
 from argguard._loop.budget import Budget
 from argguard._loop.connection import OutOfTime, within
 from argguard._loop.early_starts import EarlyStarts
+from argguard._loop.events import Event, outcome_events
 from argguard._loop.result import RunResult, T
-from argguard._loop.setup import ApiName, PreparedRun, RunOptions, Untyped, prepare, refuse_unknown
+from argguard._loop.setup import PreparedRun, RunOptions, Untyped, prepare, refuse_unknown
 from argguard._pipeline.errors.feedback import Feedback
-from argguard._providers.events import Event, outcome_events
+from argguard._providers.codecs import ApiName
 from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import Toolbox
 
@@ -40,14 +41,14 @@ def run(
     text_calls: bool = False,
     leaked_calls: bool = False,
     output: type[T] | Guard[T] | Untyped = None,
-    feedback: Feedback = "json",
+    feedback: Feedback = "text",
     on_event: Callable[[Event], object] | None = None,
     **unknown: Never,
 ) -> RunResult[T]:
     """Ask a model, run its calls and send back the results, until it answers or a budget ends it.
 
     Args:
-        client: An OpenAI, Anthropic or Gemini SDK client, or a function that takes the same
+        client: An OpenAI, Anthropic, Gemini or Ollama client, or a function that takes the same
             keyword arguments.
         box: The tools.
         prompt: Text, or a list of messages in the provider's shape.
@@ -61,9 +62,9 @@ def run(
         parallel: False asks the provider for one call a turn.
         require_tool: Refuse an answer unless a call of this run succeeded.
         text_calls: Declare the tools in the prompt, and read calls from the text.
-        leaked_calls: Take calls that the server left in the text as native ones. Not for Gemini.
+        leaked_calls: Take calls that the server left in the text as native ones.
         output: A target or Guard for the answer, which becomes the result's `value`.
-        feedback: Whether the model is sent results and errors as `"json"` or `"text"`.
+        feedback: Whether the model is sent results and errors as `"text"` or `"json"`.
         on_event: Called with each Event.
 
     Returns:
@@ -95,21 +96,21 @@ def run(
     return drive(prepare(client, box, prompt, options, asynchronous=False))
 
 
-def drive(this: PreparedRun) -> RunResult[Any]:
-    machine = this.machine
+def drive(prepared: PreparedRun) -> RunResult[Any]:
+    machine = prepared.machine
     while machine.result is None:
-        early = _listen(this)
+        early = _read_reply(prepared)
         calls, events = machine.end_turn()
-        _emit(this, events)
-        outcomes = _execute(this, EarlyStarts(calls, machine.turn.early, this.box), early)
+        _emit(prepared, events)
+        outcomes = _execute(prepared, EarlyStarts(calls, machine.reader.early, prepared.box), early)
         machine.record(outcomes)
-        _emit(this, outcome_events(outcomes))
+        _emit(prepared, outcome_events(outcomes))
     return machine.result
 
 
-def _listen(this: PreparedRun) -> _Early:
-    machine, early = this.machine, _Early()
-    payloads = this.connection.payloads(machine.begin())
+def _read_reply(prepared: PreparedRun) -> _Early:
+    machine, early = prepared.machine, _Early()
+    payloads = prepared.connection.payloads(machine.begin())
     if (seconds := machine.seconds_left) is not None:
         payloads = within(seconds, payloads)
     try:
@@ -117,22 +118,22 @@ def _listen(this: PreparedRun) -> _Early:
             for payload in payloads:
                 for event in machine.receive(payload):
                     if event.call and machine.may_start(event):
-                        early[event.index] = _start(this, event.call)
-                    this.on_event(event)
-                if machine.turn.is_too_long:
+                        early[event.index] = _start(prepared, event.call)
+                    prepared.on_event(event)
+                if machine.reader.is_too_long:
                     break
     except OutOfTime:
-        this.connection.abandon()
+        prepared.connection.abandon()
         machine.time_out()
     return early
 
 
-def _start(this: PreparedRun, call: Call) -> Future[Outcome]:
+def _start(prepared: PreparedRun, call: Call) -> Future[Outcome]:
     future = Future[Outcome]()
 
     def work() -> None:
         try:
-            future.set_result(this.box.execute([call], this.context, this.scope)[0])
+            future.set_result(prepared.box.execute([call], prepared.context, prepared.scope)[0])
         except BaseException as error:
             future.set_exception(error)
 
@@ -143,13 +144,13 @@ def _start(this: PreparedRun, call: Call) -> Future[Outcome]:
     return future
 
 
-def _execute(this: PreparedRun, batch: EarlyStarts, early: _Early) -> list[Outcome]:
+def _execute(prepared: PreparedRun, batch: EarlyStarts, early: _Early) -> list[Outcome]:
     if batch.rest_waits:
         wait(early.values())
-    rest = this.box.execute(batch.rest, this.context, this.scope) if batch.rest else []
+    rest = prepared.box.execute(batch.rest, prepared.context, prepared.scope) if batch.rest else []
     return batch.merge([early[index].result() for index in batch.kept], rest)
 
 
-def _emit(this: PreparedRun, events: Iterable[Event]) -> None:
+def _emit(prepared: PreparedRun, events: Iterable[Event]) -> None:
     for event in events:
-        this.on_event(event)
+        prepared.on_event(event)

@@ -6,20 +6,20 @@ from typing import Any
 from argguard._calls.declarations import Declaration
 from argguard._pipeline.errors import GuardError, text_of
 from argguard._pipeline.errors.feedback import Feedback, answer_format
-from argguard._providers.api import CallResult
-from argguard._providers.draft import Json, compact
+from argguard._providers.codec import CallResult
+from argguard._providers.json_data import Json, as_text, compact
 from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import as_json
 
 
 def tools_in_text(tools: Iterable[Declaration], *, parallel: bool) -> str:
     listed = "\n".join(_inert(as_json(tool)) for tool in tools)
+    one_at_a_time = "" if parallel else "Make one call at a time. "
     return (
         f"You can call these tools:\n<tools>\n{listed}\n</tools>\n"
         "To call one, write this and then wait for its <tool_response>:\n"
         '<tool_call>\n{"name": "NAME", "arguments": {"KEY": "VALUE"}}\n</tool_call>\n'
-        + ("" if parallel else "Make one call at a time. ")
-        + "When you need no tool, answer in plain text."
+        f"{one_at_a_time}When you need no tool, answer in plain text."
     )
 
 
@@ -27,7 +27,9 @@ def result_of(outcome: Outcome, feedback: Feedback, received: str = "") -> CallR
     """What the model is sent for an outcome. `received` is the start of unreadable arguments."""
     body: Json | str
     if feedback == "json":
-        body = outcome.to_dict() | ({"received": received} if received else {})
+        body = outcome.to_dict()
+        if received:
+            body["received"] = received
     elif outcome.error and received:
         body = text_of(outcome.error, outcome.call.name, received)
     else:
@@ -35,12 +37,12 @@ def result_of(outcome: Outcome, feedback: Feedback, received: str = "") -> CallR
     return CallResult(outcome.call, outcome.ok, body)
 
 
-def results_in_text(answers: Iterable[CallResult]) -> str:
-    bodies = (
-        _inert(body if isinstance(body, str) else {"name": call.name, **body})
-        for call, _, body in answers
-    )
-    return "\n".join(f"<tool_response>\n{body}\n</tool_response>" for body in bodies)
+def results_in_text(results: Iterable[CallResult]) -> str:
+    responses = []
+    for call, _, body in results:
+        named = body if isinstance(body, str) else {"name": call.name, **body}
+        responses.append(f"<tool_response>\n{_inert(named)}\n</tool_response>")
+    return "\n".join(responses)
 
 
 def output_in_text(schema: Any) -> str:
@@ -59,4 +61,4 @@ def answer_again(error: GuardError, schema: Any, feedback: Feedback) -> str:
 
 def _inert(data: Any) -> str:
     """Text, or data as JSON, that cannot close the tag around it."""
-    return (data if isinstance(data, str) else compact(data)).replace("</", "<\\/")
+    return as_text(data).replace("</", "<\\/")

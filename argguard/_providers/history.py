@@ -1,106 +1,74 @@
-"""Reading the calls and results in a history of any of the four APIs."""
+"""The calls in a history, each with what became of it."""
 
-import re
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from argguard._pipeline.errors.feedback import is_error_text
-from argguard._providers.draft import Json, strict_object
-from argguard._providers.reader import plain
-
-# The start of an error as the loop writes it, or with a space as `to_json()` does.
-_ERROR_JSON = re.compile(r'\{"status": ?"ERROR"')
-_GEMINI_CALL = ("functionCall", "function_call")
-_GEMINI_RESULT = ("functionResponse", "function_response")
+from argguard._pipeline.errors import GuardError
+from argguard._providers.codec import Codec, HistoryCall, HistoryResult
+from argguard._providers.json_data import Json, objects, strict_object
 
 
 @dataclass(slots=True)
 class PastCall:
-    """One native call. `id` is empty where it has none, and `ok` is None without a result."""
+    """One native call. `id` is empty where it has none."""
 
     id: str
     name: str
     arguments: Json
     is_recent: bool = True  # The user has said nothing since.
-    ok: bool | None = None
+    has_result: bool = False
+    succeeded: bool = False
 
 
-def calls_in(messages: Sequence[Any]) -> list[PastCall]:
-    """The native calls in `messages`, in order, each with what its result says."""
+def calls_in(codec: Codec, messages: Sequence[Any]) -> list[PastCall]:
     calls: list[PastCall] = []
-    waiting = defaultdict[str, deque[PastCall]](deque)
-    before_the_user = 0
-    for message in map(plain, messages):
-        if not isinstance(message, Mapping):
-            continue
-        has_results = False
-        for entry in _entries(message):
-            if call := _as_call(entry):
-                calls.append(call)
-                for id in {call.id, ""}:  # Unless both have an id, Gemini links them by order.
-                    waiting[id].append(call)
-            elif result := _as_result(entry):
-                has_results = True
-                id, ok = result
-                is_by_order = id not in waiting and "parts" in message
-                _answer_first(waiting["" if is_by_order else id], ok)
-        if message.get("role") == "user" and not has_results:
-            before_the_user = len(calls)
-    for call in calls[:before_the_user]:
+    unanswered = defaultdict[str, deque[PastCall]](deque)  # By id. Under "" are all of them.
+    calls_before_the_user = 0
+    for message in objects(messages):
+        entries = list(codec.read_message(message))
+        for entry in entries:
+            if isinstance(entry, HistoryCall):
+                calls.append(_past_call(entry))
+                for id in {entry.id, ""}:
+                    unanswered[id].append(calls[-1])
+            elif entry.id in unanswered:
+                _answer_first(unanswered[entry.id], entry)
+            elif calls and not calls[-1].id:  # Unless both have an id, order is the link.
+                _answer_first(unanswered[""], entry)
+        if message.get("role") == "user" and not entries:
+            calls_before_the_user = len(calls)
+    for call in calls[:calls_before_the_user]:
         call.is_recent = False
     return calls
 
 
-def _answer_first(calls: deque[PastCall], ok: bool) -> None:
-    while calls and calls[0].ok is not None:
+def _past_call(call: HistoryCall) -> PastCall:
+    arguments = call.arguments
+    if not isinstance(arguments, dict):
+        arguments = strict_object(str(arguments)) or {}
+    return PastCall(call.id, call.name, arguments)
+
+
+def _answer_first(calls: deque[PastCall], result: HistoryResult) -> None:
+    while calls and calls[0].has_result:
         calls.popleft()
     if calls:
-        calls[0].ok = ok
+        call = calls[0]
+        call.has_result = True
+        call.succeeded = not (result.is_error or _is_our_error(result.content, call.name))
 
 
-def _entries(message: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    """A message, and the calls, blocks and parts in it."""
-    yield message
-    for key in ("tool_calls", "content", "parts"):
-        if isinstance(message.get(key), list | tuple):
-            yield from (entry for entry in map(plain, message[key]) if isinstance(entry, Mapping))
+def _is_our_error(content: Any, tool: str) -> bool:
+    """Most APIs have no place to mark a result as an error, so it is compared with ours."""
+    if not isinstance(content, str):
+        return False
+    refused, failed = GuardError("invalid", ""), GuardError("tool_failed", "")
+    if (data := strict_object(content)) is not None:
+        return bool(data.get("status") == refused.to_dict()["status"])
+    return _heading(content) in (_heading(refused.to_text(tool)), _heading(failed.to_text(tool)))
 
 
-def _as_call(entry: Mapping[str, Any]) -> PastCall | None:
-    if "role" not in entry and (call := _gemini_part(entry, _GEMINI_CALL)):
-        id, name, given = call.get("id"), call.get("name"), call.get("args")
-    else:
-        match entry:
-            case (
-                {"id": id, "function": {"name": name, "arguments": given}}
-                | {"type": "function_call", "call_id": id, "name": name, "arguments": given}
-                | {"type": "tool_use", "id": id, "name": name, "input": given}
-            ):
-                pass
-            case _:
-                return None
-    arguments = given if isinstance(given, dict) else strict_object(str(given))
-    return PastCall(str(id or ""), str(name), arguments or {})
-
-
-def _as_result(entry: Mapping[str, Any]) -> tuple[str, bool] | None:
-    """The id that a result answers, and whether it tells of a success."""
-    if result := _gemini_part(entry, _GEMINI_RESULT):
-        return str(result.get("id") or ""), "error" not in (result.get("response") or ())
-    match entry:
-        case (
-            {"tool_call_id": id}
-            | {"type": "tool_result", "tool_use_id": id}
-            | {"type": "function_call_output", "call_id": id}
-        ):
-            text = entry.get("content", entry.get("output"))
-            says_error = isinstance(text, str) and (_ERROR_JSON.match(text) or is_error_text(text))
-            return str(id or ""), not (says_error or entry.get("is_error"))
-    return None
-
-
-def _gemini_part(entry: Mapping[str, Any], spellings: tuple[str, str]) -> Mapping[str, Any] | None:
-    part = plain(entry.get(spellings[0]) or entry.get(spellings[1]))
-    return part if isinstance(part, Mapping) else None
+def _heading(text: str) -> str:
+    return text.partition("\n")[0]

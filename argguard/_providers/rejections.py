@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.errors.wording import clip
-from argguard._providers.draft import Json, joined
+from argguard._providers.json_data import joined
 
 # llama.cpp in two wordings, then Ollama. llama.cpp's "Failed to parse tool call arguments" is not
 # here: it is about the history, and asking again cannot help.
@@ -16,6 +16,13 @@ _PARSER_FAILED = re.compile(
     r"|error parsing tool call: (?:raw='(?P<raw>.*)', err=)?",
     re.S,
 )
+# Ollama's parsers for single model families, as in "XML syntax error on line 5". Under status 400
+# the same words are about the request.
+_MODEL_PARSER_FAILED = re.compile(
+    r"failed to parse (?:JSON|XML)|XML syntax error|incomplete GLM tool call"
+    r"|tool '[^']*+' not found|invalid tool call arguments"
+)
+_UNPARSED = "the server could not parse it"
 
 
 class Rejection(NamedTuple):
@@ -29,25 +36,33 @@ class Rejection(NamedTuple):
         return GuardError("syntax", message)
 
     @property
-    def turn(self) -> list[Json]:
-        """The model's message, for any API but Gemini's. Many templates insist on turn-taking."""
-        written = _sendable(self.written, 2000).strip()
-        return [{"role": "assistant", "content": written}] if written else []
+    def quoted(self) -> str:
+        """The start of what the model wrote, fit to stand in a history."""
+        return _sendable(self.written, 2000).strip()
 
 
-def rejection_in(error: Any) -> Rejection | None:
+def rejection_in(error: Any, status: object = None) -> Rejection | None:
     """`error` is the body of an HTTP error, an error event, or what either has under "error"."""
     match error:
-        case {"error": inner} | {"response": {"error": inner}} if inner:
+        case {"error": inner} if inner:
             error = inner
     fields = error if isinstance(error, Mapping) else {"message": error}
-    if not isinstance(message := fields.get("message"), str):
+    message = fields.get("message")
+    if not isinstance(message, str):
         return None
-    if fields.get("code") == "tool_use_failed":  # Groq.
+    if fields.get("code") == "tool_use_failed":  # Groq's.
         return Rejection(message, str(fields.get("failed_generation") or ""))
     if found := _PARSER_FAILED.match(message):
-        return Rejection("the server could not parse it", found["rest"] or found["raw"] or "")
+        return Rejection(_UNPARSED, found["rest"] or found["raw"] or "")
+    if status != 400 and _MODEL_PARSER_FAILED.match(message):
+        return Rejection(f"{_UNPARSED}: {message}")
     return None
+
+
+def rejection_raised(exception: Exception) -> Rejection | None:
+    """OpenAI's and Anthropic's SDKs keep the server's error as `body`, and Ollama's as `error`."""
+    error = getattr(exception, "body", None) or getattr(exception, "error", None)
+    return rejection_in(error, getattr(exception, "status_code", None))
 
 
 def _sendable(text: str, limit: int) -> str:

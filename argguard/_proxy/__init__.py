@@ -1,1 +1,1 @@
-"""Guarding calls in HTTP bodies: the core of the transports and of the Anthropic middleware."""
+"""Guarding the calls in HTTP bodies: the core of the transports, the middleware and the gateway."""

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
+from contextlib import suppress
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -32,152 +33,111 @@ def next_request(first: Any, exchange: Exchange) -> Any:
 
 
 def guarded(exchange: Exchange, response: Response, ask_again: Callable[[], Response]) -> Response:
-    while True:
-        response = _past_rejections(exchange, response, ask_again)
-        if not response.is_success:
-            return response
-        if exchange.is_streamed:
-            return _with_stream(response, _Stream, exchange, ask_again)
-        content = exchange.load(_read(exchange, response))
-        if exchange.changes is None:
-            return _rebuilt(response, content=content)
-        response = ask_again()
+    """The response for the client. It is read here, unless it turns out to be a stream."""
+    body = _with_base(_Body, library_of(response).SyncByteStream)(exchange, response, ask_again)
+    for piece in body.pieces:
+        body.read_ahead.append(piece)
+        if exchange.is_streaming:
+            return _rebuilt(body.response, stream=body)
+    return _rebuilt(body.response, content=b"".join(body.read_ahead))
 
 
 async def aguarded(
     exchange: Exchange, response: Response, ask_again: Callable[[], Awaitable[Response]]
 ) -> Response:
-    while True:
-        response = await _apast_rejections(exchange, response, ask_again)
-        if not response.is_success:
-            return response
-        if exchange.is_streamed:
-            return _with_stream(response, _AsyncStream, exchange, ask_again)
-        content = exchange.load(await _aread(exchange, response))
-        if exchange.changes is None:
-            return _rebuilt(response, content=content)
-        response = await ask_again()
+    kind = _with_base(_AsyncBody, library_of(response).AsyncByteStream)
+    body = kind(exchange, response, ask_again)
+    async for piece in body.pieces:
+        body.read_ahead.append(piece)
+        if exchange.is_streaming:
+            return _rebuilt(body.response, stream=body)
+    return _rebuilt(body.response, content=b"".join(body.read_ahead))
 
 
-def _past_rejections(exchange: Exchange, response: Response, ask_again: Any) -> Response:
-    """Ask again for as long as the server answers with an error about a malformed call."""
-    while response.is_error:
-        if not exchange.is_rejection(content := _read(exchange, response)):
-            return _rebuilt(response, content=content)
-        response = ask_again()
-    return response
-
-
-async def _apast_rejections(exchange: Exchange, response: Response, ask_again: Any) -> Response:
-    while response.is_error:
-        if not exchange.is_rejection(content := await _aread(exchange, response)):
-            return _rebuilt(response, content=content)
-        response = await ask_again()
-    return response
-
-
-def _read(exchange: Exchange, response: Response) -> bytes:
-    content = bytearray()
-    try:
-        for chunk in response.iter_bytes():
-            content += chunk
-            exchange.check_size(len(content))
-    finally:
-        response.close()
-    return bytes(content)
-
-
-async def _aread(exchange: Exchange, response: Response) -> bytes:
-    content = bytearray()
-    try:
-        async for chunk in response.aiter_bytes():
-            content += chunk
-            exchange.check_size(len(content))
-    finally:
-        await response.aclose()
-    return bytes(content)
-
-
-class _Stream:
-    """A reply is judged at its last event. Reading on from there keeps the connection for reuse."""
-
-    base = "SyncByteStream"
+class _Body:
+    """The bytes for the client, from as many replies as the exchange asks for."""
 
     def __init__(self, exchange: Exchange, response: Response, ask_again: Any) -> None:
-        self._exchange, self._response, self._ask_again = exchange, response, ask_again
+        self.response = response
+        self.read_ahead: list[bytes] = []
+        self.pieces = self._pieces(exchange, ask_again)
 
     def __iter__(self) -> Iterator[bytes]:
-        exchange = self._exchange
+        yield from filter(None, self.read_ahead)
+        yield from filter(None, self.pieces)
+
+    def close(self) -> None:
+        self.response.close()  # Another thread may be reading it.
+        with suppress(ValueError):
+            self.pieces.close()
+
+    def _pieces(self, exchange: Exchange, ask_again: Any) -> Generator[bytes, None, None]:
         try:
-            while self._response.is_success:
-                chunks = self._response.iter_bytes()
+            while True:
+                exchange.begin(self.response.status_code, self.response.headers)
+                yield b""  # The headers of a stream go on before its first event.
+                chunks = self.response.iter_bytes()
                 for chunk in chunks:
-                    if live := exchange.feed(chunk):
-                        yield live
+                    yield exchange.feed(chunk)
                     if exchange.is_over:
                         break
                 yield exchange.close()
-                if exchange.changes is None:
-                    yield from filter(None, map(exchange.feed, chunks))
-                    return
-                self._response.close()
-                self._response = _past_rejections(exchange, self._ask_again(), self._ask_again)
-            raise _unanswered(exchange, self._response)
+                if not exchange.asks_again:
+                    break
+                self.response.close()
+                self.response = ask_again()
+            for chunk in chunks:  # Reading on to the end keeps the connection for reuse.
+                yield exchange.feed(chunk)
         finally:
-            self.close()
-
-    def close(self) -> None:
-        self._exchange.abandon()
-        self._response.close()
+            exchange.abandon()
+            self.response.close()
 
 
-class _AsyncStream:
-    base = "AsyncByteStream"
+class _AsyncBody:
+    """`_Body`, line for line."""
 
     def __init__(self, exchange: Exchange, response: Response, ask_again: Any) -> None:
-        self._exchange, self._response, self._ask_again = exchange, response, ask_again
+        self.response = response
+        self.read_ahead: list[bytes] = []
+        self.pieces = self._pieces(exchange, ask_again)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        exchange = self._exchange
-        while self._response.is_success:
-            chunks = self._response.aiter_bytes()
-            async for chunk in chunks:
-                if live := exchange.feed(chunk):
-                    yield live
-                if exchange.is_over:
-                    break
-            yield exchange.close()
-            if exchange.changes is None:
-                async for chunk in chunks:
-                    if live := exchange.feed(chunk):
-                        yield live
-                return
-            await self._response.aclose()
-            self._response = await self._ask_again()
-            self._response = await _apast_rejections(exchange, self._response, self._ask_again)
-        await self.aclose()
-        raise _unanswered(exchange, self._response)
+        for piece in filter(None, self.read_ahead):
+            yield piece
+        async for piece in self.pieces:
+            if piece:
+                yield piece
 
     async def aclose(self) -> None:
-        self._exchange.abandon()
-        await self._response.aclose()
+        await self.response.aclose()  # Another task may be reading it.
+        with suppress(RuntimeError):
+            await self.pieces.aclose()
 
-
-def _unanswered(exchange: Exchange, response: Response) -> Exception:
-    """The caller already has a status of 200, so a re-ask's HTTP error cannot be passed on."""
-    assert exchange.refusal is not None
-    exchange.refusal.add_note(f"Asking again failed with HTTP status {response.status_code}.")
-    return exchange.refusal
-
-
-def _with_stream(response: Response, kind: Any, exchange: Exchange, ask_again: Any) -> Response:
-    stream = _for_library(kind, library_of(response))(exchange, response, ask_again)
-    return _rebuilt(response, stream=stream)
+    async def _pieces(self, exchange: Exchange, ask_again: Any) -> AsyncGenerator[bytes, None]:
+        try:
+            while True:
+                exchange.begin(self.response.status_code, self.response.headers)
+                yield b""
+                chunks = self.response.aiter_bytes()
+                async for chunk in chunks:
+                    yield exchange.feed(chunk)
+                    if exchange.is_over:
+                        break
+                yield exchange.close()
+                if not exchange.asks_again:
+                    break
+                await self.response.aclose()
+                self.response = await ask_again()
+            async for chunk in chunks:
+                yield exchange.feed(chunk)
+        finally:
+            exchange.abandon()
+            await self.response.aclose()
 
 
 @cache
-def _for_library(kind: Any, library: ModuleType) -> Any:
-    return type(kind.__name__, (kind, getattr(library, kind.base)), {})
+def _with_base(kind: type, library_base: type) -> Any:
+    return type(kind.__name__, (kind, library_base), {})
 
 
 def _rebuilt(response: Response, **body: Any) -> Response:

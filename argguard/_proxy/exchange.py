@@ -1,46 +1,50 @@
-"""One request and its re-asks, as a state machine that does no I/O."""
+"""One request and its re-asks, as a state machine that does no I/O.
+
+For each reply of the upstream, a driver calls `begin`, then `feed` until the body or `is_over`
+ends it, then `close`. What the last two return goes to the client. If `asks_again` is then true,
+the driver sends `request`, and starts over with the reply.
+
+Invariants:
+- No call leaves without a verdict. A reply that cannot be decoded is an error.
+- What is returned is one whole body, unless `is_streaming` has turned true.
+- In observe mode, every byte is returned as it came, and nothing is raised or asked again.
+"""
 
 import json
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from argguard._calls.call import Call, new_call_id
-from argguard._calls.endings import Ending, is_readable
-from argguard._calls.verdict import SentCall, ending_error, own_ending
-from argguard._pipeline.errors import GuardError, about_answer
-from argguard._pipeline.result import Repair
-from argguard._providers.api import CallResult
-from argguard._providers.draft import Draft, Json
-from argguard._providers.promotion import Promoter, promoter_for
-from argguard._providers.reader import Reader
-from argguard._providers.rejections import Rejection, rejection_in
-from argguard._proxy.chat import ChatRewriter
-from argguard._proxy.messages import MessagesRewriter
-from argguard._proxy.policy import CheckedCall, Policy
-from argguard._proxy.reply import Rewriter, summed
-from argguard._proxy.responses import ResponsesRewriter
-from argguard._proxy.sse import Splitter, SseFrame, frame_of
-from argguard._tools.metrics import count_turn
+from argguard._calls.call import Call
+from argguard._pipeline.errors import GuardError
+from argguard._providers.codec import CallResult, Codec
+from argguard._providers.decoder import Decoder
+from argguard._providers.json_data import Json, json_object, text_of_body
+from argguard._providers.next_step import (
+    Cause,
+    Decision,
+    Expectation,
+    Step,
+    in_place_of,
+    next_step,
+    note_for_the_model,
+)
+from argguard._providers.rejections import rejection_in
+from argguard._providers.turn import Turn
+from argguard._proxy.checks import CheckedTurn, Journal, Shown, TurnChecker
+from argguard._proxy.offer import Offer
+from argguard._proxy.policy import Policy, log
+from argguard._proxy.spans import texts_of
+from argguard._proxy.streams import ClientReply, UpstreamStream
 
-# By the end of a request's path.
-_REWRITERS: dict[str, type[Rewriter]] = {
-    r"/chat/completions": ChatRewriter,
-    r"/responses": ResponsesRewriter,
-    r"/messages": MessagesRewriter,
-    r"/publishers/anthropic/models/(?!count-tokens)[^/:]++:(?:r|streamR)awPredict": (  # Vertex.
-        MessagesRewriter
-    ),
-}
 # A reply may hold several calls, and the events around each take more bytes than it does.
 _HELD_BYTES_PER_BYTE = 16
+_BYTES_THAT_SHOW_A_STREAM = 4  # A byte order mark, and one more.
 _SKIPPED = "This call was not run, because another in its turn was refused. Send both again."
-_TOO_LATE = "The answer needed repair, but had been streamed already. Send strict JSON."
-_LEAKED = Repair("leaked_call", 0)
-
-# Takes the model, the tool or None for calls in a text, what the model wrote, and how it ended.
-Journal = Callable[[str, str | None, Any, Ending], None]
+# Such a request declares tools, but its reply has no calls: `/v1/messages/count_tokens`.
+_COUNTS_TOKENS = re.compile(r"count[_-]?tokens|input_tokens|cachedContents", re.I)
+_TOOL_KEYS = ("tools", "toolConfig", "functions")
 
 
 class RefusedReply(GuardError, json.JSONDecodeError):
@@ -60,7 +64,7 @@ class RefusedReply(GuardError, json.JSONDecodeError):
         return RefusedReply, (self._error,)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ExchangeSettings:
     """What all the exchanges of one transport, middleware or gateway have in common."""
 
@@ -68,6 +72,7 @@ class ExchangeSettings:
     reask: int
     leaked_calls: bool
     journal: Journal | None = None
+    has_warned: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         if type(self.reask) is not int or self.reask < 0:
@@ -75,273 +80,280 @@ class ExchangeSettings:
         if not isinstance(self.leaked_calls, bool):
             raise TypeError(f"leaked_calls must be True or False, got {self.leaked_calls!r}")
 
-    def open(self, kind: type[Rewriter], content: bytes) -> "Exchange | None":
+    def open(self, codec: Codec, path: str, content: bytes) -> "Exchange | None":
         """None for a request that offers no tools and asks for no typed answer."""
-        if (request := _decoded(content)[1]) is None:
+        request = json_object(content)
+        if request is None:
             return None
-        rewriter = kind(request)
-        schemas = rewriter.schemas()
-        return Exchange(rewriter, schemas, self) if schemas or rewriter.asked else None
+        offer = Offer(codec, request)
+        if not offer.tools and offer.answer is None:
+            return None
+        return Exchange(codec, request, offer, self, is_streamed=codec.is_streamed(path, request))
 
-
-def rewriter_for(method: str, path: str) -> type[Rewriter] | None:
-    kinds = (kind for end, kind in _REWRITERS.items() if re.search(rf"{end}/*\Z", path))
-    return next(kinds, None) if method.upper() == "POST" else None
+    def warn_if_unguarded(self, path: str, content: bytes) -> None:
+        """Take a request to an API that has no codec. Say, once, if it declares tools."""
+        if self.has_warned or _COUNTS_TOKENS.search(path):
+            return
+        if any(map((json_object(content) or {}).get, _TOOL_KEYS)):
+            self.has_warned = True
+            log.warning(
+                "a request declares tools in an API that argguard cannot read, so its calls are "
+                "not checked: the path ends in %a",
+                path.rpartition("/")[2][-40:],
+            )
 
 
 class Exchange:
-    """Give it a reply with `load`, or `feed` and `close`. Then `changes` says whether to ask again.
+    """`begin`, `feed` and `close` raise GuardError for a reply that the client must not get."""
 
-    `load` and `close` raise GuardError for a refused call or answer once the re-asks are spent,
-    and `feed` and `check_size` as soon as a reply is past its limit.
-    """
-
-    def __init__(self, rewriter: Rewriter, schemas: Json, settings: ExchangeSettings) -> None:
-        self.is_streamed = bool(rewriter.request.get("stream"))
-        self.is_done = False  # The caller has been given the whole of its stream.
-        self.changes: Json | None = None  # The fields in which the next request differs.
-        self.refusal: GuardError | None = None
-        self._rewriter = rewriter
-        self._schemas = schemas
-        self._settings = settings
-        self._policy = settings.policy
-        self._reasks = settings.reask
-        self._answers: list[str | None] = []  # For each choice: its repaired answer, or None.
-        self._begin()
-
-    def _begin(self) -> None:
-        """Get ready for the next reply."""
-        self.is_over = False  # The last event has come, though the connection may stay open.
+    def __init__(
+        self,
+        codec: Codec,
+        request: Json,
+        offer: Offer,
+        settings: ExchangeSettings,
+        *,
+        is_streamed: bool,
+    ) -> None:
+        self.codec = codec
+        self.request = request
+        self.changes: Json = {}  # The fields in which `request` differs from the client's own.
+        self.is_streamed = is_streamed  # The client has asked for a stream.
+        self.is_streaming = False  # It is being sent one.
+        self.is_done = False  # It has been given all of its reply.
+        self.asks_again = False
+        self.refusal: GuardError | None = None  # Why the model was last asked again.
+        self._offer = offer
+        self._policy = policy = settings.policy
+        self._has_several_choices = codec.has_several_choices(request)
+        self._reasks_left = 0 if policy.observe else settings.reask
+        self._checker = TurnChecker(
+            codec, request, offer, policy, settings.journal, leaked_calls=settings.leaked_calls
+        )
+        self._decoder = self._new_decoder()
+        self.client = ClientReply(codec, self._decoder.turn)
+        self._has_sent_events = False
         self._is_open = False
-        self._splitter = Splitter()
-        self._held_bytes = 0
-        self._last_words: list[SseFrame] = []  # `[DONE]`, and data that is no JSON object.
-        self._rejection: Rejection | None = None
-        self._promoter: Promoter | None = None
-        if self._settings.leaked_calls:
-            tools = self._policy.declarations(self._schemas)
-            api, is_typed = self._rewriter.api_name, self._rewriter.asked is not None
-            self._promoter = promoter_for(api, self.request, tools, expects_json=is_typed)
 
     @property
-    def request(self) -> Json:
-        return self._rewriter.request
+    def is_over(self) -> bool:
+        """Whether the reply has said all that counts, though its connection may stay open."""
+        return self._stream is not None and self._stream.is_over
 
-    def check_size(self, held_bytes: int) -> None:
-        if held_bytes > (most := _HELD_BYTES_PER_BYTE * self._policy.max_bytes):
-            self._stop_at_limit(f"The reply has more than {most} bytes that wait to be checked.")
-
-    def is_rejection(self, content: bytes) -> bool:
-        """Take an HTTP error. True if it is about a malformed call, which is to be asked again."""
-        return self._asks_after(_decoded(content)[1])
-
-    def _asks_after(self, error: Json | None) -> bool:
-        if (rejection := self._rejection_to_mend(error)) is not None:
-            self._ask_after(rejection)
-        return rejection is not None
-
-    def load(self, content: bytes) -> bytes:
-        self.changes = None
-        text, sent = _decoded(content)
-        # A body that is no JSON is left to the SDK. Some gateways send a rejection with status 200.
-        if sent is None or self._asks_after(sent):
-            return content
-        body = self._promoter.load(sent) if self._promoter else sent
-        self._rewriter.load(body, text if body is sent else json.dumps(body))
-        checked_calls = self._settle()
-        if checked_calls is None or not (
-            checked_calls or any(self._answers) or self._rewriter.is_reask
-        ):
-            return content
-        before = json.dumps(sent)
-        if any(self._answers):
-            self._rewriter.put_answers([body], self._answers)
-        self._rewriter.patch(body, checked_calls)
-        if self._rewriter.spent:
-            body["usage"] = summed(body.get("usage"), self._rewriter.spent)
-        after = json.dumps(body)
-        return content if after == before else after.encode()
+    def begin(self, status: int, headers: Mapping[str, str]) -> None:
+        self.asks_again, self._is_open = False, True
+        self._status = status
+        self._encoding = headers.get("content-encoding", "")
+        self._body = bytearray()
+        self._held_bytes = 0
+        self._stream: UpstreamStream | None = None
+        self._may_be_stream = self.is_streamed and 200 <= status < 300
+        if 300 <= status < 400 and not self._policy.observe:
+            # The client would follow it, to a reply that nothing checks.
+            raise _unchecked(f"is a redirect (status {status}). Use the address that it names")
+        content_type = headers.get("content-type", "")
+        if self._may_be_stream and self.codec.splitter.content_type in content_type:
+            self.is_streaming = True
 
     def feed(self, chunk: bytes) -> bytes:
-        if self.is_over:
-            return chunk if self._policy.observe else b""
-        self._is_open = True
-        live = b"".join(map(self._take, self._splitter.feed(chunk)))
-        self._held_bytes = max(self._held_bytes + len(chunk) - len(live), 0)
-        self.check_size(self._held_bytes)
-        lengths = [reader.drafts[-1].length for reader in self._rewriter.readers if reader.drafts]
-        lengths.append(self._promoter.held_text if self._promoter else 0)
-        if max(lengths) > (most := self._policy.max_bytes):
-            self._stop_at_limit(f"A call, or text that may be one, is longer than {most} bytes.")
+        live = self._read(chunk) if self._is_open else b""
         return chunk if self._policy.observe else live
 
+    def close(self) -> bytes:
+        if not self._is_open:  # It was only observed, and is past its limit.
+            return b""
+        self._is_open, live = False, b""
+        if self._may_be_stream and self._stream is None and self.is_streaming:
+            live = self._start_stream()  # It is too short to be a whole body.
+        if self._stream is not None:
+            last = live + self._close_stream(self._stream)
+        else:
+            last = self._close_body(bytes(self._body))
+        self.is_done = not self.asks_again
+        return b"" if self._policy.observe else last
+
     def abandon(self) -> None:
-        """In observe mode, check a stream that the caller closed before its end.
+        """In observe mode, check a stream that the client closed before its end.
 
         SDKs stop reading at the last event, so `close` would otherwise never be called.
         """
-        if self._policy.observe and self._is_open:
+        if self._policy.observe and self._is_open and self._stream is not None:
             self.close()
 
-    def close(self) -> bytes:
-        self.changes, self._is_open = None, False
-        rewriter = self._rewriter
-        live = b"".join(map(self._take, self._splitter.close()))
-        self.is_over = True
-        if self._rejection is not None:
-            live += rewriter.close_open_part()
-            self._ask_after(self._rejection)
-            return live
-        for event in self._promoter.close() if self._promoter else ():
-            live += rewriter.take(SseFrame(frame_of(event), event))
-        for frame in self._last_words:
-            rewriter.take_last_word(frame)
-        last_words = b"".join(frame.raw for frame in self._last_words)
-        checked_calls = self._settle()
-        self.is_done = self.changes is None
-        if self._policy.observe:
-            return b""
-        if checked_calls is None:
-            return live
-        live += rewriter.release_answers(self._answers)
-        return live + b"".join(rewriter.release(checked_calls)) + last_words
-
-    def _take(self, frame: SseFrame) -> bytes:
-        """Read one frame, and return the bytes that the caller may be sent at once."""
-        if self.is_over:
-            return b""
-        if (event := frame.event) is None:
-            if not frame.text:
-                return frame.raw
-            self._last_words.append(frame)
-            self.is_over = frame.is_done
-            return b""
-        self._rejection = self._rejection_to_mend(event)
-        self.is_over = self._rejection is not None or self._rewriter.is_last(event)
-        if self._rejection is not None:
-            return b""
-        events = self._promoter.feed(event) if self._promoter else [event]
-        frames = (frame if one is event else SseFrame(frame_of(one), one) for one in events)
-        return b"".join(map(self._rewriter.take, frames))
-
-    def _stop_at_limit(self, message: str) -> None:
-        error = GuardError("limit", message)
-        if not self.is_over:
-            self._record_unnamed(error)
-        self.is_over = True
-        if not self._policy.observe:
-            raise error if self.is_streamed else RefusedReply(error)
-
-    def _rejection_to_mend(self, error: Any) -> Rejection | None:
-        """The server's rejection of a malformed call, if `error` is one and may be asked again.
-
-        Otherwise None, and the caller gets the server's own error.
-        """
-        if (rejection := rejection_in(error)) is None:
-            return None
-        self._record_unnamed(rejection.error)
-        self._write_down("", "", "bad_call")
-        is_shown = self._rewriter.hold.is_live or self.request.get("n") not in (None, 1)
-        return rejection if self._reasks and not (is_shown or self._policy.observe) else None
-
-    def _ask_after(self, rejection: Rejection) -> None:
-        self.refusal = rejection.error
-        told = self._rewriter.api.user(self._policy.told(self.refusal, ""))
-        self._ask_again([], [*rejection.turn, told])
-
-    def _ask_again(self, said: list[Json], told: list[Json]) -> None:
-        self._reasks -= 1
-        self.changes = self._rewriter.ask_again(said, told)
-        self._begin()
-
-    def _settle(self) -> list[CheckedCall] | None:
-        """The checked calls of a reply that may go to the caller."""
-        readers = self._rewriter.readers
-        if readers:
-            count_turn(readers[0].usage.input_tokens, readers[0].usage.output_tokens)
-        if self._promoter and (text := self._promoter.leaky_text):
-            self._write_down(None, text, readers[0].ending)
-        checked_calls = [self._rule(draft, reader) for reader in readers for draft in reader.drafts]
-        answers = [self._check_answer(reader) for reader in readers]
-        if self._policy.observe:
-            return None
-        self.refusal = next(
-            (r.call.error for r in [*checked_calls, *answers] if r and r.call.error), None
-        )
-        if self.refusal is None:
-            is_live = self._rewriter.hold.is_live
-            self._answers = [
-                a.text if a and a.call.repairs and not is_live else None for a in answers
-            ]
-            return checked_calls
-        is_shown = self._rewriter.hold.is_live and not checked_calls
-        can_ask = len(readers) == 1 and is_readable(readers[0].ending) and not is_shown
-        if not (self._reasks and can_ask and self.refusal.retryable):
-            raise self.refusal if self.is_streamed else RefusedReply(self.refusal)
-        turn, api = readers[0], self._rewriter.api
-        said = turn.history([checked.call for checked in checked_calls])
-        results = [self._result(checked.call) for checked in checked_calls]
-        told = api.results(results, turn) if results or turn.has_other_calls else []
-        note = [] if results else [api.user(self._policy.told(self.refusal, ""))]
-        self._ask_again(said, told + note)
-        return None
-
-    def _check_answer(self, reader: Reader) -> CheckedCall | None:
-        """None where the request asks for no typed answer, or the reply attempts none."""
-        if (asked := self._rewriter.asked) is None or reader.drafts:
-            return None
-        text, ending = reader.answer, reader.ending
-        # The caller's own code looks for a refusal, a pause or a server-side tool's turn.
-        is_declined = ending == "refused" and "{" not in text and "[" not in text
-        if not text.strip() or is_declined or ending == "paused":
-            return None
-        checked = self._policy.check_answer(SentCall(None, asked.name, text), asked.schema, ending)
-        call = checked.call
-        if self._rewriter.hold.is_live and any(r.kind != "coerced_scalar" for r in call.repairs):
-            # The caller has the unrepaired text, and frameworks agree only on taking "5" for 5.
-            error = about_answer(GuardError("syntax", _TOO_LATE))
-            checked = replace(checked, call=replace(call, error=error))
-        self._policy.record(checked)
-        return checked
-
-    def _result(self, call: Call) -> CallResult:
-        error = call.error or GuardError("skipped", _SKIPPED)
-        is_json = self._policy.feedback == "json"
-        return CallResult(call, False, error.to_dict() if is_json else error.to_text(call.name))
-
-    def _rule(self, draft: Draft, reader: Reader) -> CheckedCall:
-        sent = self._promoter.sent(draft) if self._promoter else draft.sent()
-        name = sent.name if sent.reading else self._rewriter.name_of(draft)
-        if name is None:  # Only its ending can be checked.
-            error = ending_error(own_ending(sent, reader.ending))
-            call = Call(sent.id or new_call_id(), sent.name, {}, (), error)
-            return CheckedCall(call, draft.text, False)
-        written = self._promoter.written(draft) if self._promoter and sent.reading else ""
-        checked = self._policy.check(
-            replace(sent, name=name), self._schemas, reader.ending, leaked_text=written
-        )
-        call = checked.call
-        if sent.reading:
-            call = replace(call, name=name, repairs=(_LEAKED, *call.repairs))
+    def _read(self, chunk: bytes) -> bytes:
+        if self._stream is not None:
+            live = self._stream.feed(chunk)
         else:
-            self._write_down(name, sent.arguments, own_ending(sent, reader.ending))
-        self._policy.record(replace(checked, call=call))
-        own_name = call.name.removeprefix(name.removesuffix(sent.name))  # Drop the namespace.
-        return replace(checked, call=replace(call, name=own_name))
+            self._body += chunk
+            live = self._start_stream() if self._shows_a_stream() else b""
+        self._held_bytes = max(self._held_bytes + len(chunk) - len(live), 0)
+        self._check_limits()
+        return live
 
-    def _record_unnamed(self, error: GuardError) -> None:
-        self._policy.record(CheckedCall(Call(new_call_id(), "", {}, (), error), "{}", False))
+    def _shows_a_stream(self) -> bool:
+        """Some servers answer with a whole body, whatever the request or their own header says."""
+        if self._may_be_stream and len(self._body.lstrip()) >= _BYTES_THAT_SHOW_A_STREAM:
+            self._may_be_stream = not self.codec.splitter.is_whole_body(bytes(self._body))
+            return self._may_be_stream
+        return False
 
-    def _write_down(self, tool: str | None, written: Any, ending: Ending) -> None:
-        if self._settings.journal is not None:
-            self._settings.journal(str(self.request.get("model") or ""), tool, written, ending)
+    def _start_stream(self) -> bytes:
+        self.is_streaming = self._has_sent_events = True
+        self._stream = UpstreamStream(
+            self.codec,
+            self._decoder,
+            self.client,
+            self._checker.tools_for_leaks,
+            is_typed=self._offer.answer is not None,
+            has_several_choices=self._has_several_choices,
+        )
+        start, self._body = bytes(self._body), bytearray()
+        return self._stream.feed(start)
+
+    def _check_limits(self) -> None:
+        most = self._policy.max_bytes
+        if self._held_bytes > _HELD_BYTES_PER_BYTE * most:
+            waiting = _HELD_BYTES_PER_BYTE * most
+            message = f"The reply has more than {waiting} bytes that wait to be checked."
+        elif self._stream is not None and self._stream.longest_held > most:
+            message = f"A call, or text that may be one, is longer than {most} bytes."
+        else:
+            return
+        error = GuardError("limit", message)
+        self._checker.record_unnamed(error)
+        self._is_open = False
+        self._refuse(error)
+
+    def _close_stream(self, stream: UpstreamStream) -> bytes:
+        live = stream.close()
+        turns = stream.turns
+        checked = list(map(self._checker.check, turns, stream.shown))
+        # An answer that the client has begun to read cannot be taken back.
+        is_shown = stream.shown[0].has_answer and not turns[0].calls
+        if not is_shown and self._ask_again_after(turns, checked):
+            return live + self.client.continue_with(self._decoder.turn)
+        if errors := stream.errors():  # The server's own word on a malformed call.
+            return live + errors
+        self._refuse_unless_sound(turns, checked)
+        return b"" if self._policy.observe else live + stream.rest()
+
+    def _close_body(self, content: bytes) -> bytes:
+        body = json_object(content)
+        if self._status >= 300:
+            rejection = rejection_in(body, self._status)
+            if rejection is None:
+                return self._whole_reply(content)
+            self._decoder.turn.reject(rejection)
+            bodies, turns = [], [self._decoder.turn]
+        elif body is None:
+            self._refuse(self._undecodable("it is not one JSON object"))
+            return content
+        else:
+            bodies = [one for _, one in self.codec.choices(body)]
+            decoders = [self._decoder, *(self.codec.decoder() for _ in bodies[1:])]
+            turns = [decoder.load(one) for decoder, one in zip(decoders, bodies, strict=True)]
+            _restore_written_arguments(turns, body, content)
+        checked = [self._checker.check(turn, Shown()) for turn in turns]
+        if self._ask_again_after(turns, checked):
+            self.client.continue_with(self._decoder.turn)
+            return b""
+        self._refuse_unless_sound(turns, checked)
+        if self._policy.observe or not bodies or turns[0].ending == "failed":
+            return self._whole_reply(content)
+        for number, turn in enumerate(turns):
+            bodies[number] = self.client.encoder(number, turn).body(bodies[number])
+        rewritten = bodies[0] if len(bodies) == 1 else self.codec.with_choices(bodies)
+        return self._whole_reply(content if rewritten == body else json.dumps(rewritten).encode())
+
+    def _whole_reply(self, content: bytes) -> bytes:
+        """A whole body, or an HTTP error. Neither can go into a stream that has begun."""
+        if self._has_sent_events:
+            assert self.refusal is not None
+            self.refusal.add_note(f"Asking again gave no stream, and HTTP status {self._status}.")
+            raise self.refusal
+        return content
+
+    def _refuse_unless_sound(self, turns: list[Turn], checked: list[CheckedTurn]) -> None:
+        for one in checked:
+            if one.refusal is not None:
+                self._refuse(one.refusal)
+        for turn in turns:
+            if turn.is_undecodable and turn.rejection is None:
+                self._refuse(self._undecodable(turn.detail))
+
+    def _refuse(self, error: GuardError) -> None:
+        if self._policy.observe:
+            return
+        if self.is_streaming or error.code == "provider_failed":
+            raise error
+        raise RefusedReply(error)
+
+    def _undecodable(self, reason: str) -> GuardError:
+        if self._encoding:
+            reason += f", and its content-encoding is {self._encoding[:20]!a}"
+        return _unchecked(f"cannot be read as the {self.codec.name} API's: {reason}")
+
+    def _ask_again_after(self, turns: list[Turn], checked: list[CheckedTurn]) -> bool:
+        """Get the next request ready, if the table calls for one and one is left."""
+        if not self._reasks_left or self._has_several_choices or len(turns) > 1:
+            return False
+        expected = Expectation(
+            has_tools=bool(self._offer.tools), wants_typed_answer=self._offer.answer is not None
+        )
+        turn = turns[0]
+        decision = next_step(turn, checked[0].refusal, expected)
+        if decision.step is not Step.ASK_AGAIN:
+            return False
+        said, told = self._hidden_turn(turn, checked[0].calls, decision)
+        codec = self.codec
+        if codec.is_stored(self.request):
+            messages = told
+        else:
+            messages = [*codec.messages_in(self.request), *said, *told]
+        request = {**codec.next_parameters(turn, self.request), codec.history_key: messages}
+        self.changes |= {k: v for k, v in request.items() if v is not self.request.get(k)}
+        self.request, self.refusal, self.asks_again = request, decision.error, True
+        self._reasks_left -= 1
+        self._decoder = self._new_decoder()
+        return True
+
+    def _hidden_turn(
+        self, turn: Turn, calls: list[Call], decision: Decision
+    ) -> tuple[list[Json], list[Json]]:
+        """The messages that stand for the model's turn, and those that tell it what was wrong."""
+        assert decision.error is not None
+        codec = self.codec
+        if decision.cause is not Cause.REFUSED_CONTENT:
+            note = note_for_the_model(decision.error, self._policy.feedback)
+            return [in_place_of(codec, turn)], [codec.user(note)]
+        told = []
+        if calls or turn.has_other_calls:
+            told += codec.results(turn, list(map(self._result_of, calls)))
+        if not calls:
+            told.append(codec.user(self._policy.told(decision.error, "")))
+        return codec.history(turn, calls), told
+
+    def _result_of(self, call: Call) -> CallResult:
+        error = call.error or GuardError("skipped", _SKIPPED)
+        if self._policy.feedback == "json":
+            return CallResult(call, False, error.to_dict())
+        return CallResult(call, False, error.to_text(call.name))
+
+    def _new_decoder(self) -> Decoder:
+        # The usage of several choices is their sum, which says nothing about one of them.
+        limit = None if self._has_several_choices else self.codec.token_limit(self.request)
+        return self.codec.decoder(limit)
 
 
-def _decoded(content: bytes) -> tuple[str, Json | None]:
-    """A body's text, and the JSON object that it is, if it is one."""
-    try:
-        text = content.decode(json.detect_encoding(content))
-        body = json.loads(text)
-    except (ValueError, RecursionError):
-        return "", None
-    return text, body if isinstance(body, dict) else None
+def _unchecked(what: str) -> GuardError:
+    message = f"argguard cannot check the server's reply, which {what}."
+    return GuardError("provider_failed", message, stage="call", retryable=False)
+
+
+def _restore_written_arguments(turns: list[Turn], body: Json, content: bytes) -> None:
+    """Give each call that came as an object its own text, which still shows a repeated key."""
+    calls = [call for turn in turns for call in turn.calls if isinstance(call.data, dict)]
+    if calls:
+        texts = texts_of([call.data for call in calls], body, text_of_body(content))
+        for call in calls:
+            call.data = texts.get(id(call.data), call.data)

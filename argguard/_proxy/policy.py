@@ -5,10 +5,11 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
+from itertools import chain
 from typing import Any, cast
 
 from argguard._calls.call import Call, new_call_id
-from argguard._calls.declarations import Declaration, declare
+from argguard._calls.declarations import Declaration, declare, unusable_tool
 from argguard._calls.endings import Ending
 from argguard._calls.verdict import Objection, SentCall, answer_ending_error, own_ending, verdict
 from argguard._pipeline.cache import pipeline_for
@@ -32,7 +33,7 @@ class AdapterOptions(ParseOptions, total=False):
     """The keyword options of every adapter: those of `argguard.parse`, and four more.
 
     `per_tool` maps a tool's name to parse options of its own. `observe` changes nothing, and only
-    logs and reports. `feedback` tells the model of a refusal as "json" or "text". `report` is
+    logs and reports. `feedback` tells the model of a refusal as "text" or "json". `report` is
     called with each checked Call.
     """
 
@@ -58,27 +59,36 @@ class CheckedCall:
 class _LazyDeclarations(Mapping[str, Declaration]):
     """Declarations that compile when first used: a request may offer hundreds of tools."""
 
-    def __init__(self, schemas: Schemas, compile: Callable[[str, Any], Declaration | None]) -> None:
+    def __init__(
+        self,
+        schemas: Schemas,
+        compile: Callable[[str, Any], Declaration | None],
+        aliases: Mapping[str, str],
+    ) -> None:
+        self._aliases = aliases
         self.broken: set[str] = set()
         self._schemas = schemas
         self._compile = compile
         self._compiled: dict[str, Declaration] = {}
 
     def __getitem__(self, name: str) -> Declaration:
+        name = self._aliases.get(name, name)
         if name not in self._compiled:
-            if (declaration := self._compile(name, self._schemas[name])) is None:
+            declaration = self._compile(name, self._schemas[name])
+            if declaration is None:
                 self.broken.add(name)
-            self._compiled[name] = declaration or declare(name, ANY_OBJECT)
+                declaration = declare(name or "unnamed", ANY_OBJECT)
+            self._compiled[name] = declaration
         return self._compiled[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._schemas
+        return name in self._schemas or name in self._aliases
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._schemas)
+        return chain(self._schemas, self._aliases)
 
     def __len__(self) -> int:
-        return len(self._schemas)
+        return len(self._schemas) + len(self._aliases)
 
 
 class Policy:
@@ -88,13 +98,12 @@ class Policy:
         shared: dict[str, Any] = dict(options)
         self.observe: bool = shared.pop("observe", False)
         self._report = shared.pop("report", None)
-        self.feedback = checked_feedback(shared.pop("feedback", "json"))
+        self.feedback = checked_feedback(shared.pop("feedback", "text"))
         per_tool = shared.pop("per_tool", {})
         if not isinstance(self.observe, bool):
             raise TypeError(f"observe must be True or False, got {self.observe!r}")
-        if self._report is not None and (
-            not callable(self._report) or iscoroutinefunction(self._report)
-        ):
+        is_plain_function = callable(self._report) and not iscoroutinefunction(self._report)
+        if self._report is not None and not is_plain_function:
             raise TypeError(f"report must be a plain function of one call, got {self._report!r}")
         if not isinstance(per_tool, Mapping) or not all(
             isinstance(own, Mapping) for own in per_tool.values()
@@ -106,8 +115,11 @@ class Policy:
         pipelines = [pipeline_for(ANY_OBJECT, own) for own in (shared, *self._per_tool.values())]
         self.max_bytes = max(pipeline.options.limits.max_bytes for pipeline in pipelines)
 
-    def declarations(self, schemas: Schemas) -> Mapping[str, Declaration]:
-        return _LazyDeclarations(schemas, self._declare)
+    def declarations(
+        self, schemas: Schemas, aliases: Mapping[str, str] | None = None
+    ) -> Mapping[str, Declaration]:
+        """`aliases` maps other names that a model may write to those in `schemas`."""
+        return _LazyDeclarations(schemas, self._declare, aliases or {})
 
     def check(
         self,
@@ -122,18 +134,18 @@ class Policy:
 
         `leaked_text` is what the model wrote for a leaked call, whose arguments come decoded.
         """
-        declared = _LazyDeclarations(schemas, self._declare)
+        declared = _LazyDeclarations(schemas, self._declare, {})
         text = "{}"
 
         def framework_objection(call: Call) -> GuardError | None:
             nonlocal text
             if call.name in declared.broken:
-                return _unusable(call.name)
+                return unusable_tool(call.name)
             pipeline = declared[call.name].pipeline
-            if leaked_text and (
-                error := _rounding_error(respelled(call.arguments, leaked_text), pipeline)
-            ):
-                return error
+            if leaked_text:
+                with_own_digits = respelled(call.arguments, leaked_text)
+                if error := _rounding_error(with_own_digits, pipeline):
+                    return error
             if sent.is_blank or not isinstance(sent.arguments, str):
                 text = json.dumps(call.arguments, ensure_ascii=False)
             else:
@@ -160,17 +172,22 @@ class Policy:
             return CheckedCall(Call(id, sent.name, {}, error=error), "{}", True)
         raw = "{}" if sent.id and sent.is_blank else raw  # An output tool without arguments.
         pipeline = self._answer_pipeline(sent.name, schema)
-        data, _, repairs, error = pipeline.read(raw)
-        if error and error.code == "invalid" and hasattr(model, "model_validate"):
-            own = self._answer_pipeline(sent.name, model, fallback=pipeline)
-            if (reading := own.read(raw))[3] is None:
-                pipeline, (data, _, repairs, error) = own, reading
+        reading = pipeline.read(raw)
+        is_invalid = reading.error is not None and reading.error.code == "invalid"
+        if is_invalid and hasattr(model, "model_validate"):
+            of_model = self._answer_pipeline(sent.name, model, fallback=pipeline)
+            by_model = of_model.read(raw)
+            if by_model.error is None:
+                pipeline, reading = of_model, by_model
+        error, text = reading.error, "{}"
         if error is None:
-            text = pipeline.to_text(raw) if repairs or not isinstance(raw, str) else raw
-            if (error := _rounding_error(text, pipeline)) is None:
-                arguments = data if isinstance(data, dict) else {}
-                return CheckedCall(Call(id, sent.name, arguments, repairs), text, True)
-        return CheckedCall(Call(id, sent.name, {}, error=about_answer(error)), "{}", True)
+            is_strict_text = isinstance(raw, str) and not reading.repairs
+            text = raw if is_strict_text else pipeline.to_text(raw)
+            error = _rounding_error(text, pipeline)
+        if error is not None:
+            return CheckedCall(Call(id, sent.name, {}, error=about_answer(error)), "{}", True)
+        arguments = reading.data if isinstance(reading.data, dict) else {}
+        return CheckedCall(Call(id, sent.name, arguments, reading.repairs), text, True)
 
     def _answer_pipeline(
         self, name: str, target: Any, fallback: Pipeline | None = None
@@ -182,9 +199,7 @@ class Policy:
         options = {"coerce": True, **self._per_tool.get(name, self._shared), "finished": False}
         if options.get("repair") == "salvage":
             options["repair"] = "safe"
-        if options.get("schema") is self._shared.get(
-            "schema"
-        ):  # A shared schema is for tools only.
+        if not self._has_own_schema(name):  # A shared schema is for tools only.
             options.pop("schema", None)
         if target is None:  # JSON mode names no schema, though the options may.
             target = options.pop("schema", _ANY_CONTAINER)
@@ -201,6 +216,10 @@ class Policy:
                 )
             return fallback or pipeline_for(None, options)
 
+    def _has_own_schema(self, name: str) -> bool:
+        own = self._per_tool.get(name, self._shared)
+        return own.get("schema") is not self._shared.get("schema")
+
     def told(self, error: GuardError, tool: str | None = None) -> str:
         """The text that tells the model of `error`, in the form that `feedback` asks for."""
         return error.to_json() if self.feedback == "json" else error.to_text(tool)
@@ -209,20 +228,23 @@ class Policy:
         """Count, log and report one call. The log holds nothing that the model wrote."""
         call = checked.call
         count_call(call.name if checked.is_known else None, call.repairs, call.error)
-        if call.error or call.repairs:
-            tool = show(call.name) if checked.is_known else "an unknown tool"
-            why = call.error.code if call.error else ", ".join(r.kind for r in call.repairs)
-            if self.observe:
-                verb = "refuse" if call.error else "repair"
-                log.warning("would %s a call to %s: %s", verb, tool, why)
-            else:
-                log.info("%s a call to %s: %s", "refused" if call.error else "repaired", tool, why)
+        tool = show(call.name) if checked.is_known else "an unknown tool"
+        if call.error:
+            self._log("refuse", "refused", tool, call.error.code)
+        elif call.repairs:
+            self._log("repair", "repaired", tool, ", ".join(repair.kind for repair in call.repairs))
         if self._report is not None:
             try:
                 # A copy, so that a report cannot change what runs.
                 self._report(replace(call, arguments=json.loads(json.dumps(call.arguments))))
             except Exception as error:
                 log.error("the report function raised %s", type(error).__name__)
+
+    def _log(self, verb: str, past_tense: str, tool: str, why: str) -> None:
+        if self.observe:
+            log.warning("would %s a call to %s: %s", verb, tool, why)
+        else:
+            log.info("%s a call to %s: %s", past_tense, tool, why)
 
     def _declare(self, name: str, schema: Any) -> Declaration | None:
         options = cast(ParseOptions, self._per_tool.get(name, self._shared))
@@ -234,7 +256,7 @@ class Policy:
                 schema = with_local_times(schema)
             return declare(name, schema, **options)
         except Exception as error:  # Making a schema runs a framework's code.
-            if options.get("schema") is not self._shared.get("schema"):
+            if self._has_own_schema(name):
                 return declare(name, options["schema"], **options)
             log.error(
                 "cannot check calls to %s, since its schema does not compile: %s. "
@@ -248,8 +270,3 @@ class Policy:
 def _rounding_error(text: str, pipeline: Pipeline) -> GuardError | None:
     problems = list(rounded_decimals(text.encode(), pipeline.shape))
     return error_listing(problems, pipeline.options.limits.max_problems) if problems else None
-
-
-def _unusable(name: str) -> GuardError:
-    message = f"{show(name)} cannot be used: its schema is broken, so no call can be checked."
-    return GuardError("denied", message, retryable=False)

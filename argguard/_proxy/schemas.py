@@ -4,8 +4,6 @@ from typing import Any
 
 from argguard._pipeline.schema.nodes import own_copy, subschemas
 
-NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
-
 _DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
 _TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
 _LOCAL = {"date-time": f"^{_DATE}[T ]{_TIME}$", "time": f"^{_TIME}$"}
@@ -33,15 +31,14 @@ def with_optional_defaults(schema: Any, *, nullable_too: bool = False) -> Any:
     relaxed = own_copy(schema)
     for _, node in subschemas(relaxed):
         if "required" in node and "properties" in node:
-            optional = {
-                key
-                for key, field in node["properties"].items()
-                if isinstance(field, dict)
-                and ("default" in field or (nullable_too and _is_nullable(field)))
-            }
+            fields = node["properties"].items()
+            optional = {key for key, field in fields if _was_optional(field, nullable_too)}
             node["required"] = [key for key in node["required"] if key not in optional]
     return relaxed
 
 
-def _is_nullable(field: dict[str, Any]) -> bool:
-    return {"type": "null"} in field.get("anyOf", ())
+def _was_optional(field: Any, nullable_too: bool) -> bool:
+    if not isinstance(field, dict):
+        return False
+    is_nullable = {"type": "null"} in field.get("anyOf", ())
+    return "default" in field or (nullable_too and is_nullable)

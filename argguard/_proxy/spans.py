@@ -26,15 +26,19 @@ def outline(text: str) -> tuple[Any, bool]:
     """The document, with null for a huge integer and for what lies below `MAX_DEPTH`, and whether
     anything lay that deep. Raises ValueError unless it is JSON.
     """
+    if text.count("[") + text.count("{") <= MAX_DEPTH:
+        return _DECODER.decode(text), False
     kept, depth, start = [], 0, 0
-    may_be_deep = text.count("[") + text.count("{") > MAX_DEPTH
-    for token in _STRING_OR_BRACKET.finditer(text) if may_be_deep else ():
+    for token in _STRING_OR_BRACKET.finditer(text):
         if token[0] in ("[", "{"):
-            if (depth := depth + 1) == MAX_DEPTH + 1:
+            depth += 1
+            if depth == MAX_DEPTH + 1:
                 kept.append(text[start : token.start()] + "null")
-                start = len(text)  # Until it closes.
-        elif token[0] in ("]", "}") and (depth := depth - 1) == MAX_DEPTH:
-            start = token.end()
+                start = len(text)  # Nothing is kept until this bracket closes.
+        elif token[0] in ("]", "}"):
+            depth -= 1
+            if depth == MAX_DEPTH:
+                start = token.end()
     return _DECODER.decode("".join(kept) + text[start:]), bool(kept)
 
 
@@ -50,6 +54,29 @@ def members(text: str, start: int = 0) -> Iterator[tuple[str | None, slice]]:
         end = _decode(text, at)[1]
         yield key, slice(at, end)
         at = _skip(text, end)
+
+
+def texts_of(wanted: list[Any], document: Any, text: str) -> dict[int, str]:
+    """The text of each wanted object, by its id. `document` holds them, and is `text` decoded."""
+    ids, found = set(map(id, wanted)), {}
+
+    def holds_one(node: Any) -> bool:
+        if isinstance(node, dict):
+            return id(node) in ids or any(map(holds_one, node.values()))
+        return isinstance(node, list) and any(map(holds_one, node))
+
+    def visit(node: Any, place: slice) -> None:
+        if id(node) in ids:
+            found[id(node)] = text[place]
+        elif holds_one(node):
+            places: dict[Any, slice] = {}  # Of a repeated key, decoding has kept the last.
+            for number, (key, inner) in enumerate(members(text, place.start)):
+                places[number if key is None else key] = inner
+            for key, inner in places.items():
+                visit(node[key], inner)
+
+    visit(document, slice(0, len(text)))
+    return found
 
 
 def _skip(text: str, at: int) -> int:

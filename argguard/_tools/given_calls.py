@@ -13,7 +13,7 @@ _CALL_TYPES = frozenset(
     {"function", "custom", "function_call", "custom_tool_call", "tool_use"}
     | {"tool_call", "invalid_tool_call", "tool-call"}
 )
-# The keys under which Chat Completions, Gemini and Bedrock nest a call.
+# The keys under which Chat Completions, Ollama, Gemini and Bedrock nest a call.
 _HOLDERS = ("function", "custom", "function_call", "functionCall", "toolUse")
 _IDS = ("call_id", "tool_call_id", "toolUseId", "id")  # In Responses, `id` is the item's.
 _NAMES = ("name", "tool_name")
@@ -27,9 +27,11 @@ def checked_calls(given: Any, declarations: Declarations) -> list[Call]:
     """A Call for each call in `given`. Text and reasoning blocks beside them are passed over."""
     if given is None:  # The `tool_calls` of a message without any.
         return []
-    is_one = isinstance(given, Mapping) or hasattr(given, "model_dump")
+    is_one_call = isinstance(given, Mapping) or hasattr(given, "model_dump")
+    if is_one_call or not isinstance(given, Iterable):
+        given = [given]
     calls = []
-    for item in [given] if is_one or not isinstance(given, Iterable) else given:
+    for item in given:
         if isinstance(item, Call):
             calls.append(item)
         elif (sent := _sent_call(item)) is not None:
@@ -38,16 +40,21 @@ def checked_calls(given: Any, declarations: Declarations) -> list[Call]:
 
 
 def _sent_call(item: Any) -> SentCall | None:
+    """None for a block that is no call. Raises TypeError for what is neither."""
     outer = _fields(item)
-    if (kind := outer.get("type", outer.get("part_kind"))) and kind not in _CALL_TYPES:
+    kind = outer.get("type", outer.get("part_kind"))
+    if kind and kind not in _CALL_TYPES:
         return None
     inner = _fields(_first(outer, _HOLDERS))
-    call = {**outer, **inner}
-    if not (kind or inner) and outer.keys() & _OTHER_PARTS:
+    is_marked_as_call = bool(kind or inner)
+    if not is_marked_as_call and outer.keys() & _OTHER_PARTS:
         return None
+    call = {**outer, **inner}
     name = _first(call, _NAMES)
-    is_declaration = not call.keys().isdisjoint(("parameters", "input_schema"))
-    if "role" in outer or is_declaration or not (isinstance(name, str) or kind or inner):
+    is_message = "role" in outer
+    is_declaration = "parameters" in call or "input_schema" in call
+    looks_like_call = is_marked_as_call or isinstance(name, str)
+    if is_message or is_declaration or not looks_like_call:
         raise TypeError(
             "calls must be a model's text, or Calls or an SDK's tool calls, such as "
             f"message.tool_calls; got a {type(item).__name__} that is no call"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeGuard
 
 from argguard._calls.verdict import SentCall
 from argguard._pipeline.errors import GuardError
-from argguard._providers.draft import Json
+from argguard._providers.json_data import Json
 from argguard._proxy.policy import Policy, log
 from argguard._proxy.spans import MAX_DEPTH, members, outline
 

@@ -2,8 +2,9 @@
 
 from typing import Any, Unpack
 
+from argguard._providers.codecs import codec_for_request
 from argguard._proxy.drivers import aguarded, guarded
-from argguard._proxy.exchange import Exchange, ExchangeSettings, rewriter_for
+from argguard._proxy.exchange import Exchange, ExchangeSettings
 from argguard._proxy.policy import AdapterOptions, Policy
 from argguard.adapters._extras import needs_extra
 
@@ -53,10 +54,10 @@ class GuardMiddleware(Middleware):
         return _replaced(response, await aguarded(exchange, response.http_response, ask_again))
 
     def _open(self, request: APIRequest, response: Any) -> Exchange | None:
-        if (kind := rewriter_for(request.method, request.path)) is None:
+        if (codec := codec_for_request(request.method, request.path)) is None:
             return None
         # As it was sent: `request.json` may still hold SDK objects, and lacks `extra_body`.
-        exchange = self._settings.open(kind, response.http_request.content)
+        exchange = self._settings.open(codec, request.path, response.http_request.content)
         if exchange is None:
             return None
         if "amazon.eventstream" in response.headers.get("content-type", ""):
@@ -69,7 +70,7 @@ class GuardMiddleware(Middleware):
 
 def _next_request(first: APIRequest, exchange: Exchange) -> APIRequest:
     body: Any = first.json
-    return first.copy(body={**body, **(exchange.changes or {})})
+    return first.copy(body={**body, **exchange.changes})
 
 
 def _replaced(response: Any, checked: Any) -> Any:

@@ -1,10 +1,11 @@
-"""argguard as an HTTP transport, for anything that is built on the OpenAI or Anthropic SDK."""
+"""argguard as an HTTP transport, for whatever reaches a model through httpx or httpx2."""
 
 import threading
 from typing import Any, Unpack
 
+from argguard._providers.codecs import codec_for_request
 from argguard._proxy.drivers import aguarded, guarded, library_of, next_request
-from argguard._proxy.exchange import ExchangeSettings, rewriter_for
+from argguard._proxy.exchange import Exchange, ExchangeSettings
 from argguard._proxy.policy import AdapterOptions, Policy
 from argguard.adapters._extras import needs_extra
 
@@ -12,6 +13,13 @@ with needs_extra("openai"):
     import httpx2
 
 __all__ = ["AsyncGuardTransport", "GuardTransport"]
+
+
+def _may_ask_a_model(request: Any) -> bool:
+    """Any other request may be an upload, which must not be read into memory."""
+    if codec_for_request(request.method, request.url.path):
+        return True
+    return request.method == "POST" and "json" in request.headers.get("content-type", "")
 
 
 class _Transport:
@@ -27,6 +35,13 @@ class _Transport:
         self._settings = ExchangeSettings(Policy(options), reask, leaked_calls)
         self._client: Any = None
         self._lock = threading.Lock()
+
+    def _open(self, request: Any, content: bytes) -> Exchange | None:
+        path = request.url.path
+        if codec := codec_for_request(request.method, path):
+            return self._settings.open(codec, path, content)
+        self._settings.warn_if_unguarded(path, content)
+        return None
 
     def _default_client(self, request: Any, kind: str) -> Any:
         """A client, because a bare transport would ignore the proxy environment variables."""
@@ -48,12 +63,10 @@ class GuardTransport(_Transport, httpx2.BaseTransport):
     def handle_request(self, request: Any) -> Any:
         """Send `request`, and return its response with calls and typed answers checked.
 
-        Raises GuardError for a refusal that outlasts the re-asks; a stream raises it while it is
-        read. Errors of the inner transport pass through.
+        Raises GuardError for a refusal that outlasts the re-asks, and for a reply that cannot be
+        checked; a stream raises it while it is read. Errors of the inner transport pass through.
         """
-        if (kind := rewriter_for(request.method, request.url.path)) is None:
-            return self._send(request)
-        exchange = self._settings.open(kind, request.read())
+        exchange = self._open(request, request.read()) if _may_ask_a_model(request) else None
         response = self._send(request)
         if exchange is None:
             return response
@@ -77,12 +90,10 @@ class AsyncGuardTransport(_Transport, httpx2.AsyncBaseTransport):
     async def handle_async_request(self, request: Any) -> Any:
         """Send `request`, and return its response with calls and typed answers checked.
 
-        Raises GuardError for a refusal that outlasts the re-asks; a stream raises it while it is
-        read. Errors of the inner transport pass through.
+        Raises GuardError for a refusal that outlasts the re-asks, and for a reply that cannot be
+        checked; a stream raises it while it is read. Errors of the inner transport pass through.
         """
-        if (kind := rewriter_for(request.method, request.url.path)) is None:
-            return await self._send(request)
-        exchange = self._settings.open(kind, await request.aread())
+        exchange = self._open(request, await request.aread()) if _may_ask_a_model(request) else None
         response = await self._send(request)
         if exchange is None:
             return response

@@ -9,7 +9,7 @@ from argguard._calls.call import Call, new_call_id
 from argguard._calls.endings import Ending
 from argguard._calls.verdict import SentCall
 from argguard._pipeline.errors import GuardError
-from argguard._providers.draft import Json
+from argguard._providers.json_data import Json
 from argguard._proxy.policy import AdapterOptions, CheckedCall, Policy, Schemas
 from argguard._tools.metrics import count_turn
 from argguard.adapters._extras import needs_extra

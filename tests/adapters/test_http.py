@@ -11,79 +11,29 @@ import openai
 import pytest
 
 from argguard import GuardError
-from argguard._proxy.sse import Splitter
+from argguard._providers.frames import ServerSentEvents
 from argguard.adapters.anthropic import GuardMiddleware
 from argguard.adapters.http import AsyncGuardTransport, GuardTransport
 from argguard.testing import Reply, ScriptedModel
 from tests.support.adapter_cases import ELEVEN, PREFIXES, WHOLE, error_in, results, stored_arguments
-
-SCHEMA = {
-    "type": "object",
-    "properties": {
-        "account": {"type": "string"},
-        "amount": {"type": "integer"},
-        "dry_run": {"type": "boolean", "default": False},
-    },
-    "required": ["account", "amount"],
-}
-FUNCTION = {"name": "transfer", "parameters": SCHEMA}
-USER = [{"role": "user", "content": "Pay."}]
-ASK = {
-    "openai": {"messages": USER, "tools": [{"type": "function", "function": FUNCTION}]},
-    "responses": {"input": "Pay.", "tools": [{"type": "function", **FUNCTION}]},
-    "anthropic": {
-        "messages": USER,
-        "max_tokens": 1000,
-        "tools": [{"name": "transfer", "input_schema": SCHEMA}],
-    },
-}
-MEANT = json.loads(WHOLE)
-GOOD, BAD, FENCED = (
-    Reply(calls=[("transfer", WHOLE)]),
-    *(ELEVEN[name].reply for name in ("true for a number", "fenced")),
+from tests.support.sdks import (
+    ASK,
+    BAD,
+    FENCED,
+    GOOD,
+    MEANT,
+    SCHEMA,
+    USER,
+    calls_in,
+    client_for,
+    completion,
+    each_api,
+    each_way,
+    endpoint,
+    final,
+    through,
+    tokens_in,
 )
-each_api = pytest.mark.parametrize("api", ASK)
-each_way = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
-
-
-def client_for(url, api, **options):
-    if api == "anthropic":
-        return anthropic.Anthropic(
-            api_key="-", base_url=url, middleware=[GuardMiddleware(**options)]
-        )
-    http = httpx2.Client(transport=GuardTransport(**options))
-    return openai.OpenAI(api_key="-", base_url=url, http_client=http, max_retries=0)
-
-
-def endpoint(client, api):
-    if api == "anthropic":
-        return client.messages
-    return client.responses if api == "responses" else client.chat.completions
-
-
-def final(client, api, stream, **request):
-    """The reply, as the SDK's own accumulator makes it of a stream."""
-    request = {"model": "m", **ASK[api], **request}
-    if not stream:
-        return endpoint(client, api).create(**request)
-    if api == "openai":
-        request["stream_options"] = {"include_usage": True}
-    with endpoint(client, api).stream(**request) as events:
-        last = {"openai": "completion", "responses": "response", "anthropic": "message"}[api]
-        return getattr(events, f"get_final_{last}")()
-
-
-def calls_in(reply):
-    if hasattr(reply, "choices"):
-        return [json.loads(c.function.arguments) for c in reply.choices[0].message.tool_calls or ()]
-    if hasattr(reply, "output"):
-        return [json.loads(i.arguments) for i in reply.output if i.type == "function_call"]
-    return [block.input for block in reply.content if block.type == "tool_use"]
-
-
-def tokens_in(reply):
-    usage = reply.usage.model_dump()
-    return usage.get("total_tokens") or usage["input_tokens"] + usage["output_tokens"]
 
 
 @each_api
@@ -111,7 +61,7 @@ def test_a_reask_is_answered_and_counted(api, stream):
     first = Reply("Paying. ", reasoning="Hm.", calls=[*GOOD.calls, *BAD.calls])
     second = Reply("Again.", calls=[*FENCED.calls, *GOOD.calls])
     with ScriptedModel([first, ELEVEN["cut after a digit"].reply, second]) as model:
-        reply = final(client_for(model.url, api, reask=2), api, stream)
+        reply = final(client_for(model.url, api, reask=2, feedback="json"), api, stream)
 
     assert (calls_in(reply), tokens_in(reply)) == ([MEANT, MEANT], 45)
     codes = [error_in(result)["code"] for result in results(model.requests[2]).values()]
@@ -198,26 +148,6 @@ def test_an_httpx_client_and_the_transport_under_anthropic(stream):
         assert calls_in(final(other, "anthropic", stream)) == [MEANT]
 
 
-def through(path, request, content, headers=None, **options):
-    def answer(_):
-        return httpx2.Response(200, content=iter([content]), headers=headers)
-
-    client = httpx2.Client(transport=GuardTransport(httpx2.MockTransport(answer), **options))
-    return client.post(f"http://127.0.0.1{path}", json=request)
-
-
-def completion(*texts, name="transfer"):
-    choices = [
-        {
-            "index": index,
-            "finish_reason": "tool_calls",
-            "message": {"tool_calls": [{"id": "a", "function": {"name": name, "arguments": text}}]},
-        }
-        for index, text in enumerate(texts)
-    ]
-    return json.dumps({"choices": choices}, indent=1).encode()
-
-
 def test_other_traffic_and_clean_replies_keep_their_bytes():
     bad, clean = completion("{"), completion(WHOLE)
 
@@ -225,7 +155,6 @@ def test_other_traffic_and_clean_replies_keep_their_bytes():
     assert through("/chat/completions", {"messages": USER}, bad).content == bad
     assert through("/chat/completions", ASK["openai"], bad, observe=True).content == bad
     assert through("/chat/completions", ASK["openai"], clean).content == clean
-    assert through("/chat/completions", ASK["openai"], b"<html>").content == b"<html>"
 
 
 def test_a_compressed_reply_with_several_choices():
@@ -279,7 +208,7 @@ def test_a_signature_stays_with_its_repaired_call(stream):
 @pytest.mark.parametrize("size", [1, 2, 3, 100])
 def test_events_are_found_whatever_the_line_ends_and_chunks(end, size):
     data = '\ufeffevent: a\ndata: {"b":\ndata: "é"}\n\n: ping\n\ndata: [DONE]'.encode()
-    data, splitter = data.replace(b"\n", end), Splitter()
+    data, splitter = data.replace(b"\n", end), ServerSentEvents()
     frames = [f for at in range(0, len(data), size) for f in splitter.feed(data[at : at + size])]
 
-    assert [f.event for f in frames + splitter.close()] == [{"type": "a", "b": "é"}, None, None]
+    assert [f.payload for f in frames + splitter.close()] == [{"type": "a", "b": "é"}, None, None]

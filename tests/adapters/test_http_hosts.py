@@ -10,7 +10,8 @@ from argguard import GuardError, Limits
 from argguard.adapters.anthropic import GuardMiddleware
 from argguard.adapters.http import GuardTransport
 from argguard.testing import Reply, ScriptedModel
-from tests.adapters.test_http import (
+from tests.support.adapter_cases import WHOLE
+from tests.support.sdks import (
     ASK,
     BAD,
     FENCED,
@@ -24,7 +25,6 @@ from tests.adapters.test_http import (
     final,
     through,
 )
-from tests.support.adapter_cases import WHOLE
 from tests.support.servers import Upstream, call_chunk, chunk, sse
 
 USAGE = {"prompt_tokens": 1, "completion_tokens": 2, "total_tokens": 3}

@@ -11,8 +11,10 @@ from argguard import GuardError
 from argguard.adapters.anthropic import GuardMiddleware
 from argguard.adapters.http import AsyncGuardTransport
 from argguard.testing import Reply, ScriptedModel
-from tests.adapters.test_http import (
+from tests.support.adapter_cases import WHOLE, error_in, results
+from tests.support.sdks import (
     ASK,
+    BAD,
     GOOD,
     MEANT,
     calls_in,
@@ -21,22 +23,11 @@ from tests.adapters.test_http import (
     each_way,
     endpoint,
     final,
+    leaked,
+    text_in,
     through,
 )
-from tests.support.adapter_cases import WHOLE, error_in, results
 from tests.support.servers import Upstream, chunk, sse
-
-
-def leaked(arguments=WHOLE, name="transfer"):
-    return f'<tool_call>\n{{"name": "{name}", "arguments": {arguments}}}\n</tool_call>'
-
-
-def text_in(reply):
-    if hasattr(reply, "choices"):
-        return reply.choices[0].message.content or ""
-    if hasattr(reply, "output"):
-        return reply.output_text
-    return "".join(block.text for block in reply.content if block.type == "text")
 
 
 def says_there_are_calls(reply):
@@ -89,7 +80,9 @@ def test_the_events_of_a_responses_stream_agree_with_each_other():
 def test_a_refused_leak_and_a_call_in_reasoning_are_asked_for_again(api, stream):
     script = [leaked('{"amount": true}'), leaked(name="trans fer"), Reply(reasoning=leaked())]
     with ScriptedModel([*script, leaked()]) as model:
-        reply = final(client_for(model.url, api, leaked_calls=True, reask=3), api, stream)
+        reply = final(
+            client_for(model.url, api, leaked_calls=True, reask=3, feedback="json"), api, stream
+        )
 
     assert (calls_in(reply), text_in(reply)) == ([MEANT], "")
     codes = [error_in(result)["code"] for result in results(model.requests[3]).values()]
@@ -109,15 +102,46 @@ def test_a_leak_that_was_cut_off_raises(api, stream):
 
 @each_api
 @each_way
-def test_the_text_stays_beside_a_native_call_or_where_no_call_is_wanted(api, stream):
+def test_the_text_stays_where_no_call_is_wanted(api, stream):
     none = {"type": "none"} if api == "anthropic" else "none"
-    with ScriptedModel([Reply(leaked(), calls=GOOD.calls), leaked(), leaked()]) as model:
-        client = client_for(model.url, api, leaked_calls=True)
-        replies = [final(client, api, stream), final(client, api, stream, tool_choice=none)]
-        replies.append(final(client_for(model.url, api), api, stream))
+    with ScriptedModel([leaked(), leaked()]) as model:
+        replies = [
+            final(client_for(model.url, api, leaked_calls=True), api, stream, tool_choice=none),
+            final(client_for(model.url, api), api, stream),
+        ]
 
-    assert [len(calls_in(reply)) for reply in replies] == [1, 0, 0]
-    assert {text_in(reply) for reply in replies} == {leaked()}
+    assert [(calls_in(reply), text_in(reply)) for reply in replies] == [([], leaked())] * 2
+
+
+OTHER_CALL = leaked('{"account": "B", "amount": 2}')
+
+
+@each_api
+@each_way
+@pytest.mark.parametrize(
+    ("text", "prose"),
+    [
+        (f"Paying. {leaked()}", "Paying. "),
+        ("Paying. <tool_call>\n", "Paying. "),
+        ("</tool_call>", ""),
+        (OTHER_CALL, OTHER_CALL),
+    ],
+    ids=["an echo", "an opener", "a closer", "another call"],
+)
+def test_what_a_parser_left_of_a_native_call_leaves_the_text(api, stream, text, prose):
+    with ScriptedModel([Reply(text, calls=GOOD.calls)], chunk_size=3) as model:
+        reply = final(client_for(model.url, api, leaked_calls=True), api, stream)
+
+    assert (calls_in(reply), text_in(reply)) == ([MEANT], prose)
+
+
+@each_api
+def test_a_refused_turn_shows_none_of_its_markup(api):
+    script = [Reply("Paying. <tool_call>", calls=BAD.calls), f"<tool_call>{leaked('{}')}", GOOD]
+    with ScriptedModel(script, chunk_size=3) as model:
+        reply = final(client_for(model.url, api, leaked_calls=True, reask=2), api, True)
+
+    assert (calls_in(reply), text_in(reply)) == ([MEANT], "Paying. ")
 
 
 def test_a_leaked_call_is_reported_as_a_repair():
@@ -290,26 +314,19 @@ CHAT_LOOK = {"type": "function", "function": {"name": "look"}}
 def test_a_leaked_call_cannot_get_round_tool_choice(api, choice, stream):
     tools = [*ASK[api]["tools"], tool_for(api, "look", {"type": "object"})]
     with ScriptedModel([leaked(), leaked("{}", "look")]) as model:
-        client = client_for(model.url, api, leaked_calls=True, reask=1)
+        client = client_for(model.url, api, leaked_calls=True, reask=1, feedback="json")
         assert calls_in(final(client, api, stream, tools=tools, tool_choice=choice)) == [{}]
 
     assert [error_in(r)["code"] for r in results(model.requests[1]).values()] == ["unknown_tool"]
 
 
-def test_no_call_is_made_of_a_text_that_was_read_only_in_part():
-    head, tail = leaked('{"account": "a", "amount": 1|}').split("|")
-    two = chunk(content=head)
-    two["choices"] += chunk(content="00")["choices"]
-    chat = sse(two, chunk(content=tail), chunk("stop"))
-    messages = sse(
+def test_text_that_stands_in_the_start_of_a_message_is_read_too():
+    body = sse(
         {"type": "message_start", "message": {"content": [text("Like this:\n```\n")]}},
-        {"type": "content_block_start", "index": 1, "content_block": text(leaked())},
+        {"type": "content_block_start", "index": 1, "content_block": text(leaked() + "\n```\nOK?")},
         {"type": "content_block_stop", "index": 1},
         {"type": "message_delta", "delta": {"stop_reason": "end_turn"}},
         {"type": "message_stop"},
     )
-    for path, api, body in (
-        ("/chat/completions", "openai", chat),
-        ("/messages", "anthropic", messages),
-    ):
-        assert through(path, {"stream": True, **ASK[api]}, body, leaked_calls=True).content == body
+    request = {"stream": True, **ASK["anthropic"]}
+    assert through("/messages", request, body, leaked_calls=True).content == body

@@ -9,8 +9,12 @@ from prometheus_client import REGISTRY
 
 from argguard import GuardError
 from argguard.adapters.http import GuardTransport
-from tests.adapters.test_http import ASK, completion, through
 from tests.support.adapter_cases import ELEVEN, WHOLE
+from tests.support.sdks import (
+    ASK,
+    completion,
+    through,
+)
 
 EXTRAS = {
     "langchain": "langchain",

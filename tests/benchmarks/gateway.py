@@ -15,10 +15,12 @@ from pathlib import Path
 
 import psutil
 
-from tests.adapters.test_http import ASK
-from tests.benchmarks.gateway_servers import PROSE, arguments
 from tests.support.case_files import ROOT
+from tests.support.gateway_servers import PROSE, arguments
 from tests.support.measure import print_table
+from tests.support.sdks import (
+    ASK,
+)
 from tests.support.servers import gateway
 
 LITELLM = "litellm[proxy]==1.108.22"
@@ -49,7 +51,7 @@ def is_listening(port):
 
 
 def own_server(*upstream):
-    return started(sys.executable, "-m", "tests.benchmarks.gateway_servers", "PORT", *upstream)
+    return started(sys.executable, "-m", "tests.support.gateway_servers", "PORT", *upstream)
 
 
 def litellm_proxy(upstream):

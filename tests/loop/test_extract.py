@@ -75,6 +75,10 @@ def where_the_schema_is(api, mode, request):
         case "gemini", "native":
             assert request["generationConfig"]["responseMimeType"] == "application/json"
             return request["generationConfig"]["responseJsonSchema"]
+        case "ollama", "native":
+            return request["format"]
+        case "ollama", _:  # It cannot be made to call a tool.
+            return request["tools" if mode == "tool" else "messages"]
         case _, "tool":
             assert "Person" in str(request.get("tool_choice") or request["toolConfig"])
             return request["tools"]

@@ -8,7 +8,7 @@ import argguard
 from argguard.testing import Reply
 from tests.support.loop import APIS, Way, bank, calling, codes, pay
 
-WAYS = [Way(api, stream, stream) for api in APIS[:3] for stream in (False, True)]
+WAYS = [Way(api, stream, stream) for api in APIS for stream in (False, True)]
 each_way = pytest.mark.parametrize("way", WAYS, ids=str)
 
 
@@ -55,12 +55,7 @@ def test_held_text_counts_against_the_budget():
     assert result.status == "handoff" and "max_response_bytes" in result.error.message
 
 
-def test_gemini_is_refused_plainly():
-    with pytest.raises(ValueError, match="leaked_calls does not work with the gemini API"):
-        Way("gemini").play([], bank()[0], leaked_calls=True)
-
-
-@pytest.mark.parametrize("way", [Way(), Way(stream=True), Way("anthropic")], ids=str)
+@pytest.mark.parametrize("way", [Way(), Way(stream=True), Way("anthropic"), Way("ollama")], ids=str)
 def test_a_call_that_the_server_rejects_is_asked_for_again(way):
     box, ran = bank()
     rejected = Reply("Failed to parse input at pos 0: <tool_call>{oops", status=500)

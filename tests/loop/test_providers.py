@@ -16,6 +16,10 @@ WAYS = [
 every_way = pytest.mark.parametrize("way", WAYS, ids=str)
 # What the drivers do not touch is checked once for each reader.
 every_reader = pytest.mark.parametrize("way", [w for w in WAYS if not w.asynchronous], ids=str)
+# Ollama's client drops the id of each call.
+every_reader_of_ids = pytest.mark.parametrize(
+    "way", [w for w in WAYS if not w.asynchronous and w.api != "ollama"], ids=str
+)
 every_stream = pytest.mark.parametrize("way", [w for w in WAYS if w.stream], ids=str)
 
 
@@ -35,7 +39,8 @@ def test_the_whole_cycle(way):
     ]
     replayed = json.dumps(way.history(way.requests[1]))
     signature = b64encode(b"signature-1").decode() if way.api == "gemini" else "signature-1"
-    assert signature in replayed and "I should" in replayed and "Let me s" in replayed
+    assert signature in replayed or way.api == "ollama"  # It signs nothing.
+    assert "I should" in replayed and "Let me s" in replayed
     assert "An account's balance." in json.dumps(way.requests[0]["tools"])
     assert "".join(e.text for e in events if e.kind == "text") == "Let me see.All done."
     kinds = [event.kind for event in events if event.call]
@@ -61,8 +66,8 @@ def test_broken_json_is_repaired_or_asked_for_again(way):
     result = way.play([calling(("transfer", "{'amount': 5,}")), "Done."], box)
 
     assert result.status == "answered"
-    if way.api == "gemini":  # The server keeps a malformed call to itself.
-        assert ran == [] and "malformed" in way.requests[1]["contents"][-1]["parts"][0]["text"]
+    if way.api in ("gemini", "ollama"):  # The server keeps a malformed call to itself.
+        assert ran == [] and "malformed" in str(way.history(way.requests[1])[-1])
     else:
         assert ran == [5] and way.exchanges()[0][0] == {"amount": 5}
 
@@ -95,11 +100,10 @@ def test_no_prefix_runs_when_reported_as_finished(way):
     ("reply", "code"),
     [
         (calling(pay(1), pay(2), ending="refused"), "refused"),
-        (calling(pay(1), pay(2), ending="dropped"), "provider_failed"),
         (calling(pay(1), pay(2), ending="failed"), "provider_failed"),
         (Reply(status=429), "provider_failed"),
     ],
-    ids=["refused", "dropped", "failed", "429"],
+    ids=["refused", "failed", "429"],
 )
 def test_a_void_turn_hands_off_with_the_history_so_far(way, reply, code):
     box, ran = bank()
@@ -111,29 +115,48 @@ def test_a_void_turn_hands_off_with_the_history_so_far(way, reply, code):
     assert result.text.startswith("The model")
 
 
-@every_reader
-@pytest.mark.parametrize(
-    ("reply", "code"),
-    [(Reply(" ", reasoning="Hm."), "empty_answer"), (Reply("It i", ending="cut_off"), "truncated")],
-    ids=["empty", "cut off"],
-)
-def test_half_an_answer_is_no_answer(way, reply, code):
-    assert way.play([reply], bank()[0]).error.code == code
+@every_stream
+def test_a_stream_that_just_stops_is_asked_for_again(way):
+    box, ran = bank()
+    dropped = calling(pay(1), text="Paying.", ending="dropped")
+
+    recovered = way.play([dropped, calling(pay(2)), "Done."], box)
+    assert (recovered.text, ran) == ("Done.", [2])
+    assert "broke off" in str(way.history(way.requests[1])[-1])
+
+    given_up = way.play(lambda request: dropped, box)
+    assert (given_up.error.code, given_up.turns, ran) == ("provider_failed", 3, [2])
 
 
 @every_reader
-def test_a_run_that_stopped_can_go_on_from_its_history(way):
+def test_an_empty_reply_is_asked_for_again_only_if_it_spent_tokens(way):
+    empty = Reply(" ", reasoning="Hm.")
+
+    assert way.play([empty, "Done."], bank()[0]).text == "Done."
+    for reply, turns in [(empty, 3), (Reply(usage=(10, 0)), 1)]:
+        result = way.play([reply] * 3, bank()[0])
+        assert (result.error.code, result.turns) == ("empty_answer", turns)
+
+
+@every_reader
+def test_half_an_answer_is_no_answer(way):
+    assert way.play([Reply("It i", ending="cut_off")], bank()[0]).error.code == "truncated"
+
+
+@every_reader_of_ids
+@pytest.mark.parametrize("feedback", ["text", "json"])
+def test_a_run_that_stopped_can_go_on_from_its_history(way, feedback):
     box, ran = bank()
     script = [calling(pay(1, "a")), calling(pay(2, "b"))]
 
-    stopped = way.play(script, box, budget=Budget(max_turns=2))
+    stopped = way.play(script, box, budget=Budget(max_turns=2), feedback=feedback)
     assert (stopped.error.problems[0].code, codes(stopped)) == ("max_turns", ["ok", "skipped"])
     resumed = way.play([*script, "Done."], box, json.loads(json.dumps(stopped.messages)))
 
     assert (codes(resumed), ran) == (["duplicate_call", "ok"], [1, 2])
 
 
-@every_reader
+@every_reader_of_ids
 def test_repeated_ids(way):
     box, ran = bank()
     script = [
@@ -149,8 +172,8 @@ def test_repeated_ids(way):
 
 
 @every_reader
-def test_calls_without_ids(way):
-    box, ran = bank()
+def test_calls_without_ids_each_run_even_with_a_ledger(way, tmp_path):
+    box, ran = bank(ledger=tmp_path / "ledger.db")
 
     way.play([calling(pay(1, ""), pay(1, "")), "Done."], box)
 
@@ -160,15 +183,18 @@ def test_calls_without_ids(way):
 @every_reader
 def test_parameters_pass_through(way):
     limit = "max_output_tokens" if way.api in ("responses", "gemini") else "max_tokens"
+    own = {"options": {"num_predict": 77}} if way.api == "ollama" else {limit: 77}
 
     result = way.play(
-        [calling(pay(1), usage=(1, 77)), "Hi."], bank()[0], parallel=False, request={limit: 77}
+        [calling(pay(1), usage=(1, 77)), "Hi."], bank()[0], parallel=False, request=own
     )
 
     request = way.requests[0]
     assert codes(result) == ["truncated"]
     if way.api == "gemini":
         assert request["generationConfig"] == {"maxOutputTokens": 77}
+    elif way.api == "ollama":
+        assert request["options"] == {"num_predict": 77}
     elif way.api == "anthropic":
         assert request["tool_choice"] == {"type": "auto", "disable_parallel_tool_use": True}
     else:
@@ -185,7 +211,7 @@ def test_text_calls(way):
     )
 
     assert (ran, codes(result), result.text) == ([1250], ["truncated", "ok"], "Done.")
-    assert "tools" not in way.requests[0] and "Move money." in json.dumps(way.requests[0])
+    assert not way.requests[0].get("tools") and "Move money." in json.dumps(way.requests[0])
     assert "<tool_response>" in json.dumps(way.history(way.requests[2])[-1])
 
 

@@ -89,6 +89,8 @@ def test_the_provider_takes_the_schema_and_the_whole_one_still_holds(api, target
     shown = declared(way.requests[0])["f"]
     jsonschema.Draft202012Validator.check_schema(shown)
     jsonschema.Draft202012Validator(shown).validate(good)
+    if api == "ollama" and not shown.get("properties"):  # Its client drops all else of a root.
+        return
     assert good.keys() <= shown.get("properties", {}).keys() or "maxProperties" in shown
 
 
@@ -102,7 +104,47 @@ def test_a_flattened_union_keeps_its_shared_keys_required_and_says_the_rest():
     assert "#/$defs/Cat" in shown["description"] and "Cat" in shown["$defs"]
 
 
-@every_api
+def test_what_ollamas_client_would_drop_is_said_in_the_description():
+    target = {"properties": {"n": {"type": "integer", "minimum": 3, "description": "Count."}}}
+    way = Way("ollama")
+
+    way.play(["Hi."], box_of("f", target=target)[0])
+
+    shown = declared(way.requests[0])["f"]["properties"]["n"]
+    assert shown == {"type": "integer", "description": 'Count.\n\n{"minimum": 3}'}
+
+
+def test_openai_is_told_a_pattern_that_it_cannot_compile_in_words():
+    target = {"properties": {"name": {"type": "string", "pattern": r"^\p{L}+$"}}}
+    way, (box, _) = Way(), box_of("f", target=target)
+
+    result = way.play([calling(("f", {"name": "Zoë"}), ("f", {"name": "7"})), "Done."], box)
+
+    shown = declared(way.requests[0])["f"]["properties"]["name"]
+    assert "pattern" not in shown and "p{L}" in shown["description"]
+    assert codes(result) == ["ok", "invalid"]
+
+
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        {"pattern": r"^\p{L}+$"},
+        {"enum": ['5" disk', "tape"]},
+        {"const": "two\nlines"},
+        {"enum": [f"{number:060}" for number in range(251)]},
+    ],
+    ids=["a Unicode property", "a quote", "a line break", "a large enum"],
+)
+def test_what_openais_strict_mode_rejects_moves_into_the_description(constraint):
+    schema = {"properties": {"it": {"type": "string", **constraint}}, "required": ["it"]}
+
+    shown = argguard.Guard(schema).schema_for("openai")["properties"]["it"]
+
+    assert shown.keys() == {"type", "description"}
+    assert json.loads(shown["description"]) == constraint
+
+
+@pytest.mark.parametrize("api", [api for api in APIS if api != "ollama"])
 def test_a_plain_schema_is_sent_as_it_is(api):
     way, (box, _) = Way(api), box_of("f", target=Dog)
 

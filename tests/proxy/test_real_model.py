@@ -2,10 +2,14 @@
 
 import pytest
 
-from tests.adapters.test_http import each_api, each_way, final
-from tests.proxy.test_clients import cycle
-from tests.proxy.test_serve import client_for
 from tests.support.local_server import GRANITE, llama_server, needs_real_model
+from tests.support.sdks import (
+    cycle,
+    each_api,
+    each_way,
+    final,
+    plain_client,
+)
 from tests.support.servers import gateway
 
 pytestmark = needs_real_model
@@ -46,7 +50,7 @@ def ask(url, api, stream):
         ran.append(arguments)
         return '{"celsius": 17}'
 
-    with client_for(url, api) as client:
+    with plain_client(url, api) as client:
         return ran, cycle(client, api, stream, get_weather, QUESTION, reply_to, tools=TOOLS[api])
 
 

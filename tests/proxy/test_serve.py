@@ -19,8 +19,17 @@ from argguard._cli.main import main
 from argguard._proxy.gateway.relay import MAX_REQUEST_BYTES
 from argguard._proxy.gateway.upstream import Upstream as Address
 from argguard.testing import Reply, ScriptedModel
-from tests.adapters.test_http import ASK, BAD, FENCED, GOOD, MEANT, calls_in, final
 from tests.support.adapter_cases import WHOLE
+from tests.support.sdks import (
+    ASK,
+    BAD,
+    FENCED,
+    GOOD,
+    MEANT,
+    calls_in,
+    final,
+    plain_client,
+)
 from tests.support.servers import Upstream, call_chunk, chunk, gateway, sse
 
 LEAK = f'<tool_call>{{"name": "transfer", "arguments": {WHOLE}}}</tool_call>'
@@ -46,12 +55,6 @@ def url(pair):
     return pair[1].url
 
 
-def client_for(url, api):
-    if api == "anthropic":
-        return anthropic.Anthropic(api_key="sk-secret", base_url=url, max_retries=0)
-    return openai.OpenAI(api_key="sk-secret", base_url=f"{url}/v1", max_retries=0)
-
-
 def post(url, body=STREAM):
     return httpx2.post(f"{url}/v1/chat/completions", json=body, timeout=30)
 
@@ -66,6 +69,14 @@ def post(url, body=STREAM):
         ("/paas/v4", "/v1/models", "/paas/v4/models"),
         ("/anthropic", "/v1/messages", "/anthropic/v1/messages"),
         ("/v1?version=2", "/v1/a%2Fb", "/v1/a%2Fb?version=2"),
+        ("/v1", "/api/chat", "/api/chat"),
+        ("/v1", "/v1/api/chat", "/api/chat"),
+        ("/api", "/api/chat", "/api/chat"),
+        ("/ollama/v1", "/api/tags", "/ollama/api/tags"),
+        ("/v1", "/v1beta/models/m:generateContent", "/v1beta/models/m:generateContent"),
+        ("/v1beta", "/v1beta/models", "/v1beta/models"),
+        ("/v1beta/openai", "/v1beta/models", "/v1beta/models"),
+        ("/v1beta/openai", "/v1/chat/completions", "/v1beta/openai/chat/completions"),
         ("", "//127.0.0.1:2/x", "//127.0.0.1:2/x"),
     ],
 )
@@ -112,7 +123,7 @@ def test_it_speaks_only_to_its_upstream(upstream, url):
         assert [status(t) for t in ("/x", f"//{elsewhere}/x", f"/@{elsewhere}")] == [307] * 3
         assert [status(t) for t in ("/../x", "/v1/%2e%2e/x", f"@{elsewhere}/x")] == [400] * 3
         assert status(f"{other.url}/x") in (307, 400)
-        assert post(url).status_code == 307
+        assert post(url).status_code == 502  # The client would follow it to an unchecked reply.
     assert not other.seen
     assert {seen.headers["host"] for seen in upstream.seen} == {upstream.url[len("http://") :]}
 
@@ -151,7 +162,7 @@ def test_held_text_has_a_limit(upstream, url, first):
 
     upstream.answer = answer
     with pytest.raises(openai.APIError, match="longer than 4194304") as raised:
-        final(client_for(url, "openai"), "openai", True)
+        final(plain_client(url, "openai"), "openai", True)
     assert raised.value.code == "limit"
 
 
@@ -243,7 +254,7 @@ def test_a_dead_upstream_is_a_502_that_names_it():
         with gateway(f"{dead}?key=sk-secret") as running:
             for api in PATHS:
                 with pytest.raises((openai.APIStatusError, anthropic.APIStatusError)) as raised:
-                    final(client_for(running.url, api), api, False)
+                    final(plain_client(running.url, api), api, False)
                 assert raised.value.status_code == 502 and dead in raised.value.message
     assert "sk-secret" not in raised.value.message + "".join(running.lines)
 
@@ -253,7 +264,7 @@ def test_a_refusal_that_outlasts_the_reasks_is_an_error_in_the_apis_shape():
         for api in PATHS:
             for stream in (False, True):
                 with pytest.raises((openai.APIError, anthropic.APIError)) as raised:
-                    final(client_for(running.url, api), api, stream)
+                    final(plain_client(running.url, api), api, stream)
                 body = raised.value.body
                 error = json.loads(body.get("error", body)["message"])
                 assert (error["code"], error["problems"][0]["path"]) == ("invalid", "/amount")
@@ -270,7 +281,7 @@ def test_several_workers_share_the_metrics_and_the_log(tmp_path):
     flags = ("--workers", 2, "--log", log, "--reask", 3)
     with ScriptedModel(script) as model, gateway(model.url, *flags) as running:
         for _ in range(20):
-            with client_for(running.url, "openai") as client:
+            with plain_client(running.url, "openai") as client:
                 assert calls_in(final(client, "openai", True)) == [MEANT]
         for _ in range(4):
             metrics = httpx2.get(f"{running.url}/metrics").text
@@ -290,7 +301,7 @@ def test_several_workers_share_the_metrics_and_the_log(tmp_path):
 
 def test_observing_changes_nothing():
     with ScriptedModel([LEAK, BAD]) as model, gateway(model.url, "--observe") as running:
-        client = client_for(running.url, "openai")
+        client = plain_client(running.url, "openai")
         assert final(client, "openai", True).choices[0].message.content == LEAK
         assert calls_in(final(client, "openai", False))[0]["amount"] is True
     assert [line.split()[1:3] for line in running.lines] == [
@@ -303,7 +314,7 @@ def test_the_flags_reach_the_exchange():
     quoted = Reply(calls=[("transfer", MEANT | {"amount": "1250"})])
     flags = ("--no-leaked-calls", "--coerce", "--feedback", "json")
     with ScriptedModel([LEAK, BAD, quoted]) as model, gateway(model.url, *flags) as running:
-        client = client_for(running.url, "openai")
+        client = plain_client(running.url, "openai")
         assert final(client, "openai", False).choices[0].message.content == LEAK
         assert calls_in(final(client, "openai", False)) == [MEANT]
     assert json.loads(model.requests[2]["messages"][-1]["content"])["code"] == "invalid"
@@ -320,7 +331,7 @@ def test_sigterm_lets_a_running_stream_finish(workers):
         handler.write(b"")
 
     with Upstream(answer) as upstream, gateway(upstream.url, "--workers", workers) as running:
-        assert calls_in(final(client_for(running.url, "openai"), "openai", True)) == [MEANT]
+        assert calls_in(final(plain_client(running.url, "openai"), "openai", True)) == [MEANT]
         assert running.process.wait(30) == 0
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import argguard
 from argguard.testing import Reply, ScriptedModel
 
-APIS = ("openai", "responses", "anthropic", "gemini")
+APIS = ("openai", "responses", "anthropic", "gemini", "ollama")
 
 
 def bank(**options):
@@ -58,7 +58,9 @@ class Way:
         return self.api + "-stream" * self.stream + "-async" * self.asynchronous
 
     def play(self, script, box, prompt="Go.", *, pause=0, **options):
-        options = {"model": "m", "api": self.api, "stream": self.stream, **options}
+        """Results are sent as JSON unless `options` say otherwise, since tests read them back."""
+        own = {"model": "m", "api": self.api, "stream": self.stream, "feedback": "json"}
+        options = own | options
         with ScriptedModel(script, pause=pause) as model:
             client = model.client(self.api, asynchronous=self.asynchronous)
             if self.asynchronous:
@@ -102,9 +104,13 @@ def exchanges(api, history):
     return done
 
 
+def _decoded(result):
+    return json.loads(result) if result.startswith("{") else result
+
+
 def _chat(message):
     if message["role"] == "tool":
-        return [], [(message["tool_call_id"], json.loads(message["content"]))]
+        return [], [(message["tool_call_id"], _decoded(message["content"]))]
     calls = message.get("tool_calls", [])
     assert calls or message["content"]
     return [(call["id"], json.loads(call["function"]["arguments"])) for call in calls], []
@@ -114,7 +120,7 @@ def _responses(item):
     if item.get("type") == "function_call":
         return [(item["call_id"], json.loads(item["arguments"]))], []
     if item.get("type") == "function_call_output":
-        return [], [(item["call_id"], json.loads(item["output"]))]
+        return [], [(item["call_id"], _decoded(item["output"]))]
     return [], []
 
 
@@ -122,10 +128,12 @@ def _anthropic(message):
     assert message["content"]
     blocks = message["content"] if isinstance(message["content"], list) else []
     results = [block for block in blocks if block["type"] == "tool_result"]
-    assert all(b.get("is_error", False) == ('"ERROR"' in b["content"]) for b in results)
+    for block in results:
+        is_success = '"SUCCESS"' in block["content"] or " returned:" in block["content"]
+        assert block.get("is_error", False) != is_success
     return (
         [(block["id"], block["input"]) for block in blocks if block["type"] == "tool_use"],
-        [(block["tool_use_id"], json.loads(block["content"])) for block in results],
+        [(block["tool_use_id"], _decoded(block["content"])) for block in results],
     )
 
 
@@ -139,4 +147,11 @@ def _gemini(message):
     )
 
 
-_READERS = dict(zip(APIS, (_chat, _responses, _anthropic, _gemini), strict=True))
+def _ollama(message):
+    """The official client drops the ids, so order is the only link."""
+    if message["role"] == "tool":
+        return [], [(None, _decoded(message["content"]))]
+    return [(None, call["function"]["arguments"]) for call in message.get("tool_calls", [])], []
+
+
+_READERS = dict(zip(APIS, (_chat, _responses, _anthropic, _gemini, _ollama), strict=True))

@@ -15,8 +15,7 @@ from typing import Any, Literal, NamedTuple
 from argguard._pipeline.errors.wording import pointer
 from argguard._pipeline.schema.nodes import Node, References, own_copy, subschemas
 from argguard._pipeline.values import TYPE_NAMES, Path
-
-Provider = Literal["openai", "anthropic", "gemini"]
+from argguard._providers.schemas.tool_form import UNICODE_PROPERTY
 
 WRAPPER_KEY = "value"
 
@@ -33,6 +32,9 @@ _DROPPED = frozenset(
 )
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _GIVE_A_FORM = frozenset({"type", "properties", "items", "prefixItems", "enum", "const", "allOf"})
+# OpenAI limits the text of an enum that has more values than this.
+_LARGE_ENUM = 250
+_MOST_CHARS_OF_LARGE_ENUM = 15_000
 _MAX_NODES = 50_000  # Unions inside `allOf` multiply.
 
 
@@ -56,7 +58,7 @@ _SUBSETS = {
             | {"pattern", "minLength", "maxLength", "minItems", "maxItems"}
         ),
         formats=_FORMATS,
-        unfit_pattern=f"{_LOOK_AROUND}|{_BACK_REFERENCE}",
+        unfit_pattern=f"{_LOOK_AROUND}|{_BACK_REFERENCE}|{UNICODE_PROPERTY}",
         requires_every_key=True,
         recursion="any",
         most={"properties": 5000, "levels": 10, "enum values": 1000, "characters": 120_000},
@@ -73,6 +75,10 @@ _SUBSETS = {
         formats=None,
         takes_free_values=True,
         recursion="optional",
+    ),
+    # It makes a grammar of the schema, and a pattern or a large bound can crash its runner.
+    "ollama": _Subset(
+        constraints=frozenset(), formats=frozenset(), takes_free_values=True, recursion="any"
     ),
 }
 
@@ -184,7 +190,9 @@ class _SubsetWriter:
             return False
         if keyword == "pattern":
             return not re.search(self._subset.unfit_pattern, value)
-        return not (self._provider == "anthropic" and keyword == "minItems" and value > 1)
+        if keyword == "minItems" and self._provider == "anthropic":
+            return bool(value <= 1)
+        return True
 
     def _reference(self, node: Node, path: Path) -> Node:
         target = self._references.target(node["$ref"])
@@ -197,8 +205,9 @@ class _SubsetWriter:
         reference = {"$ref": f"#/$defs/{self._names[id(target)]}"}
         beside = _described({}, {k: node[k] for k in ("description", "default") if k in node})
         # Only Anthropic takes a description beside `$ref`.
-        is_bare = not beside or self._provider == "anthropic"
-        return {**(reference if is_bare else {"anyOf": [reference]}), **beside}
+        if beside and self._provider != "anthropic":
+            return {"anyOf": [reference], **beside}
+        return {**reference, **beside}
 
     def _merged(self, parts: list[Any], path: Path) -> Node:
         """One node for `parts`, with all that their `$ref` and `allOf` bring in."""
@@ -223,8 +232,9 @@ class _SubsetWriter:
             return None
         branches = [branch for branch in rest[keyword] if branch is not False]
         forms = {*_GIVE_A_FORM, *_REFERENCES, "anyOf", "oneOf"}
-        if _types_of(rest) and not any(b is not True and b.keys() & forms for b in branches):
-            return None  # Only constraints, such as "one of these keys is required".
+        gives_a_form = any(branch is not True and branch.keys() & forms for branch in branches)
+        if _types_of(rest) and not gives_a_form:
+            return None  # The branches are only constraints, as in "one of these keys is required".
         del rest[keyword]
         shared = {k: rest.pop(k) for k in list(rest) if k not in _ANNOTATIONS}
         parts = [{"allOf": [branch, shared]} if shared else branch for branch in branches]
@@ -236,19 +246,29 @@ class _SubsetWriter:
         if not choices:
             return None
         rest.setdefault("type", list(dict.fromkeys(TYPE_NAMES[type(c)] for c in choices)))
-        unfit = (dict, list, bool) if self._provider == "gemini" else (dict, list)
-        if any(isinstance(choice, unfit) for choice in choices):
+        if not self._takes_choices(choices):
             return None
         types, value = _types_of(rest), rest.pop(keyword)
         del rest["type"]
         if self._provider == "anthropic":  # Its SDK sends choices without a type.
             return {keyword: value}
-        if self._provider == "openai":
+        if self._provider != "gemini":
             return {"type": _one_or_all(types), keyword: value}
         if not (others := [choice for choice in choices if choice is not None]):
             return {"type": "null"}
         said = {"type": _one_or_all([name for name in types if name != "null"]), "enum": others}
         return _or_null(said) if None in choices else said
+
+    def _takes_choices(self, choices: list[Any]) -> bool:
+        if any(isinstance(choice, dict | list) for choice in choices):
+            return False
+        if self._provider == "gemini":
+            return not any(isinstance(choice, bool) for choice in choices)
+        if self._provider == "openai":
+            text = "".join(choice for choice in choices if isinstance(choice, str))
+            is_too_large = len(choices) > _LARGE_ENUM and len(text) > _MOST_CHARS_OF_LARGE_ENUM
+            return not (is_too_large or re.search(r'["\r\n]', text))
+        return True
 
     def _typed(self, rest: Node, path: Path) -> Node:
         if not (types := _types_of(rest)):
@@ -264,9 +284,11 @@ class _SubsetWriter:
         return said
 
     def _object(self, rest: Node, path: Path) -> Node:
-        declares = bool(rest.get("properties")) or ("properties" in rest and not path)
-        extra = rest.pop("additionalProperties", rest.pop("unevaluatedProperties", not declares))
-        extra = True if rest.get("patternProperties") else extra
+        # A root with empty `properties` takes nothing. Any other object without keys is a map.
+        is_map = not rest.get("properties") and (bool(path) or "properties" not in rest)
+        extra = rest.pop("additionalProperties", rest.pop("unevaluatedProperties", is_map))
+        if rest.get("patternProperties"):
+            extra = True
         if extra is not False and not self._subset.takes_free_values:
             raise self.cannot_say("an object with free keys (additionalProperties)", path)
         required = rest.pop("required", [])
@@ -293,6 +315,7 @@ class _SubsetWriter:
         items = [] if later is False else [self._rewrite(later, (*path, "*"))]
         if members and "prefixItems" in self._subset.constraints:
             return {"prefixItems": members, **({"items": items[0]} if items else {})}
+        # Without `prefixItems`, any item may be of any of the members' kinds.
         kinds = list({json.dumps(kind): kind for kind in members + items}.values())
         if len(kinds) < 2:
             return {"items": kinds[0] if kinds else {"type": "null"}}

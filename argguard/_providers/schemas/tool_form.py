@@ -16,6 +16,7 @@ _CONTAINERS = ("$defs", "definitions", "defs", "components")
 # `#` or `#/anyOf/0`: a reference whose target moves when the root is flattened.
 _INTO_THE_ROOT = re.compile(rf"#(?:\Z|/(?!(?:{'|'.join(map(re.escape, _CONTAINERS))})/))")
 _WHOLE = "WholeArguments"
+UNICODE_PROPERTY = r"\\[pP]\{"  # As in `\p{L}`. OpenAI cannot compile such a pattern.
 
 
 def with_object_root(schema: Node) -> Node:
@@ -29,18 +30,30 @@ def with_object_root(schema: Node) -> Node:
     return {**root, "type": "object"}
 
 
-def fill_for_openai(root: Node) -> None:
-    """OpenAI refuses a root without `properties`, and any array without a schema under `items`."""
+def adapt_for_openai(root: Node) -> None:
+    """Change what OpenAI refuses in a tool's schema."""
     if "properties" not in root:
         root["properties"] = {}
         root.setdefault("additionalProperties", True)  # Some servers take its absence for false.
-    for node in [node for _, node in subschemas(root) if "array" in _types(node)]:
-        members = node.get("prefixItems", [])
-        if node.get("items") is False:
-            node["maxItems"] = min(len(members), node.get("maxItems", len(members)))
-        if not isinstance(node.get("items"), dict):
-            is_tuple = members and node.get("maxItems", float("inf")) <= len(members)
-            node["items"] = _joined("anyOf", members) if is_tuple else {}
+    for node in [node for _, node in subschemas(root)]:
+        if "array" in _types(node):
+            _give_items_a_schema(node)
+        if re.search(UNICODE_PROPERTY, str(node.get("pattern"))):
+            said = json.dumps({"pattern": node.pop("pattern")}, ensure_ascii=False)
+            _add_to_description(node, said)
+
+
+def _give_items_a_schema(array: Node) -> None:
+    members = array.get("prefixItems", [])
+    if array.get("items") is False:
+        array["maxItems"] = min(len(members), array.get("maxItems", len(members)))
+    if not isinstance(array.get("items"), dict):
+        is_tuple = members and array.get("maxItems", float("inf")) <= len(members)
+        array["items"] = _joined("anyOf", members) if is_tuple else {}
+
+
+def _add_to_description(node: Node, paragraph: str) -> None:
+    node["description"] = "\n\n".join(filter(None, [node.get("description"), paragraph]))
 
 
 def _flattened(root: Node) -> Node:
@@ -56,7 +69,7 @@ def _flattened(root: Node) -> Node:
     flat.pop("discriminator", None)  # It belongs to the `oneOf` that is gone.
     if unsaid := flat.pop("unsaid", None):
         note = f"The arguments must also fit: {json.dumps(unsaid, ensure_ascii=False)}"
-        flat["description"] = "\n\n".join(filter(None, [flat.get("description"), note]))
+        _add_to_description(flat, note)
     return {**flat, "type": "object"}
 
 

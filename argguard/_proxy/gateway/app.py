@@ -7,19 +7,17 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from argguard._calls.endings import Ending
 from argguard._proxy.exchange import ExchangeSettings
 from argguard._proxy.gateway.relay import Relay
 from argguard._proxy.gateway.upstream import Upstream, new_pool
+from argguard._proxy.journal import Entry
 from argguard._proxy.policy import AdapterOptions, Policy, log
-from argguard.testing._audit.entries import Entry
 
 # prometheus-client keeps each process's counters in this folder, if the variable is set.
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -64,8 +62,8 @@ def append_to(path: str, data: bytes) -> None:
         file.write(data)
 
 
-def _write_down(path: str, model: str, tool: str | None, written: Any, ending: Ending) -> None:
-    line = json.dumps(Entry(model, tool, written, ending).as_line())
+def _write_down(path: str, entry: Entry) -> None:
+    line = json.dumps(entry.as_line())
     try:
         append_to(path, f"{line}\n".encode())
     except OSError as error:  # A full disk must not cost the client its reply.
@@ -84,5 +82,6 @@ async def _metrics(_: Request) -> Response:
         return PlainTextResponse("/metrics needs argguard[prometheus].\n", 404)
     registry = prometheus.REGISTRY
     if METRICS_FOLDER in os.environ:
-        MultiProcessCollector(registry := prometheus.CollectorRegistry())  # type: ignore[no-untyped-call]
+        registry = prometheus.CollectorRegistry()
+        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     return Response(prometheus.generate_latest(registry), media_type=prometheus.CONTENT_TYPE_LATEST)

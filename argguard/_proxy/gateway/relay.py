@@ -1,21 +1,23 @@
 """One client's request, from its first byte to the end of its reply."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 import httpx2
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from argguard._pipeline.errors import GuardError
+from argguard._providers.codec import Codec
+from argguard._providers.codecs import CODECS, codec_for_request
 from argguard._proxy.drivers import aguarded, next_request
-from argguard._proxy.exchange import Exchange, ExchangeSettings, rewriter_for
+from argguard._proxy.exchange import Exchange, ExchangeSettings
 from argguard._proxy.gateway.response import ClientResponse
 from argguard._proxy.gateway.upstream import Upstream, end_to_end
 from argguard._proxy.policy import log
 
 MAX_REQUEST_BYTES = 32 << 20
-# A stream that was quiet for a whole tick gets a comment, so none is quiet for more than two.
+# A stream that was quiet for a whole tick is sent something, so none is quiet for more than two.
 _TICK_SECONDS = 2
 # After the last event: how long to wait for the upstream's end, to use its connection again.
 _LINGER_SECONDS = 1
@@ -32,17 +34,11 @@ class Relay:
         self._settings = settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        client, kind = Request(scope, receive), rewriter_for(scope["method"], scope["path"])
-        otherwise = "anthropic" if "anthropic-version" in client.headers else "openai"
-        reply = ClientResponse(send, kind.api_name if kind else otherwise)
-        is_compressed = client.headers.get("content-encoding", "identity") != "identity"
-        if (
-            kind and is_compressed and not self._settings.policy.observe
-        ):  # Its tools would go unseen.
-            message = "argguard cannot check a compressed request. Send it uncompressed."
-            return await reply.fail(415, "compressed_request", message)
+        client = Request(scope, receive)
+        reply = ClientResponse(send, _codec_for_errors(client))
         try:
-            if (body := await _body_of(client)) is None:
+            body = await _body_of(client)
+            if body is None:
                 message = f"The request is larger than argguard's {MAX_REQUEST_BYTES >> 20} MiB."
                 return await reply.fail(413, "request_too_large", message)
             request = self._upstream.request(
@@ -52,7 +48,19 @@ class Relay:
             return None
         except ValueError as error:
             return await reply.fail(400, "invalid_path", str(error))
-        exchange = self._settings.open(kind, body) if kind else None
+
+        # The path that counts is the upstream's, of which `--upstream` may spell a part.
+        exchange, path = None, request.url.path
+        codec = codec_for_request(client.method, path)
+        is_compressed = client.headers.get("content-encoding", "identity") != "identity"
+        if codec is None:
+            self._settings.warn_if_unguarded(path, body)
+        elif is_compressed and not self._settings.policy.observe:  # Its tools would go unseen.
+            message = "argguard cannot check a compressed request. Send it uncompressed."
+            return await reply.fail(415, "compressed_request", message)
+        else:
+            reply.codec = codec
+            exchange = self._settings.open(codec, path, body)
         work = asyncio.create_task(self._answer(request, exchange, reply))
         return await self._attend(work, receive, exchange, reply)
 
@@ -70,10 +78,12 @@ class Relay:
                 await asyncio.wait(
                     (work, gone), timeout=_TICK_SECONDS, return_when=asyncio.FIRST_COMPLETED
                 )
-                if exchange and exchange.is_streamed and exchange.refusal and not work.done():
+                if work.done():
+                    break
+                if exchange is not None and exchange.is_streamed and exchange.refusal:
                     # The server rejected a call with an HTTP error, and the re-ask is slow too.
-                    headers = [(b"content-type", b"text/event-stream")]
-                    await reply.start(200, headers, takes_events=True)
+                    content_type = exchange.codec.splitter.content_type.encode()
+                    await reply.start(200, [(b"content-type", content_type)], exchange.client)
                 await reply.keep_alive()
             if reply.has_ended and not work.done():
                 await asyncio.wait((work,), timeout=_LINGER_SECONDS)
@@ -89,7 +99,11 @@ class Relay:
         try:
             await self._forward(request, exchange, reply)
         except GuardError as error:
-            await reply.fail(422, error.code, error.to_json())
+            if error.code == "provider_failed":
+                log.warning(error.message)
+                await reply.fail(502, "upstream_failed", error.message)
+            else:
+                await reply.fail(422, error.code, error.to_json())
         except httpx2.RequestError as error:
             # Its text may quote a header or a part of the reply, so only its kind is told.
             what = "broke off its reply" if reply.has_started else "did not answer"
@@ -104,33 +118,42 @@ class Relay:
     async def _forward(
         self, request: httpx2.Request, exchange: Exchange | None, reply: ClientResponse
     ) -> None:
-        if exchange is not None:  # The client may take encodings that cannot be read here.
-            request.headers["accept-encoding"] = "identity"
-        response = await self._send(request)
-        try:
-            if exchange is not None:
-                response = await aguarded(
-                    exchange, response, lambda: self._send(next_request(request, exchange))
-                )
-            if reply.has_started and not response.is_success:
-                assert exchange is not None and exchange.refusal is not None
-                raise exchange.refusal
-            is_rewritten = exchange is not None and not self._settings.policy.observe
-            takes_events = is_rewritten and bool(exchange and exchange.is_streamed)
-            headers = end_to_end(response.headers.raw)
-            await reply.start(
-                response.status_code, headers, takes_events=takes_events and response.is_success
-            )
-            if response.is_stream_consumed:
-                return await reply.end(response.content)
-            async for chunk in response.aiter_raw():
-                if reply.takes_events and exchange and exchange.is_done:
-                    await reply.end(chunk)
-                elif chunk:
-                    await reply.write(chunk)
+        if exchange is None:
+            return await _pass_on(await self._send(request), reply)
+        request.headers["accept-encoding"] = "identity"  # The client may take any encoding.
+        response = await aguarded(
+            exchange, await self._send(request), lambda: self._send(next_request(request, exchange))
+        )
+        if reply.has_started and not exchange.is_streaming:  # Only a stream can go on from here.
+            assert exchange.refusal is not None
+            raise exchange.refusal
+        if self._settings.policy.observe or not exchange.is_streaming:
+            return await _pass_on(response, reply)
+        async with aclosing(response):
+            await reply.start(200, end_to_end(response.headers.raw), exchange.client)
+            async for events in response.stream:
+                if exchange.is_done:
+                    await reply.end(events)
+                else:
+                    await reply.write(events)
             return await reply.end()
-        finally:
-            await response.aclose()
+
+
+async def _pass_on(response: httpx2.Response, reply: ClientResponse) -> None:
+    async with aclosing(response):
+        await reply.start(response.status_code, end_to_end(response.headers.raw))
+        if response.is_stream_consumed:
+            return await reply.end(response.content)
+        async for chunk in response.aiter_raw():
+            await reply.write(chunk)
+        return await reply.end()
+
+
+def _codec_for_errors(client: Request) -> Codec:
+    """The API in whose shape this client is likeliest to understand an error."""
+    if codec := codec_for_request(client.method, client.scope["path"]):
+        return codec
+    return CODECS["anthropic" if "anthropic-version" in client.headers else "openai"]
 
 
 async def _body_of(client: Request) -> bytes | None:

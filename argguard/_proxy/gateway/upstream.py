@@ -17,6 +17,11 @@ _SET_ANEW = (b"host", b"content-length", b"expect")
 # `/v1`, or another host's version, as in `/api/paas/v4` and `/v1beta/openai`.
 _VERSION = re.compile(rb"/v\d\w*(?:/|\Z)")
 _OWN_VERSION = re.compile(rb"\A/v1(?=/|\Z)")
+# Ollama's and Gemini's own routes, which stand beside `/v1` and not under it.
+_OLLAMA_ROUTE = re.compile(rb"(?:/v1)?(/api/.*)", re.S)
+_GEMINI_ROUTE = re.compile(rb"(?:/v1)?(/v1(?:alpha|beta)\d*/.*)", re.S)
+# The end of a base URL that names an API's version: `/v1`, `/v1beta` or `/v1beta/openai`.
+_LAST_VERSION = re.compile(rb"/v\d\w*(?:/openai)?\Z")
 # A slow model may think for as long as it likes, but a host that is down shows it soon.
 _TIMEOUTS = {"connect": 10.0, "read": None, "write": None, "pool": None}
 
@@ -44,17 +49,28 @@ class Upstream:
         """Raises ValueError for a path that might lead out of the base URL."""
         if not path.startswith(b"/") or ".." in re.split(r"[/\\]", unquote(path)):
             raise ValueError('The path must start with "/", and cannot have ".." in it.')
-        if _VERSION.search(self._path):  # The client may have `/v1` in its new base URL too.
-            path = _OWN_VERSION.sub(b"", path)
-        query = b"&".join(filter(None, (self._url.query, query)))
+        target = self._full_path(path)
+        if query := b"&".join(filter(None, (self._url.query, query))):
+            target += b"?" + query
         try:
-            url = self._url.copy_with(raw_path=self._path + path + (query and b"?" + query))
+            url = self._url.copy_with(raw_path=target)
         except httpx2.InvalidURL:
             raise ValueError("The path is not one that a URL can have.") from None
         kept = [pair for pair in end_to_end(headers) if pair[0] not in _SET_ANEW]
         return httpx2.Request(
             method, url, headers=kept, content=body, extensions={"timeout": _TIMEOUTS}
         )
+
+    def _full_path(self, path: bytes) -> bytes:
+        """The client may have a version in its new base URL, in `--upstream`, or in both."""
+        root = _LAST_VERSION.sub(b"", self._path)
+        if route := _OLLAMA_ROUTE.fullmatch(path):
+            return root.removesuffix(b"/api") + route[1]
+        if route := _GEMINI_ROUTE.fullmatch(path):
+            return root + route[1]
+        if _VERSION.search(self._path):
+            path = _OWN_VERSION.sub(b"", path)
+        return self._path + path
 
 
 def new_pool() -> httpx2.AsyncHTTPTransport:

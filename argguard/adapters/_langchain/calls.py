@@ -14,7 +14,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from argguard._calls import endings
 from argguard._calls.verdict import SentCall, is_cancelled, verdict
-from argguard._providers.draft import Json, joined
+from argguard._providers.json_data import Json, joined
 
 _CALL_BLOCKS = ("function_call", "tool_use", "tool_call", "invalid_tool_call", "tool_call_chunk")
 _REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "status", "done_reason")

@@ -8,9 +8,9 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import AliasChoices, AliasPath, BaseModel
 
-from argguard._providers.draft import Json
+from argguard._calls.declarations import NO_PARAMETERS
+from argguard._providers.json_data import Json
 from argguard._proxy.policy import ANY_OBJECT
-from argguard._proxy.schemas import NO_PARAMETERS
 
 
 def declaration(tool: BaseTool | Json) -> tuple[str, Any]:

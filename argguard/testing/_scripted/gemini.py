@@ -25,7 +25,9 @@ def stream(turn: NumberedReply, request: Json) -> Iterator[Json]:
 
 def _parts(turn: NumberedReply, *, streamed: bool) -> list[Json]:
     def split(text: str) -> list[str]:
-        return turn.pieces(text) if streamed or not text else [text]
+        if streamed:
+            return turn.pieces(text)
+        return [text] if text else []
 
     thoughts: list[Json] = [{"text": text, "thought": True} for text in split(turn.reply.reasoning)]
     texts: list[Json] = [{"text": text} for text in split(turn.reply.text)]

@@ -56,14 +56,11 @@ class NumberedReply:
         self.model = model
         self.chunk_size = chunk_size
         self.signature = f"signature-{number}"
-        self.calls = [
-            ScriptedCall(
-                own_id[0] if own_id else f"call_{number}_{position}",
-                name,
-                arguments if isinstance(arguments, str) else json.dumps(arguments),
-            )
-            for position, (name, arguments, *own_id) in enumerate(reply.calls)
-        ]
+        self.calls: list[ScriptedCall] = []
+        for position, (name, arguments, *own_id) in enumerate(reply.calls):
+            id = own_id[0] if own_id else f"call_{number}_{position}"
+            text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+            self.calls.append(ScriptedCall(id, name, text))
 
     @property
     def breaks_off(self) -> bool:

@@ -86,6 +86,14 @@ def gemini_faults(request: Json) -> Faults:
         waiting = len(_objects([_either(p, "functionCall", "function_call") for p in parts]))
 
 
+def ollama_faults(request: Json) -> Faults:
+    """Ollama matches no result to its call, but it cannot decode arguments that are text."""
+    for message in _objects(request.get("messages")):
+        for function in _objects([c.get("function") for c in _objects(message.get("tool_calls"))]):
+            if not isinstance(function.get("arguments", {}), dict):
+                yield f"The arguments of {function.get('name')!r} must be an object."
+
+
 def _openai_tool_faults(function: Json) -> Faults:
     name, schema = function.get("name"), function.get("parameters")
     yield from _name_faults(name, _NAME)

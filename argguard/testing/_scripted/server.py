@@ -11,8 +11,8 @@ from socketserver import ThreadingTCPServer
 from types import ModuleType
 from typing import Any, Self
 
-from argguard._providers.clients import new_client
-from argguard.testing._scripted import anthropic, gemini, openai, responses, rules
+from argguard._providers.codecs import codec_named
+from argguard.testing._scripted import anthropic, gemini, ollama, openai, responses, rules
 from argguard.testing._scripted.reply import FAILURE, Json, NumberedReply, Reply
 
 _ROUTES = {
@@ -21,18 +21,20 @@ _ROUTES = {
     "/messages": anthropic,
     ":generateContent": gemini,
     ":streamGenerateContent": gemini,
+    "/api/chat": ollama,
 }
 _RULES = {
     openai: rules.chat_faults,
     responses: rules.responses_faults,
     anthropic: rules.anthropic_faults,
     gemini: rules.gemini_faults,
+    ollama: rules.ollama_faults,
 }
 _Writer = Callable[[Json], Reply | str]
 
 
 class ScriptedModel:
-    """A server on loopback that answers in the OpenAI, Anthropic and Gemini APIs.
+    """A server on loopback that answers in the OpenAI, Anthropic, Gemini and Ollama APIs.
 
     `replies` holds one entry for each request: a Reply, a string of text, or a function from the
     request's body to either. One function in place of the list answers every request. A stream
@@ -88,12 +90,15 @@ class ScriptedModel:
 
     def client(self, api: str = "openai", *, asynchronous: bool = False) -> Any:
         """The official SDK's client for `api`, pointed at this server and without retries."""
-        return new_client(api, "unused", self.url, asynchronous=asynchronous, retry=False)
+        codec = codec_named(api)
+        return codec.new_client("unused", self.url, asynchronous=asynchronous, retry=False)
 
     def _answer(self, request: Json, model: str, fault: str | None) -> NumberedReply:
         with self._lock:
             self.requests.append(request)
-            number = self._played = self._played + (fault is None)
+            if fault is None:
+                self._played += 1
+            number = self._played
         entry: Reply | str | _Writer
         if fault is not None:
             entry = Reply(fault, status=400)
@@ -161,7 +166,8 @@ class _Handler(BaseHTTPRequestHandler):
         except (ValueError, TypeError):
             return self._send(400, api.error(400, "The body is not a JSON object."))
         model = request.get("model") or path.rpartition("/")[2].partition(":")[0]
-        streamed = request.get("stream") or path.endswith(":streamGenerateContent")
+        # Only Ollama streams unless it is told not to.
+        streamed = request.get("stream", api is ollama) or path.endswith(":streamGenerateContent")
         turn = self.server.model._answer(request, model, next(_RULES[api](request), None))
         return self._play(api, turn, request, streamed)
 
@@ -169,8 +175,12 @@ class _Handler(BaseHTTPRequestHandler):
         reply = turn.reply
         if reply.status != 200:
             self._send(reply.status, api.error(reply.status, reply.text or FAILURE))
+        elif streamed and api is ollama:
+            self._stream(api.stream(turn, request), "application/x-ndjson", _json_line)
         elif streamed:
-            self._stream(api.stream(turn, request))
+            self._stream(api.stream(turn, request), "text/event-stream", _server_sent_event)
+        elif api is ollama and (fault := ollama.parser_fault(turn)):
+            self._send(500, api.error(500, fault))
         elif reply.ending == "failed":
             self._send(500, api.error(500, FAILURE))
         elif reply.ending == "dropped":
@@ -186,17 +196,25 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
 
-    def _stream(self, events: Iterable[Json | str]) -> None:
+    def _stream(self, events: Iterable[Any], content_type: str, dumps: Callable[..., str]) -> None:
         self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Content-Type", content_type)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         for event in events:
-            if isinstance(event, str):
-                lines = f"data: {event}\n\n"
-            else:
+            if not isinstance(event, str):
                 self.server.model._wait(event)
-                lines = f"event: {event['type']}\n" if "type" in event else ""
-                lines += f"data: {json.dumps(event)}\n\n"
-            self.wfile.write(f"{len(lines):x}\r\n{lines}\r\n".encode())
+            frame = dumps(event)
+            self.wfile.write(f"{len(frame):x}\r\n{frame}\r\n".encode())
         self.wfile.write(b"0\r\n\r\n")
+
+
+def _server_sent_event(event: Json | str) -> str:
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
+
+
+def _json_line(event: Json) -> str:
+    return f"{json.dumps(event)}\n"

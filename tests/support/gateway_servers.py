@@ -1,6 +1,6 @@
 """The `gateway` benchmark's upstream, and the bare pass-through that argguard is set beside.
 
-python -m tests.benchmarks.gateway_servers PORT [UPSTREAM]
+python -m tests.support.gateway_servers PORT [UPSTREAM]
 """
 
 import asyncio

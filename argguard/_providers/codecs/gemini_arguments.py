@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any
 
-from argguard._providers.draft import Json, joined
+from argguard._providers.json_data import Json, joined
 
+# One step of a path: `.name`, `[0]`, `['name']` or `["name"]`.
 _STEP = re.compile(r"""\.([^.\[]+)|\[(\d{1,9})\]|\['((?:[^'\\]|\\.)*)'\]|\[("(?:[^"\\]|\\.)*")\]""")
 _MAX_DEPTH = 200
 
@@ -26,10 +27,14 @@ class PartialArgs:
             self._strings.setdefault(path, []).append(piece.get("stringValue", ""))
         elif "numberValue" in piece:
             number = piece["numberValue"]  # The SDK makes every number a float.
-            self._put(path, int(number) if abs(number) < 2**53 and number % 1 == 0 else number)
+            is_integer = abs(number) < 2**53 and number % 1 == 0
+            self._put(path, int(number) if is_integer else number)
         else:
             self._put(path, piece.get("boolValue"))
-        (self._open.add if piece.get("willContinue") else self._open.discard)(path)
+        if piece.get("willContinue"):
+            self._open.add(path)
+        else:
+            self._open.discard(path)
 
     @property
     def is_open(self) -> bool:
@@ -46,7 +51,12 @@ class PartialArgs:
         for step, following in zip(steps, [*steps[1:], None], strict=True):
             if isinstance(step, int) != isinstance(node, list):
                 raise ValueError("the path does not fit the values before it")
-            fresh = value if following is None else [] if isinstance(following, int) else {}
+            if following is None:
+                fresh = value
+            elif isinstance(following, int):
+                fresh = []
+            else:
+                fresh = {}
             if isinstance(node, list) and step == len(node):
                 node.append(fresh)
             elif following is None or (isinstance(node, dict) and step not in node):
@@ -56,7 +66,8 @@ class PartialArgs:
 
 def _steps(path: str) -> list[str | int]:
     matches = list(_STEP.finditer(path))
-    if not 0 < len(matches) <= _MAX_DEPTH or "$" + "".join(m[0] for m in matches) != path:
+    is_read_whole = path == "$" + "".join(match[0] for match in matches)
+    if not (is_read_whole and 0 < len(matches) <= _MAX_DEPTH):
         raise ValueError("not a JSON path")
     return [_step(*match.groups()) for match in matches]
 

@@ -6,7 +6,7 @@ Servers refuse some of their own keys there, such as Groq's `channel`, so all el
 import re
 from typing import Any
 
-from argguard._providers.draft import Json, joined
+from argguard._providers.json_data import Json, joined
 
 # As in `reasoning_content`, `thinking_blocks` and `thought_signature`. Gemini keeps its signatures
 # under `extra_content`, and LiteLLM under `provider_specific_fields`.
@@ -19,6 +19,14 @@ _BODIES = ("text", "summary", "thinking")  # Where a block of reasoning has its 
 def is_reasoning(name: object) -> bool:
     """Whether a message's key, or a content part's type, stands for reasoning or a signature."""
     return isinstance(name, str) and _NAMES_REASONING.search(name) is not None
+
+
+def words_of(block: Json) -> list[Any]:
+    """The text of a block of reasoning in a message's content. Mistral nests it in parts."""
+    body = block.get("thinking") or block.get("text")
+    if isinstance(body, list):
+        return [part.get("text") for part in body]
+    return [body]
 
 
 def merged(key: str, values: list[Any]) -> Any:
@@ -48,10 +56,13 @@ def _continues(earlier: Any, later: Any) -> bool:
     """A block ends with its signature or where the type changes. Servers misnumber `index`."""
     if not (isinstance(earlier, dict) and isinstance(later, dict)):
         return False
-    has_words = any(key in earlier for key in _BODIES)
-    is_signed = earlier.get("signature") and earlier["signature"] != later.get("signature")
-    is_another = earlier.get("id") and later.get("id") and earlier["id"] != later["id"]
-    return has_words and earlier.get("type") == later.get("type") and not (is_signed or is_another)
+    if earlier.get("type") != later.get("type"):
+        return False
+    if earlier.get("signature") and earlier["signature"] != later.get("signature"):
+        return False
+    if earlier.get("id") and later.get("id") and earlier["id"] != later["id"]:
+        return False
+    return any(key in earlier for key in _BODIES)
 
 
 def _joined_block(run: list[Json]) -> Json:

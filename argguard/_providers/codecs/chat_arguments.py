@@ -5,32 +5,41 @@ from typing import Any
 
 import jiter
 
-from argguard._providers.draft import Draft, joined, strict_object
+from argguard._providers.json_data import joined, says_the_same, strict_object
+from argguard._providers.turn import CallPart
 
 PLACEHOLDER = "{}"  # Some servers send this first, and the real arguments after it.
 _MAX_PROBES = 32
 
 
-class ChatDraft(Draft):
-    probes = 0
+class ChatCall(CallPart):
+    _probes = 0
 
     @property
-    def raw(self) -> Any:
-        if not self.fragments:
-            return super().raw
-        text = joined(self.fragments)
-        if len(self.fragments) == 1 or strict_object(text) is not None:
-            return text
-        fragments = self.fragments[self.fragments[0] == PLACEHOLDER :]
+    def arguments(self) -> Any:
+        fragments = self.fragments
+        if len(fragments) < 2:
+            return super().arguments
         text = joined(fragments)
-        return fragments[-1] if _last_says_all(fragments) and not _may_go_on(text) else text
+        if strict_object(text) is not None:
+            return text
+        if fragments[0] == PLACEHOLDER:
+            fragments = fragments[1:]
+            text = joined(fragments)
+        if _last_says_all(fragments) and not _may_go_on(text):
+            return fragments[-1]
+        return text
+
+    @property
+    def has_only_placeholder(self) -> bool:
+        return self.fragments == [PLACEHOLDER]
 
     def seems_over(self) -> bool:
         """`is_whole` for use in mid-stream: it gives up before the cost turns quadratic."""
         if self.fragments and not self.fragments[-1].rstrip().endswith("}"):
             return False
-        self.probes += 1
-        return self.probes <= _MAX_PROBES and self.is_whole()
+        self._probes += 1
+        return self._probes <= _MAX_PROBES and self.is_whole()
 
 
 def _last_says_all(fragments: list[str]) -> bool:
@@ -38,12 +47,6 @@ def _last_says_all(fragments: list[str]) -> bool:
     if all(later.startswith(earlier) for earlier, later in pairwise(fragments)):
         return True
     return says_the_same(joined(fragments[:-1]), fragments[-1])
-
-
-def says_the_same(first: str, second: str) -> bool:
-    data = strict_object(first)
-    # repr, because True == 1.
-    return first == second or (data is not None and repr(data) == repr(strict_object(second)))
 
 
 def _may_go_on(text: str) -> bool:

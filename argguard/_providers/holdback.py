@@ -1,0 +1,202 @@
+"""Which events of a stream go on at once, and which wait for the turn's verdict.
+
+These wait, and so does all that comes after them:
+- a call, and the end of the turn;
+- text that may be the start of a leaked call;
+- a typed answer that does not start as JSON, and the end of any typed answer.
+"""
+
+import re
+from collections import deque
+from dataclasses import replace
+from typing import NamedTuple
+
+from argguard._calls.text.leaks import Sieve
+from argguard._providers.turn import CallPart, Decoded, Kind, Part, TextPart, Turn, TurnEvent
+
+# The first two characters, blanks aside, of `{"a"`, `{}`, `[{` or `[1`; not of `{'a'` or `[see`.
+_STARTS_AS_JSON = re.compile(r'\{["}]|\[["{\[\]\d-]')
+# Past this many waiting frames, further text is kept as text, which takes far less memory.
+_MOST_FRAMES_OF_TEXT = 256
+_LONGEST_JOINED_TEXT = 4096
+_ABOUT_A_CALL = (Kind.ARGUMENTS, Kind.FOLLOWED, Kind.WITHDRAWN)
+
+
+class Rest(NamedTuple):
+    """What waited until the verdict."""
+
+    content: list[Decoded]
+    ending: list[Decoded]
+
+
+class Holdback:
+    """`sieve` is None where leaked calls are not looked for. `is_typed` holds a typed answer."""
+
+    def __init__(
+        self, turn: Turn, sieve: Sieve | None, *, is_typed: bool = False, may_go_live: bool = True
+    ) -> None:
+        self.is_answer_live = False  # Some of a typed answer has gone on, and cannot be changed.
+        self._turn = turn
+        self._sieve = sieve
+        self._is_typed = is_typed
+        self._may_go_live = may_go_live
+        self._answer_start = ""
+        self._waiting: deque[Decoded] = deque()
+        self._received = 0  # Characters of text.
+        self.released = 0
+        self._released_of: dict[Part, int] = {}
+
+    @property
+    def held_text(self) -> int:
+        """How many characters of text wait."""
+        return self._received - self.released
+
+    def add(self, frame: Decoded) -> list[Decoded]:
+        """The frames that may go on, now that this one has come."""
+        events = [event for event in frame.events if event.kind not in _ABOUT_A_CALL]
+        for event in events:
+            self._read_text(event)
+        if frame.raw and events:
+            frames = [Decoded(events, frame.raw)]
+        else:
+            frames = [Decoded([event]) for event in events]
+        urgent = []
+        for one in frames:
+            if self._is_urgent(one.events[0]):
+                urgent.append(one)
+            else:
+                self._enqueue(one)
+        return self._release() + urgent
+
+    def rest(self) -> Rest:
+        """All that waited, with the turn's edits and calls. Call it once the turn is accepted."""
+        turn = self._turn
+        frames = [frame for frame in self._waiting if not _is_withdrawn_call(frame.events[0])]
+        self._waiting.clear()
+        if turn.calls or any(part.is_edited for part in turn.text_parts):
+            frames = self._rewritten(frames)
+        for place, frame in enumerate(frames):
+            if frame.events[-1].kind is Kind.END:
+                return Rest(frames[:place], frames[place:])
+        return Rest(frames, [])
+
+    def errors(self) -> list[Decoded]:
+        """The server's own errors among what waits."""
+        return [frame for frame in self._waiting if frame.events[0].kind is Kind.ERROR]
+
+    def _read_text(self, event: TurnEvent) -> None:
+        if not event.text:
+            return
+        self._received += len(event.text)
+        if self._sieve is not None:
+            self._sieve.feed(event.text)
+        if len(self._answer_start) < 2 and self._is_typed_answer(event.part):
+            self._answer_start = (self._answer_start + "".join(event.text.split()))[:2]
+
+    def _is_urgent(self, event: TurnEvent) -> bool:
+        # An error about a malformed call waits, since the model may be asked again instead.
+        if event.kind is Kind.ERROR:
+            return self._turn.rejection is None
+        return event.kind is Kind.PING
+
+    def _enqueue(self, frame: Decoded) -> None:
+        waiting = self._waiting
+        if len(waiting) > _MOST_FRAMES_OF_TEXT and _is_only_text(frame):
+            event, last = frame.events[0], waiting[-1].events[-1]
+            is_joinable = last.kind is Kind.NEW_TEXT and last.part is event.part
+            if is_joinable and len(last.text) < _LONGEST_JOINED_TEXT:
+                last.text += event.text
+                return
+            frame = Decoded([TurnEvent(Kind.NEW_TEXT, event.payload, event.part, event.text)])
+        waiting.append(frame)
+
+    def _release(self) -> list[Decoded]:
+        frames = []
+        while self._waiting and all(map(self._may_go, self._waiting[0].events)):
+            frame = self._waiting[0]
+            length = sum(len(event.text) for event in frame.events)
+            prose = length if self._sieve is None else self._sieve.released - self.released
+            if length <= prose:
+                self._waiting.popleft()
+            elif prose > 0 and _is_only_text(frame):
+                frame, self._waiting[0] = _split(frame.events[0], prose)
+            else:
+                break
+            frames.append(frame)
+            self._note_released(frame)
+        return frames
+
+    def _may_go(self, event: TurnEvent) -> bool:
+        """Whether anything but the search for leaked calls holds this event back."""
+        part = event.part
+        if event.kind in (Kind.CALL, Kind.END, Kind.ERROR):
+            return False
+        if not isinstance(part, TextPart):
+            return part is None or not part.awaits_client
+        if self._is_typed_answer(part) and not self._turn.calls:
+            is_json = _STARTS_AS_JSON.match(self._answer_start) is not None
+            return self._may_go_live and is_json and event.kind is not Kind.CLOSE
+        if event.kind is Kind.OPEN and self._sieve is not None:
+            # Until the part has some prose, it may turn out to hold nothing but a call.
+            return self._sieve.released > self.released
+        return True
+
+    def _is_typed_answer(self, part: Part | None) -> bool:
+        return self._is_typed and isinstance(part, TextPart) and not part.is_commentary
+
+    def _note_released(self, frame: Decoded) -> None:
+        for event in frame.events:
+            if event.text and event.part is not None:
+                self.released += len(event.text)
+                before = self._released_of.get(event.part, 0)
+                self._released_of[event.part] = before + len(event.text)
+                self.is_answer_live |= self._is_typed_answer(event.part)
+
+    def _rewritten(self, frames: list[Decoded]) -> list[Decoded]:
+        """Part by part, then the leaked calls, then the end. Servers interleave their parts."""
+        by_part: dict[int, list[Decoded]] = {}
+        ending, position = [], -1
+        for frame in frames:
+            for event in frame.events:
+                alone = frame if len(frame.events) == 1 else Decoded([event])
+                if event.kind is Kind.END:
+                    ending.append(alone)
+                    continue
+                if event.part is not None:  # Any other event stays behind the one before it.
+                    position = event.part.position
+                by_part.setdefault(position, []).extend(self._edited(alone))
+        leaked = [call for call in self._turn.calls if call.reading is not None]
+        return [
+            *(frame for position in sorted(by_part) for frame in by_part[position]),
+            *(Decoded([TurnEvent(Kind.CALL, None, call)]) for call in leaked),
+            *ending,
+        ]
+
+    def _edited(self, frame: Decoded) -> list[Decoded]:
+        event = frame.events[0]
+        part = event.part
+        if not (isinstance(part, TextPart) and part.is_edited):
+            return [frame]
+        # The encoder opens and closes an edited part itself. Its first event gets all its text.
+        if not event.text:
+            return []
+        text = part.pieces[0]
+        unsent = text[self._released_of.get(part, 0) :]
+        self._released_of[part] = len(text)
+        return [Decoded([replace(event, kind=Kind.NEW_TEXT, text=unsent)])]
+
+
+def _is_withdrawn_call(event: TurnEvent) -> bool:
+    return isinstance(event.part, CallPart) and event.part.is_withdrawn
+
+
+def _is_only_text(frame: Decoded) -> bool:
+    event = frame.events[0]
+    is_text = event.kind in (Kind.CONTENT, Kind.NEW_TEXT) and bool(event.text)
+    return is_text and len(frame.events) == 1
+
+
+def _split(event: TurnEvent, length: int) -> tuple[Decoded, Decoded]:
+    head = TurnEvent(Kind.NEW_TEXT, event.payload, event.part, event.text[:length])
+    rest = TurnEvent(Kind.NEW_TEXT, None, event.part, event.text[length:])
+    return Decoded([head]), Decoded([rest])
