@@ -246,7 +246,8 @@ def test_each_of_several_choices_is_repaired(stream):
         text = http.post("http://model.test/chat/completions", json=ask).text
 
     payloads = [json.loads(part.removeprefix("data: ")) for part in text.strip().split("\n\n")]
-    said = {c["index"]: json.loads(c[key]["content"]) for p in payloads for c in p["choices"]}
+    with_text = [choice for p in payloads for choice in p["choices"] if choice[key]]
+    said = {choice["index"]: json.loads(choice[key]["content"]) for choice in with_text}
     assert said == {index: {"n": index} for index in range(3)}
 
 

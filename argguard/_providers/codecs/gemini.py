@@ -360,7 +360,7 @@ class Gemini(Codec):
 
     def tools_for_leaks(self, parameters: Mapping[str, Any]) -> Collection[str] | None:
         calling = _field(parameters, "tool_config", "function_calling_config")
-        if str(_as_on_the_wire(_field(calling, "mode"))).upper() == "NONE":
+        if _field(calling, "mode") in ("NONE", "none"):
             return ()
         allowed = _field(calling, "allowed_function_names")
         return allowed if isinstance(allowed, list) and allowed else None

@@ -13,7 +13,14 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, NamedTuple
 
 from argguard._pipeline.errors.wording import pointer
-from argguard._pipeline.schema.nodes import Node, References, own_copy, subschemas
+from argguard._pipeline.schema.nodes import (
+    REFERENCE_KEYWORDS,
+    Node,
+    References,
+    own_copy,
+    subschemas,
+    types_of,
+)
 from argguard._pipeline.values import TYPE_NAMES, Path
 from argguard._providers.schemas.tool_form import UNICODE_PROPERTY
 
@@ -30,7 +37,6 @@ _DROPPED = frozenset(
     {"$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$comment", "$defs", "definitions"}
     | {"defs", "components", "discriminator", "readOnly", "writeOnly"}
 )
-_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _GIVE_A_FORM = frozenset({"type", "properties", "items", "prefixItems", "enum", "const", "allOf"})
 # OpenAI limits the text of an enum that has more values than this.
 _LARGE_ENUM = 250
@@ -129,7 +135,7 @@ def _whole_as_object(schema: Node | bool) -> ObjectSchema:
         if beside.keys() <= {*_DROPPED, *_ANNOTATIONS}:  # A recursive model.
             schema = json.loads(json.dumps({**target, **beside}))
     assert isinstance(schema, dict)
-    if _types_of(schema) == ["object"] and not schema.keys() & {"anyOf", "oneOf", "allOf"}:
+    if _implied_types(schema) == ["object"] and not schema.keys() & {"anyOf", "oneOf", "allOf"}:
         return ObjectSchema({"type": "object", **schema}, None)
     nodes = [node for _, node in subschemas(schema)]
     outside = ("$schema", "$id", "$defs", "definitions")
@@ -219,10 +225,9 @@ class _SubsetWriter:
             if part is True or id(part) in seen:
                 continue
             seen.add(id(part))
-            parts += [self._references.target(part[k]) for k in _REFERENCES if k in part]
-            parts += part.get("allOf", ())
+            parts += self._references.parts(part)
             for keyword, value in _in_newest_draft(part).items():
-                if keyword not in _DROPPED and keyword not in ("allOf", *_REFERENCES):
+                if keyword not in _DROPPED and keyword not in ("allOf", *REFERENCE_KEYWORDS):
                     _merge(merged, keyword, value)
         return merged
 
@@ -231,9 +236,9 @@ class _SubsetWriter:
         if keyword is None:
             return None
         branches = [branch for branch in rest[keyword] if branch is not False]
-        forms = {*_GIVE_A_FORM, *_REFERENCES, "anyOf", "oneOf"}
+        forms = {*_GIVE_A_FORM, *REFERENCE_KEYWORDS, "anyOf", "oneOf"}
         gives_a_form = any(branch is not True and branch.keys() & forms for branch in branches)
-        if _types_of(rest) and not gives_a_form:
+        if _implied_types(rest) and not gives_a_form:
             return None  # The branches are only constraints, as in "one of these keys is required".
         del rest[keyword]
         shared = {k: rest.pop(k) for k in list(rest) if k not in _ANNOTATIONS}
@@ -248,7 +253,7 @@ class _SubsetWriter:
         rest.setdefault("type", list(dict.fromkeys(TYPE_NAMES[type(c)] for c in choices)))
         if not self._takes_choices(choices):
             return None
-        types, value = _types_of(rest), rest.pop(keyword)
+        types, value = _implied_types(rest), rest.pop(keyword)
         del rest["type"]
         if self._provider == "anthropic":  # Its SDK sends choices without a type.
             return {keyword: value}
@@ -271,7 +276,7 @@ class _SubsetWriter:
         return True
 
     def _typed(self, rest: Node, path: Path) -> Node:
-        if not (types := _types_of(rest)):
+        if not (types := _implied_types(rest)):
             if self._subset.takes_free_values:
                 return {}
             raise self.cannot_say("a value of any type", path)
@@ -359,16 +364,17 @@ def _merge(merged: Node, keyword: str, value: Any) -> None:
     elif keyword == "items":
         merged[keyword] = {"allOf": [earlier, value]}
     elif keyword == "type":
-        sides = [set(_types_of({"type": named})) for named in (earlier, value)]
+        sides = [set(_implied_types({"type": named})) for named in (earlier, value)]
         left, right = (side | {"integer"} if "number" in side else side for side in sides)
         merged[keyword] = sorted(left & right) or earlier
     else:
         merged["also"] = [*merged.get("also", ()), {keyword: value}]
 
 
-def _types_of(node: Node) -> list[str]:
+def _implied_types(node: Node) -> list[str]:
+    """The types that the node names, or else the one that its keywords imply."""
     if "type" in node:
-        return [node["type"]] if isinstance(node["type"], str) else node["type"]
+        return types_of(node)
     if node.keys() & {"properties", "additionalProperties"}:
         return ["object"]
     return ["array"] if node.keys() & {"items", "prefixItems"} else []
@@ -402,7 +408,7 @@ def _or_null(node: Node) -> Node:
     beside = {keyword: node[keyword] for keyword in _ANNOTATIONS if keyword in node}
     inner = {keyword: value for keyword, value in node.items() if keyword not in beside}
     branches = inner["anyOf"] if inner.keys() == {"anyOf"} else [inner]
-    if any("null" in _types_of(b) and None in b.get("enum", [None]) for b in branches):
+    if any("null" in _implied_types(b) and None in b.get("enum", [None]) for b in branches):
         return node
     return {"anyOf": [*branches, {"type": "null"}], **beside}
 

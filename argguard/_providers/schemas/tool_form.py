@@ -8,7 +8,7 @@ import json
 import re
 from typing import Any
 
-from argguard._pipeline.schema.nodes import Node, References, own_copy, subschemas
+from argguard._pipeline.schema.nodes import Node, References, own_copy, subschemas, types_of
 from argguard._pipeline.schema.spelling import standard_copy
 
 _NOT_AT_THE_ROOT = ("$ref", "allOf", "anyOf", "oneOf", "enum", "const", "not")
@@ -36,7 +36,7 @@ def adapt_for_openai(root: Node) -> None:
         root["properties"] = {}
         root.setdefault("additionalProperties", True)  # Some servers take its absence for false.
     for node in [node for _, node in subschemas(root)]:
-        if "array" in _types(node):
+        if "array" in types_of(node):
             _give_items_a_schema(node)
         if re.search(UNICODE_PROPERTY, str(node.get("pattern"))):
             said = json.dumps({"pattern": node.pop("pattern")}, ensure_ascii=False)
@@ -89,10 +89,9 @@ class _Flattener:
         return None if known is None else dict(known)
 
     def _object_of(self, node: Node) -> Node | None:
-        if "type" in node and "object" not in _types(node):
+        if "type" in node and "object" not in types_of(node):
             return None
-        inner = [self._references.target(node["$ref"])] if "$ref" in node else []
-        parts = [self.object_of(part) for part in (*inner, *node.get("allOf", ()))]
+        parts = list(map(self.object_of, self._references.parts(node)))
         parts += [self._either(node[key]) for key in ("anyOf", "oneOf") if key in node]
         flat = {k: v for k, v in node.items() if k not in _NOT_AT_THE_ROOT}
         for part in parts:
@@ -138,8 +137,3 @@ def _joined(combinator: str, schemas: list[Any]) -> Any:
 
 def _distinct(values: list[Any]) -> list[Any]:
     return list({json.dumps(value): value for value in values}.values())
-
-
-def _types(node: Node) -> list[str]:
-    named = node.get("type", [])
-    return named if isinstance(named, list) else [named]
