@@ -1,4 +1,4 @@
-"""python -m fuzz scanner|dialects|accumulator [libFuzzer flags, such as -max_total_time=600]"""
+"""python -m fuzz scanner|dialects|accumulator|proxy [libFuzzer flags, as -max_total_time=600]"""
 
 import sys
 import tempfile
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import atheris
 
-CAMPAIGNS = ("scanner", "dialects", "accumulator")
+CAMPAIGNS = ("scanner", "dialects", "accumulator", "proxy")
 
 
 def main():

@@ -5,9 +5,9 @@ import json
 import argguard
 from fuzz.oracles import NOTHING, strict_json
 from tests.support.case_files import own_cases, same
+from tests.support.mangled_streams import mangled
 
 CASES = own_cases("streams")
-ODD_VALUES = [None, "", "{", "}", "{}", '"', 0, 1, -1, 1.5, True, [], {}, [None], "\ud83d", 1e999]
 
 
 def seeds():
@@ -20,33 +20,7 @@ def check(data):
         check_split(data[2:].decode(errors="ignore"), size=data[1] % 9 + 1)
     elif len(data) >= 2:
         case = CASES[data[1] % len(CASES)]
-        check_laws(case["provider"], rearranged(case["events"], data[2:50]))
-
-
-def rearranged(events, choices):
-    """Each three bytes drop, repeat or move an event, or replace a value inside it."""
-    events = json.loads(json.dumps(events))
-    for action, first, second in zip(*[iter(choices)] * 3, strict=False):
-        if not events:
-            break
-        index = first % len(events)
-        if action < 32:
-            del events[index]
-        elif action < 64:
-            events.insert(second % len(events), json.loads(json.dumps(events[index])))
-        elif action < 96:
-            events.insert(second % len(events), events.pop(index))
-        elif slots := list(slots_in(events[index])):
-            holder, key = slots[second % len(slots)]
-            holder[key] = json.loads(json.dumps(ODD_VALUES[action % len(ODD_VALUES)]))
-    return events
-
-
-def slots_in(value):
-    keys = value if isinstance(value, dict) else range(len(value)) if type(value) is list else ()
-    for key in keys:
-        yield value, key
-        yield from slots_in(value[key])
+        check_laws(case["provider"], mangled(case["events"], data[2:50]).events)
 
 
 def check_laws(provider, payloads):

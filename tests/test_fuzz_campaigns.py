@@ -9,7 +9,7 @@ import pytest
 from tests.support.case_files import ROOT
 
 
-@pytest.mark.parametrize("campaign", ["scanner", "dialects", "accumulator"])
+@pytest.mark.parametrize("campaign", ["scanner", "dialects", "accumulator", "proxy"])
 def test_campaign(campaign, tmp_path):
     pytest.importorskip("atheris")
     run = subprocess.run(

@@ -19,6 +19,7 @@ _STARTS_AS_JSON = re.compile(r'\{["}]|\[["{\[\]\d-]')
 # Past this many waiting frames, further text is kept as text, which takes far less memory.
 _MOST_FRAMES_OF_TEXT = 256
 _LONGEST_JOINED_TEXT = 4096
+_SHORT_DOUBT = 16  # Characters, as in a `<b` or a word that starts like the name of a tool.
 _ABOUT_A_CALL = (Kind.ARGUMENTS, Kind.FOLLOWED, Kind.WITHDRAWN)
 
 
@@ -118,13 +119,17 @@ class Holdback:
             prose = length if self._sieve is None else self._sieve.released - self.released
             if length <= prose:
                 self._waiting.popleft()
-            elif prose > 0 and _is_only_text(frame):
+            elif prose > 0 and _is_only_text(frame) and self._will_wait_long(prose):
                 frame, self._waiting[0] = _split(frame.events[0], prose)
             else:
                 break
             frames.append(frame)
             self._note_released(frame)
         return frames
+
+    def _will_wait_long(self, prose: int) -> bool:
+        """Most doubts end with the next frame, and then no frame has to be split."""
+        return self.held_text - prose > _SHORT_DOUBT or bool(self._turn.calls)
 
     def _may_go(self, event: TurnEvent) -> bool:
         """Whether anything but the search for leaked calls holds this event back."""

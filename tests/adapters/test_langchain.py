@@ -20,7 +20,7 @@ PROMPT = {"messages": [("user", "Pay.")]}
 
 def answers(tools, *calls, **options):
     with ScriptedModel([Reply(calls=calls), "Done."]) as model:
-        middleware = [GuardMiddleware(**options)]
+        middleware = [GuardMiddleware(feedback="json", **options)]
         create_agent(langchain_model(model, "openai"), tools, middleware=middleware).invoke(PROMPT)
     return list(results(model.requests[1]).values())
 
@@ -32,7 +32,9 @@ def test_a_cache_does_not_replay_a_completed_call(api):
     with ScriptedModel(lambda body: cut if len(body["messages"]) == 1 else "No.") as model:
         settings = {"streaming": True, "cache": InMemoryCache()}
         llm = langchain_model(model, api).model_copy(update=settings)
-        agent = create_agent(llm, [rig.transfer_tool()], middleware=[GuardMiddleware()])
+        agent = create_agent(
+            llm, [rig.transfer_tool()], middleware=[GuardMiddleware(feedback="json")]
+        )
         states = [agent.invoke(PROMPT) for _ in range(2)]
 
     assert [error_in(state["messages"][2].content)["code"] for state in states] == ["truncated"] * 2
@@ -101,7 +103,10 @@ def test_the_approver_sees_what_will_run():
         agent = create_agent(
             langchain_model(model, "openai"),
             [rig.transfer_tool()],
-            middleware=[HumanInTheLoopMiddleware({"transfer": True}), GuardMiddleware()],
+            middleware=[
+                HumanInTheLoopMiddleware({"transfer": True}),
+                GuardMiddleware(feedback="json"),
+            ],
             checkpointer=InMemorySaver(),
         )
         (asked,) = agent.invoke(PROMPT, thread)["__interrupt__"][0].value["action_requests"]
@@ -118,7 +123,7 @@ def test_a_model_that_later_middleware_swaps_in_is_checked():
         def swap(request, handler):
             return handler(request.override(model=langchain_model(model, "openai", streaming=True)))
 
-        middleware = [GuardMiddleware(), swap]
+        middleware = [GuardMiddleware(feedback="json"), swap]
         llm = langchain_model(model, "openai")
         create_agent(llm, [rig.transfer_tool()], middleware=middleware).invoke(PROMPT)
 
@@ -131,7 +136,9 @@ def test_standard_content_blocks_are_rewritten(api):
     calls = [("transfer", ELEVEN["fenced"].text), ("transfer", WHOLE[:33])]
     with ScriptedModel([Reply("Paying.", calls=calls), "Done."]) as model:
         llm = langchain_model(model, api).model_copy(update={"output_version": "v1"})
-        agent = create_agent(llm, [rig.transfer_tool()], middleware=[GuardMiddleware()])
+        agent = create_agent(
+            llm, [rig.transfer_tool()], middleware=[GuardMiddleware(feedback="json")]
+        )
         list(agent.stream(PROMPT, stream_mode="messages"))
 
     assert rig.runs == [MEANT]
@@ -143,7 +150,9 @@ def test_arguments_that_are_no_object_do_not_crash_the_run():
     script = [Reply(calls=[("transfer", "[1]")]), Reply(calls=[("transfer", WHOLE)]), "Done."]
     with ScriptedModel(script) as model:
         llm = langchain_model(model, "openai")
-        create_agent(llm, [rig.transfer_tool()], middleware=[GuardMiddleware()]).invoke(PROMPT)
+        create_agent(
+            llm, [rig.transfer_tool()], middleware=[GuardMiddleware(feedback="json")]
+        ).invoke(PROMPT)
 
     assert rig.runs == [MEANT]
     assert error_in(model.requests[1]["messages"][-1]["content"])["code"] == "invalid"
@@ -158,7 +167,7 @@ def test_a_structured_answer_is_not_an_unknown_tool():
             langchain_model(model, "openai"),
             [Rig().transfer_tool()],
             response_format=ToolStrategy(Receipt),
-            middleware=[GuardMiddleware()],
+            middleware=[GuardMiddleware(feedback="json")],
         )
         state = agent.invoke(PROMPT)
 

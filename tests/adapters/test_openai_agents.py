@@ -34,10 +34,12 @@ async def test_a_model_given_by_name(api, stream):
             agent, runs, config = bank(model, api=api, named=True)
             config.tool_not_found_behavior = "return_error_to_model"
             if stream:
-                result = agents.Runner.run_streamed(guard(agent), "Pay.", run_config=config)
+                result = agents.Runner.run_streamed(
+                    guard(agent, feedback="json"), "Pay.", run_config=config
+                )
                 [_ async for _ in result.stream_events()]
             else:
-                await agents.Runner.run(guard(agent), "Pay.", run_config=config)
+                await agents.Runner.run(guard(agent, feedback="json"), "Pay.", run_config=config)
 
         assert runs == ([] if case.code else [MEANT]), name
         assert len(stored_arguments(model.requests[1])) == 1, name
@@ -49,7 +51,7 @@ async def test_a_model_that_the_run_puts_in_its_place_is_checked():
     with ScriptedModel([TRUE.reply, FENCED.reply, "Done."]) as model:
         agent, runs, config = bank(model)
         config.model = agents_model(model, "openai")
-        await agents.Runner.run(guard(agent), "Pay.", run_config=config)
+        await agents.Runner.run(guard(agent, feedback="json"), "Pay.", run_config=config)
 
     codes = [error_in(result)["code"] for result in results(model.requests[2]).values()]
     assert (runs, codes) == ([], ["invalid", "syntax"])
@@ -61,7 +63,7 @@ async def test_the_approver_sees_what_will_run_and_no_refused_call(named):
     script = [mixed, Reply(calls=[("transfer", WHOLE)]), "Done."] if named else [mixed, "Done."]
     with ScriptedModel(script) as model:
         agent, runs, config = bank(model, named=named, needs_approval=True)
-        agent = guard(agent)
+        agent = guard(agent, feedback="json")
         paused = await agents.Runner.run(agent, "Pay.", run_config=config)
         assert [json.loads(item.arguments) for item in paused.interruptions] == [json.loads(WHOLE)]
 
@@ -89,7 +91,9 @@ async def test_handoffs_and_clones_stay_guarded_and_the_original_is_untouched():
         agent.hooks = hooks = Hooks()
         desk = agents.Agent("desk", model=agent.model, handoffs=[agent])
         agent.handoffs.append(desk)
-        await agents.Runner.run(guard(desk).clone(name="front", hooks=None), "Pay.")
+        await agents.Runner.run(
+            guard(desk, feedback="json").clone(name="front", hooks=None), "Pay."
+        )
 
     assert (runs, seen) == ([MEANT], ["reply", "reply", "transfer", "reply"])
     assert (desk.handoffs, agent.hooks, type(agent)) == ([agent], hooks, agents.Agent)
@@ -109,7 +113,7 @@ async def test_an_agent_used_as_a_tool():
     ask = Reply(calls=[("ask_bank", "{'input': 'Pay.'}")])
     with ScriptedModel([ask, TRUE.reply, FENCED.reply, "Paid.", "Done."]) as model:
         agent, runs, _ = bank(model)
-        tool = guard(agent).as_tool("ask_bank", "Ask the bank.")
+        tool = guard(agent, feedback="json").as_tool("ask_bank", "Ask the bank.")
         desk = guard(agents.Agent("desk", model=agent.model, tools=[tool]))
         result = await agents.Runner.run(desk, "Pay.")
 
@@ -122,7 +126,7 @@ async def test_tools_from_an_mcp_server():
     with ScriptedModel([TRUE.reply, FENCED.reply, "Done."]) as model:
         async with server:
             agent = agents.Agent("bank", model=agents_model(model, "openai"), mcp_servers=[server])
-            await agents.Runner.run(guard(agent), "Pay.")
+            await agents.Runner.run(guard(agent, feedback="json"), "Pay.")
 
     refused, ran = results(model.requests[2]).values()
     assert error_in(refused)["code"] == "invalid"
@@ -133,6 +137,6 @@ async def test_a_cut_off_responses_reply_is_counted():
     cut = ELEVEN["cut after a digit"].reply
     with ScriptedModel([cut, Reply(calls=[("transfer", WHOLE)]), "Done."]) as model:
         agent, runs, _ = bank(model, api="responses")
-        result = await agents.Runner.run(guard(agent), "Pay.")
+        result = await agents.Runner.run(guard(agent, feedback="json"), "Pay.")
 
     assert (runs, result.context_wrapper.usage.total_tokens) == ([MEANT], 45)

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.anyio
 
 
 def agent_for(model, tools, report=None, **settings):
-    capabilities = [GuardCapability(report=report)]
+    capabilities = [GuardCapability(feedback="json", report=report)]
     llm = pydantic_model(model, "openai")
     return Agent(llm, tools=tools, capabilities=capabilities, **settings)
 
@@ -80,6 +80,8 @@ async def test_a_model_that_never_learns_meets_the_request_limit():
 
 async def test_pydantic_ais_own_test_model_still_works():
     rig = Rig()
-    await Agent(TestModel(), tools=[rig.transfer_tool()], capabilities=[GuardCapability()]).run("-")
+    await Agent(
+        TestModel(), tools=[rig.transfer_tool()], capabilities=[GuardCapability(feedback="json")]
+    ).run("-")
 
     assert len(rig.runs) == 1

@@ -353,3 +353,30 @@ union = argguard.run(print, argguard.Toolbox(), "?", model="m", output=P | int)
     checked = subprocess.run([sys.executable, "-m", "mypy", path], capture_output=True, cwd=ROOT)
 
     assert checked.returncode == 0, checked.stdout.decode()
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        '<think>Is it {"name": "Draft"}?</think>',
+        "Is it {name: Draft}? No.</think>\n",
+        "As in [1]: ",
+        "See [the list] and {this}.\n```json\n",
+    ],
+)
+def test_previews_start_at_the_answer(before):
+    seen = []
+
+    ask([before + JO], on_preview=seen.append, mode="prompt")
+
+    assert len(seen) > 1 and all(isinstance(view, dict) for view in seen)
+    assert "Dra" not in str(seen)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_answer_that_ollamas_parser_rejects_is_asked_for_again(stream):
+    script = [Reply(calls=[("Person", "{'name'")]), said(JO, "tool")]
+
+    got, _ = ask(script, api="ollama", mode="tool", on_preview=(lambda _: None) if stream else None)
+
+    assert got == Person(name="Jo", age=25)

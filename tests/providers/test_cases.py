@@ -42,7 +42,7 @@ def test_case(case, form):
     assert [call.name for call in calls] == [want["name"] for want in case["calls"]]
     for call, want in zip(calls, case["calls"], strict=True):
         assert call.error is None and same(call.arguments, want["arguments"])
-        assert call.id and want["id"] in (None, call.id)
+        assert call.id and want.get("id") in (None, call.id)
     assert kinds(events).count("cancelled") == case["incomplete"]
     assert form == "sdk" or payloads == case["events"]
 

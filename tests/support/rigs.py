@@ -180,6 +180,8 @@ class Rig:
 @contextmanager
 def rig_for(mode, options, tools=None):
     """`options` is None for no guard. `tools` makes the functions, given the list of runs."""
+    if options is not None:  # Tests read each error's code back from the history.
+        options = {"feedback": "json", **options}
     rig = Rig()
     with ScriptedModel(rig.answer, chunk_size=16) as model, asyncio.Runner() as runner:
         functions = tools(rig.runs) if tools else [rig.transfer_tool()]

@@ -79,11 +79,11 @@ def read_reply(api, stream, text):
     texts, calls = [], []
     for payload in payloads_in(api, stream, text):
         assert "error" not in payload or not payload["error"], payload
-        _READERS[api](payload, texts, calls)
+        READERS[api](payload, texts, calls)
     for call in calls:
         if isinstance(call[2], str):
             call[2] = json.loads(call[2])
-    return Seen("".join(filter(None, texts)), [SeenCall(*call) for call in calls])
+    return Seen("".join(filter(None, texts)), [SeenCall(*call[:3]) for call in calls])
 
 
 def _chat(payload, texts, calls):
@@ -119,9 +119,10 @@ def _messages(payload, texts, calls):
         texts.append(block.get("text"))
         if block["type"] == "tool_use":
             calls.append([block["id"], block["name"], "" if is_start else block["input"]])
+            calls[-1].append(payload.get("index"))
     delta = payload.get("delta", {})
     texts.append(delta.get("text"))
-    if "partial_json" in delta:
+    if "partial_json" in delta and calls and calls[-1][3] == payload["index"]:
         calls[-1][2] += delta["partial_json"]
 
 
@@ -139,7 +140,7 @@ def _ollama(payload, texts, calls):
         calls.append([entry.get("id"), entry["function"]["name"], entry["function"]["arguments"]])
 
 
-_READERS = dict(zip(APIS, (_chat, _responses, _messages, _gemini, _ollama), strict=True))
+READERS = dict(zip(APIS, (_chat, _responses, _messages, _gemini, _ollama), strict=True))
 
 
 def answered(api, call, result):

@@ -96,6 +96,8 @@ class ChatDecoder(Decoder):
         self._by_index: dict[Any, ChatCall] = {}
         self._by_id: dict[str, ChatCall] = {}
         self._named_again: ChatCall | None = None
+        self._has_two_open_calls = False
+        self._has_drifted = False  # The last call got arguments under an index that is not its own.
         # The values that the history needs back under each key of the message, delta by delta.
         self.turn.wire["reasoning"] = {}
 
@@ -207,6 +209,7 @@ class ChatDecoder(Decoder):
         is_named_at_new_index = call is None and entry.index is not None and entry.name
         if not self._calls or is_named_at_new_index:
             return self._new_call(entry, entry.name)
+        self._doubt_address(call, entry)
         if call is None or (entry.id and entry.id != call.id):
             call = self._by_id.get(entry.id) or call or self._calls[-1]
         if entry.name and call.name and self._opens_another(call, entry):
@@ -219,6 +222,17 @@ class ChatDecoder(Decoder):
             call.name = entry.name if is_whole_so_far else call.name + entry.name
         call.id = call.id or entry.id
         return call
+
+    def _doubt_address(self, call_at_index: ChatCall | None, entry: _Entry) -> None:
+        """Arguments without an address go to the last call. Void it where they may be another's."""
+        last = self._calls[-1]
+        if entry.id or entry.name or not entry.has_arguments:
+            return
+        if call_at_index is None:
+            last.is_unfinished |= self._has_two_open_calls
+            self._has_drifted |= entry.index is not None
+        elif call_at_index is last and self._has_drifted:  # So its index had not drifted at all.
+            last.is_unfinished = True
 
     def _opens_another(self, call: ChatCall, entry: _Entry) -> bool:
         """Whether a named delta starts a new call, rather than repeat or extend the name."""
@@ -241,6 +255,8 @@ class ChatDecoder(Decoder):
         return bool(entry.id) and not says_the_same(call.text, as_text(entry.arguments))
 
     def _new_call(self, entry: _Entry, name: str) -> ChatCall:
+        self._has_drifted = False
+        self._has_two_open_calls = bool(self._calls) and self._calls[-1].awaits_more()
         if self._calls and not self._calls[-1].has_only_placeholder:
             self._mark_last_call_followed()
         is_custom = bool(entry.wire.get("custom")) and not entry.wire.get("function")

@@ -34,6 +34,10 @@ class ChatCall(CallPart):
     def has_only_placeholder(self) -> bool:
         return self.fragments == [PLACEHOLDER]
 
+    def awaits_more(self) -> bool:
+        """Whether the text so far is the start of JSON, and no more than that."""
+        return bool(self.fragments) and not self.is_whole() and _may_go_on(self.text)
+
     def seems_over(self) -> bool:
         """`is_whole` for use in mid-stream: it gives up before the cost turns quadratic."""
         if self.fragments and not self.fragments[-1].rstrip().endswith("}"):

@@ -96,10 +96,14 @@ class MessagesDecoder(Decoder):
                 self._emit(Kind.END, payload)
             case "ping":
                 self._emit(Kind.PING, payload)
-            case str():
+            case str() if not self._may_be_of_a_call(payload):
                 self._emit(Kind.CONTENT, payload)
             case _:
-                raise ValueError("an event without a type")
+                raise ValueError("an event of no known type may hold some of a call")
+
+    def _may_be_of_a_call(self, payload: Json) -> bool:
+        part = self._by_index.get(payload.get("index"))
+        return "content_block" in payload or isinstance(part, CallPart)
 
     def _read_message_start(self, payload: Json) -> None:
         if self.turn.calls:

@@ -75,6 +75,7 @@ class ResponsesDecoder(Decoder):
         # Calls and other items are looked up apart, so that neither is taken for the other.
         self._calls = _Addresses[CallPart]()
         self._others = _Addresses[Part]()
+        self._with_deltas: set[TextPart] = set()
         self._confirmed: set[Part] = set()  # The items that the summary lists.
 
     def _decode_body(self, body: Json) -> None:
@@ -95,8 +96,7 @@ class ResponsesDecoder(Decoder):
             case "function_call_arguments.delta" | "function_call_arguments.done":
                 self._read_arguments(payload)
             case "output_item.added":
-                part = self._open_other(payload["item"], payload.get("output_index"))
-                self._emit(Kind.OPEN, payload, part)
+                self._read_other_added(payload)
             case "output_item.done":
                 self._read_other_done(payload)
             case "completed" | "incomplete" | "failed":
@@ -119,8 +119,7 @@ class ResponsesDecoder(Decoder):
             return
         if call is not None and self._is_repeat(call, item, index):
             return
-        is_address_taken = call is not None and item.get("id") and item["id"] == call.wire.get("id")
-        if is_address_taken and call is not None and not call.is_closed:
+        if call and not call.is_closed and item.get("id") and item["id"] == call.wire.get("id"):
             raise ValueError("two open calls have one id, so their arguments cannot be told apart")
         self._add_arguments(self._new_call(item, index), item.get("arguments"))
 
@@ -219,6 +218,13 @@ class ResponsesDecoder(Decoder):
         self._others.register(part, item, index)
         return part
 
+    def _read_other_added(self, payload: Json) -> None:
+        item, index = payload["item"], payload.get("output_index")
+        known = self._others.by_id(item)
+        if known and _has_same_type(known, item) and _agree(self._others.index_of(known), index):
+            return  # The event was repeated, or came late.
+        self._emit(Kind.OPEN, payload, self._open_other(item, index))
+
     def _read_within_item(self, kind: str, payload: Json) -> None:
         if _is_call(member(payload, "item")):
             raise ValueError("a call stands in an event of an unknown type")
@@ -230,7 +236,10 @@ class ResponsesDecoder(Decoder):
             if not isinstance(part, TextPart):  # The server never announced this message.
                 part = self._open_other(_message(address["id"]), index)
             assert isinstance(part, TextPart)
+            if part.is_closed and self._others.by_id(address):  # Its end has said all its text.
+                return
             text = self._add_text(part, payload.get("delta"))
+            self._with_deltas.add(part)
         elif kind in ("refusal.delta", "refusal.done"):
             self.turn.end("refused", "refusal")
         else:
@@ -265,9 +274,11 @@ class ResponsesDecoder(Decoder):
         content = item.get("content") or ()
         if any(piece.get("type") == "refusal" for piece in content):
             self.turn.end("refused", "refusal")
-        if part.pieces:
+        text = "".join(string(piece.get("text")) for piece in content)
+        # Without ids, the end of a message may be taken for that of another.
+        if part.pieces or any(other.text == text for other in self._with_deltas):
             return ""
-        return self._add_text(part, "".join(string(piece.get("text")) for piece in content))
+        return self._add_text(part, text)
 
     # The summary: a whole response, or the last event of a stream.
 
