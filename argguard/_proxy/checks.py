@@ -65,7 +65,7 @@ class TurnChecker:
         if turn.usage is not None or turn.parts:
             usage = turn.usage or Usage()
             count_turn(usage.input_tokens, usage.output_tokens)
-        if turn.ending == "bad_call":
+        if turn.ending == "bad_call" and not turn.calls:
             self.record_unnamed((turn.rejection or Rejection(turn.detail)).error)
             self._write_down("", "", "bad_call")
         elif self.tools_for_leaks:

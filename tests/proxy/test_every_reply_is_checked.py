@@ -61,8 +61,9 @@ def test_recorded_replies_keep_their_bytes_but_for_streamed_calls():
             has_calls = stream and any(
                 e.call for e in events_of(api, payloads_in(api, 1, row["body"]))
             )
-            # One reply has a call without arguments, which gets `{}`.
-            if not has_calls and "optional_parameters" not in row["path"]:
+            # One call lacks its arguments, and gets `{}`. Another names no tool, and is refused.
+            is_sound = "optional_parameters" not in row["path"] and "UNEXPECTED" not in row["body"]
+            if is_sound and not has_calls:
                 request = row["request"] | {"stream": stream}
                 reply = through(path_of(api, stream), request, content)
                 assert reply.content.rstrip() == content.rstrip(), row["path"]

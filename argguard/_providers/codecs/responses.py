@@ -236,7 +236,8 @@ class ResponsesDecoder(Decoder):
             if not isinstance(part, TextPart):  # The server never announced this message.
                 part = self._open_other(_message(address["id"]), index)
             assert isinstance(part, TextPart)
-            if part.is_closed and self._others.by_id(address):  # Its end has said all its text.
+            if part.is_closed and part.pieces and part not in self._with_deltas:
+                # Its end came first, and said all of its text.
                 return
             text = self._add_text(part, payload.get("delta"))
             self._with_deltas.add(part)
