@@ -107,12 +107,13 @@ class Decoder(ABC):
             call.data = arguments
 
     def _hold_frame(self) -> None:
-        """Say that this frame holds some of a call, so that its bytes never reach a client."""
+        """Say that this frame bears on a call, so that its bytes never reach a client."""
         self._may_pass_raw = False
 
     def _mark_followed(self, call: CallPart) -> None:
         if not call.is_followed:
             call.is_followed = True
+            self._hold_frame()
             self._emit(Kind.FOLLOWED, None, call)
 
     def _mark_last_call_followed(self) -> None:

@@ -11,6 +11,8 @@ from argguard._providers.json_data import Json, json_object
 _BOM = b"\xef\xbb\xbf"
 # The fields that server-sent events define. A comment is a field without a name.
 _SSE_FIELDS = (b"", b"data", b"event", b"id", b"retry")
+# Nearly every chunk is one event with one line of data, which need not be read line by line.
+_USUAL_EVENT = re.compile(rb"(?:event: (?P<name>[\w.]++)\n)?data: (?P<data>\{[^\r\n]*+)\n\n")
 
 
 class FrameKind(Enum):
@@ -58,6 +60,9 @@ class ServerSentEvents(Splitter):
         self._after_return = False
 
     def feed(self, chunk: bytes) -> list[Frame]:
+        is_between_events = not (self._open_line or self._lines or self._after_return)
+        if is_between_events and (usual := _USUAL_EVENT.fullmatch(chunk)):
+            return [_event_with(chunk, usual["name"] or b"", usual["data"])]
         if self._after_return and chunk:  # A CRLF may be split between two chunks.
             self._after_return = False
             chunk = chunk.removeprefix(b"\n")
@@ -104,7 +109,10 @@ def _event_of(lines: list[bytes], blank_line: bytes) -> Frame:
     if has_other_lines and not data:
         # Gemini sends an error in mid-stream as bare JSON, and its SDK reads such lines.
         return _frame_of(raw, raw)
-    text = b"".join(data).strip()
+    return _event_with(raw, name, b"".join(data).strip())
+
+
+def _event_with(raw: bytes, name: bytes, text: bytes) -> Frame:
     if not text:
         return Frame(FrameKind.COMMENT, raw)
     if text.startswith(b"[DONE]"):

@@ -54,15 +54,11 @@ class Holdback:
 
     def add(self, frame: Decoded) -> list[Decoded]:
         """The frames that may go on, now that this one has come."""
-        events = [event for event in frame.events if event.kind not in _ABOUT_A_CALL]
-        for event in events:
-            self._read_text(event)
-        if frame.raw and events:
-            frames = [Decoded(events, frame.raw)]
-        else:
-            frames = [Decoded([event]) for event in events]
         urgent = []
-        for one in frames:
+        for one in [frame] if frame.raw and frame.events else _one_by_one(frame):
+            for event in one.events:
+                if event.text:
+                    self._read_text(event)
             if self._is_urgent(one.events[0]):
                 urgent.append(one)
             else:
@@ -86,8 +82,6 @@ class Holdback:
         return [frame for frame in self._waiting if frame.events[0].kind is Kind.ERROR]
 
     def _read_text(self, event: TurnEvent) -> None:
-        if not event.text:
-            return
         self._received += len(event.text)
         if self._sieve is not None:
             self._sieve.feed(event.text)
@@ -189,6 +183,11 @@ class Holdback:
         unsent = text[self._released_of.get(part, 0) :]
         self._released_of[part] = len(text)
         return [Decoded([replace(event, kind=Kind.NEW_TEXT, text=unsent)])]
+
+
+def _one_by_one(frame: Decoded) -> list[Decoded]:
+    """A frame without bytes of its own need not stay together. Only a call's start is queued."""
+    return [Decoded([event]) for event in frame.events if event.kind not in _ABOUT_A_CALL]
 
 
 def _is_withdrawn_call(event: TurnEvent) -> bool:

@@ -23,7 +23,7 @@ def probe(tmp_path):
     assert not subjects.calls
 
 
-@pytest.mark.parametrize("api", ["openai", "responses", "anthropic", "gemini"])
+@pytest.mark.parametrize("api", ["openai", "responses", "anthropic", "gemini", "ollama"])
 def test_audit_reads_what_probe_saves(probe, scripted_model, tmp_path, api):
     model = scripted_model(
         [

@@ -158,6 +158,7 @@ class MessagesDecoder(Decoder):
         if turn.parts and turn.parts[-1].is_unfinished:
             # The next model starts it afresh. Told of a cut-off call, it would call twice.
             if isinstance(turn.parts[-1], CallPart):
+                self._hold_frame()
                 self._emit(Kind.WITHDRAWN, None, turn.parts[-1])
             turn.withdraw_last_part()
         elif turn.calls and not turn.calls[-1].is_followed:

@@ -7,6 +7,7 @@ where an event has no id that is known.
 
 import json
 import re
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -39,7 +40,7 @@ from argguard._providers.json_data import (
     joined,
     member,
     objects,
-    says_the_same,
+    strict_object,
     string,
     summed,
     tokens,
@@ -75,6 +76,7 @@ class ResponsesDecoder(Decoder):
         # Calls and other items are looked up apart, so that neither is taken for the other.
         self._calls = _Addresses[CallPart]()
         self._others = _Addresses[Part]()
+        self._open_calls: deque[CallPart] = deque()
         self._with_deltas: set[TextPart] = set()
         self._confirmed: set[Part] = set()  # The items that the summary lists.
 
@@ -153,11 +155,7 @@ class ResponsesDecoder(Decoder):
 
     def _open_call_like(self, item: Json, index: Any) -> CallPart | None:
         """The open call that an item with no known id finishes, if there is one."""
-        candidates = [
-            call
-            for call in self.turn.calls
-            if not call.is_closed and _agree(call.id, item.get("call_id"))
-        ]
+        candidates = [call for call in self._open_calls if _agree(call.id, item.get("call_id"))]
         for call in candidates:
             if _has_same_content(call, item):
                 return call
@@ -179,6 +177,7 @@ class ResponsesDecoder(Decoder):
         call = CallPart()
         self._describe(call, item, index)
         self._open_call(call)
+        self._open_calls.append(call)
         return call
 
     def _describe(self, call: CallPart, item: Json, index: Any) -> None:
@@ -193,6 +192,7 @@ class ResponsesDecoder(Decoder):
         self._replace_arguments(call, item.get("arguments"))
         call.is_unfinished |= is_open_item(item.get("status"), item.get("caller"))
         call.is_closed = True
+        self._open_calls.remove(call)
 
     def _replace_arguments(self, call: CallPart, arguments: Any) -> None:
         """The finished text counts for more than the deltas, unless it only hides their cut."""
@@ -221,8 +221,10 @@ class ResponsesDecoder(Decoder):
     def _read_other_added(self, payload: Json) -> None:
         item, index = payload["item"], payload.get("output_index")
         known = self._others.by_id(item)
-        if known and _has_same_type(known, item) and _agree(self._others.index_of(known), index):
-            return  # The event was repeated, or came late.
+        if known is not None and known.wire["type"] == item["type"]:
+            is_repeated_or_late = _agree(self._others.index_of(known), index)
+            if is_repeated_or_late:
+                return
         self._emit(Kind.OPEN, payload, self._open_other(item, index))
 
     def _read_within_item(self, kind: str, payload: Json) -> None:
@@ -306,17 +308,17 @@ class ResponsesDecoder(Decoder):
 
     def _streamed_parts_of(self, items: list[Json]) -> list[Part | None]:
         """For each item, the streamed part that it sums up: by id, by content, then by order."""
-        unmatched = list(self.turn.parts)
         matches: list[Part | None] = [None] * len(items)
-        for is_match in (_has_same_id, _has_same_content, _has_same_type):
+        for key_of in (_id_key, _content_key, _type_key):
+            matched = set(matches)
+            unmatched = defaultdict[Any, deque[Part]](deque)
+            for part in self.turn.parts:
+                if part not in matched:
+                    unmatched[key_of(_as_item(part))].append(part)
+            unmatched.pop(None, None)
             for place, item in enumerate(items):
-                if matches[place] is not None:
-                    continue
-                for part in unmatched:
-                    if _has_same_type(part, item) and is_match(part, item):
-                        matches[place] = part
-                        unmatched.remove(part)
-                        break
+                if matches[place] is None and (parts := unmatched.get(key_of(item))):
+                    matches[place] = parts.popleft()
         return matches
 
     def _confirm_call(self, call: CallPart, item: Json) -> None:
@@ -330,9 +332,9 @@ class ResponsesDecoder(Decoder):
 
     def _refuse_doubled_calls(self) -> None:
         """Where ids are missing, one call whose events came out of order looks like two."""
-        alike: dict[tuple[str, str], list[CallPart]] = {}
+        alike = defaultdict[Any, list[CallPart]](list)
         for call in self.turn.calls:
-            alike.setdefault((call.name, call.text), []).append(call)
+            alike[_content_key(_as_item(call))].append(call)
         for calls in alike.values():
             has_own_ids = len({call.id for call in calls} - {""}) == len(calls)
             if len(calls) > 1 and not (has_own_ids or self._confirmed.issuperset(calls)):
@@ -379,21 +381,31 @@ def _agree(known: Any, given: Any) -> bool:
     return known in (None, "") or given in (None, "") or bool(known == given)
 
 
-def _has_same_type(part: Part, item: Json) -> bool:
-    if isinstance(part, CallPart):
-        return _is_call(item)
-    return bool(part.wire["type"] == item["type"])
+def _as_item(part: Part) -> Json:
+    """A part as it stands now, in the shape that a summary has for it."""
+    if not isinstance(part, CallPart):
+        return part.wire
+    return {"type": "function_call", "call_id": part.id, "name": part.name, "arguments": part.text}
 
 
-def _has_same_id(part: Part, item: Json) -> bool:
-    key = "call_id" if isinstance(part, CallPart) else "id"
-    return bool(item.get(key)) and item[key] == part.wire.get(key)
+def _id_key(item: Json) -> Any:
+    id = item.get("call_id" if _is_call(item) else "id")
+    return (item["type"], id) if id else None
 
 
-def _has_same_content(part: Part, item: Json) -> bool:
-    if not isinstance(part, CallPart) or part.name != item.get("name"):
-        return False
-    return says_the_same(part.text, as_text(item.get("arguments") or ""))
+def _content_key(item: Json) -> Any:
+    if not _is_call(item):
+        return None
+    text = as_text(item.get("arguments") or "")
+    return item.get("name"), repr(strict_object(text) or text)
+
+
+def _type_key(item: Json) -> Any:
+    return item["type"]
+
+
+def _has_same_content(call: CallPart, item: Json) -> bool:
+    return bool(_content_key(_as_item(call)) == _content_key(item))
 
 
 def _hides_a_cut(streamed: str, finished: str) -> bool:
