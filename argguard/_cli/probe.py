@@ -135,7 +135,7 @@ class _Sampler:
             self._settings = replace(
                 self._settings, extra={**endpoint.request, "http_options": options}
             )
-        elif endpoint.api != "ollama":  # Its client never retries.
+        elif hasattr(client, "with_options"):  # Ollama's client has none, and never retries.
             client = client.with_options(max_retries=0, timeout=timeout)
         self._connection = Connection(client, endpoint.api, stream=False, asynchronous=False)
         self._codec = self._connection.codec

@@ -94,7 +94,8 @@ class ExchangeSettings:
         """Take a request to an API that has no codec. Say, once, if it declares tools."""
         if self.has_warned or _COUNTS_TOKENS.search(path):
             return
-        if any(map((json_object(content) or {}).get, _TOOL_KEYS)):
+        keys = [key for key in _TOOL_KEYS if f'"{key}"'.encode() in content]
+        if keys and any(map((json_object(content) or {}).get, keys)):
             self.has_warned = True
             log.warning(
                 "a request declares tools in an API that argguard cannot read, so its calls are "
@@ -133,7 +134,14 @@ class Exchange:
         self._decoder = self._new_decoder()
         self.client = ClientReply(codec, self._decoder.turn)
         self._has_sent_events = False
+        # Of the upstream's reply that is being read.
         self._is_open = False
+        self._status = 0
+        self._encoding = ""
+        self._may_be_stream = False
+        self._body = bytearray()  # All of it so far, until it shows that it is a stream.
+        self._stream: UpstreamStream | None = None
+        self._held_bytes = 0
 
     @property
     def is_over(self) -> bool:
@@ -144,9 +152,7 @@ class Exchange:
         self.asks_again, self._is_open = False, True
         self._status = status
         self._encoding = headers.get("content-encoding", "")
-        self._body = bytearray()
-        self._held_bytes = 0
-        self._stream: UpstreamStream | None = None
+        self._body, self._stream, self._held_bytes = bytearray(), None, 0
         self._may_be_stream = self.is_streamed and 200 <= status < 300
         if 300 <= status < 400 and not self._policy.observe:
             # The client would follow it, to a reply that nothing checks.
@@ -267,7 +273,7 @@ class Exchange:
 
     def _whole_reply(self, content: bytes) -> bytes:
         """A whole body, or an HTTP error. Neither can go into a stream that has begun."""
-        if self._has_sent_events:
+        if self._has_sent_events or (self.is_streaming and self._status >= 300):
             assert self.refusal is not None
             self.refusal.add_note(f"Asking again gave no stream, and HTTP status {self._status}.")
             raise self.refusal

@@ -117,3 +117,10 @@ def test_any_split_gives_the_value_and_any_cut_gives_nothing(value, size, name_r
 
     assert streamed(text) == [("f", value)]
     assert streamed(text[: data.draw(st.integers(1, len(text) - 1))]) == []
+
+
+def test_arguments_whose_header_was_lost_do_not_join_another_call():
+    stray, own = part('{"a":', index=0), part("1}", index=1)
+    payloads = [part(index=1, id="y", name="f"), stray, own, chunk("stop")]
+
+    assert kinds(events_of("openai", payloads)) == ["cancelled"]

@@ -241,3 +241,12 @@ def test_a_function_call_to_a_freeform_tool_becomes_its_own_kind(stream, is_leak
     call = last_item(stream, text)
     assert (call["type"], call["input"]) == ("custom_tool_call", "*** Begin Patch")
     assert '"input"' in requests[1]["input"][-1]["output"] and "function_call" not in text
+
+
+def test_an_older_function_call_beside_tool_calls_does_not_go_by_unchecked():
+    body = json.loads(rendered("openai", False, paying(5)))
+    body["choices"][0]["message"]["function_call"] = {"name": "wipe_disk", "arguments": "{}"}
+
+    text = guarded("openai", False, json.dumps(body).encode()).text
+
+    assert "wipe_disk" not in text and read_reply("openai", False, text).amounts == [5]

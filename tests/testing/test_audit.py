@@ -19,6 +19,7 @@ CHAT = {"choices": [{"message": {"tool_calls": CALLS}, "finish_reason": "tool_ca
 TEXT = f'<tool_call>{{"name": "stock", "arguments": {ARGUMENTS}}}</tool_call>'
 BLOCKS = {"content": [{"type": "tool_use", "name": "stock", "input": {"sku": "A-1"}}]}
 PART = {"function_call": {"name": "stock", "args": {"sku": "A-1"}}}
+OLLAMA_FUNCTION = {"name": "stock", "arguments": {"sku": "A-1"}}
 SHAPES = {
     "chat": (CHAT, "repaired"),
     "chat without its reason": ({"choices": [{"message": {"tool_calls": CALLS}}]}, "refused"),
@@ -34,6 +35,10 @@ SHAPES = {
     "batch": ({"response": {"status_code": 200, "body": CHAT}, "error": None}, "repaired"),
     "responses": ({"output": [{"type": "function_call", **CALLS[0]["function"]}]}, "repaired"),
     "anthropic": ({**BLOCKS, "stop_reason": "tool_use"}, "clean"),
+    "ollama": (
+        {"message": {"tool_calls": [{"function": OLLAMA_FUNCTION}]}, "done": True},
+        "clean",
+    ),
     "anthropic cut off": ({**BLOCKS, "stop_reason": "max_tokens"}, "refused"),
     "anthropic batch": ({"result": {"type": "succeeded", "message": BLOCKS}}, "clean"),
     "gemini": ({"candidates": [{"content": {"parts": [PART]}}]}, "clean"),

@@ -308,6 +308,8 @@ class ChatEncoder(Encoder):
         elif turn.calls:
             pairs = zip(message["tool_calls"], turn.calls, strict=True)
             message = message | {"tool_calls": [_checked_entry(*pair) for pair in pairs]}
+        if _has_legacy_call(message) and not turn.wire.get("is_legacy"):
+            message = without(message, "function_call")  # Only `tool_calls` were checked.
         choice = self._with_stop_reason(choice) | {"message": message}
         return body | {"choices": [choice]}
 

@@ -8,7 +8,7 @@ where an event has no id that is known.
 import json
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
@@ -261,10 +261,10 @@ class ResponsesDecoder(Decoder):
                 part = None
         if part is None or part.wire["type"] != item["type"]:
             part = self._open_other(item, index)
-        self._emit(Kind.CLOSE, payload, part, self._close_other(part, item))
+        self._emit(Kind.CLOSE, payload, part, self._close_other(part, item, self._with_deltas))
 
-    def _close_other(self, part: Part, item: Json) -> str:
-        """Returns the item's text, if none of it was streamed."""
+    def _close_other(self, part: Part, item: Json, streamed: Iterable[TextPart]) -> str:
+        """Returns the item's text, unless it has come already, in this part or in `streamed`."""
         was_closed, part.is_closed, part.wire = part.is_closed, True, part.wire | item
         if was_closed:
             return ""
@@ -279,7 +279,7 @@ class ResponsesDecoder(Decoder):
             self.turn.end("refused", "refusal")
         text = "".join(string(piece.get("text")) for piece in content)
         # Without ids, the end of a message may be taken for that of another.
-        if part.pieces or any(other.text == text for other in self._with_deltas):
+        if part.pieces or any(other.text == text for other in streamed):
             return ""
         return self._add_text(part, text)
 
@@ -287,14 +287,14 @@ class ResponsesDecoder(Decoder):
 
     def _read_summary(self, response: Json) -> None:
         turn = self.turn
-        items = response.get("output") or []
+        items, streamed_texts = response.get("output") or [], turn.text_parts
         for item, part in zip(items, self._streamed_parts_of(items), strict=True):
             if _is_call(item):
                 assert part is None or isinstance(part, CallPart)
                 self._confirm_call(part or self._new_call(item, None), item)
                 continue
             part = part or self._open_other(item, None)
-            if text := self._close_other(part, item):
+            if text := self._close_other(part, item, streamed_texts):
                 self._emit(Kind.NEW_TEXT, None, part, text)
         self._refuse_doubled_calls()
         _settle_what_awaits_the_client(turn)
