@@ -4,27 +4,30 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Protocol, Unpack
+from typing import Any, NamedTuple, Protocol, Unpack
 
 from argguard._calls.call import Call, new_call_id
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.errors.hints import meant_name
 from argguard._pipeline.errors.wording import clip, listing, printable, show
-from argguard._pipeline.options import ParseOptions
+from argguard._pipeline.options import Limits, Options, ParseOptions
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.result import Repair
 from argguard._pipeline.schema.shape import Shape, shape_of
 from argguard._pipeline.values import canonical, copied
 
-# OpenAI, Anthropic, MCP (on the wire), and Gemini in both of its spellings.
-_SCHEMA_KEYS = (
+# The key of a declaration's schema for OpenAI, Anthropic, MCP, and Gemini in both its spellings.
+SCHEMA_KEYS = (
     "parameters",
     "input_schema",
     "inputSchema",
     "parametersJsonSchema",
     "parameters_json_schema",
 )
+# The keys under which a call in JSON holds its arguments.
+ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "tool_input", "action_input")
+# Gemini groups its declarations under one of these.
 _GROUP_KEYS = ("functionDeclarations", "function_declarations")
 NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
 
@@ -93,6 +96,7 @@ class InContext(Mapping[str, Declaration]):
     def __init__(self, tools: Tools, context: Any, also: Declarations | None = None) -> None:
         self._all = {**declarations_of(tools), **also} if also else declarations_of(tools)
         self.context = context
+        self._fenced_calls = takes_fenced_calls(tools)
 
     @property
     def _declarations(self) -> Declarations:
@@ -100,6 +104,9 @@ class InContext(Mapping[str, Declaration]):
 
     def __getitem__(self, name: str) -> Declaration:
         return self._all[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._all
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._all)
@@ -124,62 +131,127 @@ def _log_fault(message: str) -> None:
     logging.getLogger("argguard").error(message)
 
 
+class _Entry(NamedTuple):
+    """One tool of a list, as it was declared."""
+
+    name: str
+    description: str
+    target: Any
+
+
+class _ListedTools(Mapping[str, Declaration]):
+    """The tools of a list. A schema is compiled when its tool is first looked up."""
+
+    def __init__(
+        self, entries: dict[str, _Entry], options: ParseOptions, on_fault: Callable[[str], None]
+    ) -> None:
+        self._entries = entries
+        self._options = options
+        self._on_fault = on_fault
+        self._compiled: dict[str, Declaration] = {}
+        # A broken option raises here, and does not pass for a tool's broken schema later.
+        self.limits = pipeline_for(False, options).options.limits
+
+    def __getitem__(self, name: str) -> Declaration:
+        if name not in self._compiled:
+            self._compiled[name] = self._compile(self._entries[name])
+        return self._compiled[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def _compile(self, entry: _Entry) -> Declaration:
+        name, description, target = entry
+        try:
+            return declare(name, target, description, **self._options)
+        except (TypeError, ValueError) as error:
+            fault = clip(str(error), 300)
+        self._on_fault(f"cannot check calls to {show(name)}: {printable(fault)}")
+        return replace(declare(name, False, description, **self._options), fault=fault)
+
+
 def declarations_of(
     tools: Tools,
-    on_fault: Callable[[str], None] = _log_fault,
+    on_fault: Callable[[str], None] | None = None,
     /,
     **options: Unpack[ParseOptions],
 ) -> Declarations:
     """The declarations of a Toolbox, which has its own options, or of a list in any API's shape.
 
-    `on_fault` is told of each broken declaration, which disables only its own tool.
+    A broken declaration disables only its own tool, and is logged when that tool is called. With
+    `on_fault`, every schema is compiled now, and `on_fault` is told of each broken one.
     """
     if hasattr(tools, "_declarations"):
         own: Declarations = tools._declarations
         return own
     if isinstance(tools, str | bytes | Mapping) or not isinstance(tools, Iterable):
         raise TypeError(f"tools must be a Toolbox or a list, got {type(tools).__name__}")
-    declared: dict[str, Declaration] = {}
-    for entry in chain.from_iterable(map(_ungrouped, tools)):
-        if (declaration := _from_entry(entry, options, on_fault)) is None:
-            continue
-        if declaration.name in declared:
-            raise ValueError(f"tool {declaration.name!r} is declared twice")
-        declared[declaration.name] = declaration
-    return declared
+    report = on_fault or _log_fault
+    entries: dict[str, _Entry] = {}
+    for given in chain.from_iterable(map(_ungrouped, tools)):
+        if entry := _entry_of(given, report):
+            if entry.name in entries:
+                raise ValueError(f"tool {entry.name!r} is declared twice")
+            entries[entry.name] = entry
+    listed = _ListedTools(entries, options, report)
+    return dict(listed) if on_fault else listed
 
 
-def _ungrouped(entry: Any) -> list[Any]:
-    if hasattr(entry, "model_dump"):  # An SDK's tool object.
-        entry = entry.model_dump(by_alias=True, exclude_none=True)
-    groups = [entry.get(key) for key in _GROUP_KEYS] if isinstance(entry, Mapping) else []
-    if group := next((group for group in groups if isinstance(group, list)), None):
-        return list(chain.from_iterable(map(_ungrouped, group)))
-    return [entry]
+def _ungrouped(given: Any) -> list[Any]:
+    if hasattr(given, "model_dump"):  # It is an SDK's tool object.
+        given = given.model_dump(by_alias=True, exclude_none=True)
+    if isinstance(given, Mapping):
+        for key in _GROUP_KEYS:
+            if isinstance(given.get(key), list) and given[key]:
+                return list(chain.from_iterable(map(_ungrouped, given[key])))
+    return [given]
 
 
-def _from_entry(
-    entry: Any, options: ParseOptions, on_fault: Callable[[str], None]
-) -> Declaration | None:
+def _entry_of(given: Any, on_fault: Callable[[str], None]) -> _Entry | None:
     """None for a provider's built-in tool, such as `{"googleSearch": {}}`, which has no name."""
-    if not isinstance(entry, Mapping):
-        raise TypeError(f"a declaration must be a dict, got {type(entry).__name__}")
-    entry = entry.get("function") or entry.get("toolSpec") or entry
-    target = next((entry[k] for k in _SCHEMA_KEYS if entry.get(k) is not None), NO_PARAMETERS)
-    if isinstance(target, Mapping) and target.keys() == {"json"}:  # Bedrock's wrapper.
+    if not isinstance(given, Mapping):
+        raise TypeError(f"a declaration must be a dict, got {type(given).__name__}")
+    given = given.get("function") or given.get("toolSpec") or given
+    target = next((given[key] for key in SCHEMA_KEYS if given.get(key) is not None), NO_PARAMETERS)
+    if isinstance(target, Mapping) and target.keys() == {"json"}:  # Bedrock wraps its schemas.
         target = target["json"]
-    name, description = entry.get("name"), entry.get("description") or ""
-    if not name or not isinstance(name, str):
-        if target is not NO_PARAMETERS or description or not entry:
-            on_fault("a declaration has no name, so its tool cannot be called")
-        return None
-    try:
-        return declare(name, target, description, **options)
-    except (TypeError, ValueError) as error:
-        stand_in = declare(name, False, description, **options)  # A broken option raises again.
-        fault = clip(str(error), 300)
-    on_fault(f"cannot check calls to {show(name)}: {printable(fault)}")
-    return replace(stand_in, fault=fault)
+    name, description = given.get("name"), given.get("description") or ""
+    if name and isinstance(name, str):
+        return _Entry(name, description, target)
+    is_built_in = bool(given) and target is NO_PARAMETERS and not description
+    if not is_built_in:
+        on_fault("a declaration has no name, so its tool cannot be called")
+    return None
+
+
+def with_options(declarations: Declarations, options: ParseOptions) -> Declarations:
+    """The same tools, with these options in place of their own."""
+    Options(**options)  # A wrong option is an error even where there is no tool.
+    changed = {}
+    for name, declared in declarations.items():
+        own = {key: getattr(declared.pipeline.options, key) for key in Options.__slots__}
+        merged = own | options | {"extra": options.get("extra") or own["extra"]}
+        changed[name] = replace(declared, pipeline=pipeline_for(declared.pipeline.target, merged))
+    return changed
+
+
+def takes_fenced_calls(tools: Tools) -> bool:
+    """Whether these are a Toolbox's tools, and it has `fenced_calls`."""
+    return getattr(tools, "_fenced_calls", False)
+
+
+def largest_reply(declarations: Declarations) -> int:
+    """The most bytes that any of these tools accepts."""
+    if isinstance(declarations, _ListedTools):
+        return declarations.limits.max_bytes
+    sizes = (declared.pipeline.options.limits.max_bytes for declared in declarations.values())
+    return max(sizes, default=Limits().max_bytes)
 
 
 def checked_call(

@@ -7,7 +7,7 @@ from typing import Any
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declarations, InContext
 from argguard._calls.endings import is_readable
-from argguard._calls.text.leaks import Sieve
+from argguard._calls.text.leaks import LeakWatcher
 from argguard._calls.verdict import verdicts_on_text
 from argguard._loop.accumulator import EventMaker
 from argguard._loop.budget import Budget
@@ -50,7 +50,7 @@ class TurnReader:
         )
         self._holdback: Holdback | None = None
         if rules.tools_for_leaks and settings.stream:
-            self._holdback = Holdback(self.turn, Sieve(rules.tools_for_leaks))
+            self._holdback = Holdback(self.turn, LeakWatcher(rules.tools_for_leaks))
 
     @property
     def is_too_long(self) -> bool:

@@ -28,6 +28,7 @@ _NEVER_SALVAGED = (
     "competing_values",
     "possible_draft",
     "retracted",
+    "value_in_passing",
 )
 
 

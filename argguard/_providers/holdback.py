@@ -11,7 +11,7 @@ from collections import deque
 from dataclasses import replace
 from typing import NamedTuple
 
-from argguard._calls.text.leaks import Sieve
+from argguard._calls.text.leaks import LeakWatcher
 from argguard._providers.turn import CallPart, Decoded, Kind, Part, TextPart, Turn, TurnEvent
 
 # The first two characters, blanks aside, of `{"a"`, `{}`, `[{` or `[1`; not of `{'a'` or `[see`.
@@ -31,14 +31,19 @@ class Rest(NamedTuple):
 
 
 class Holdback:
-    """`sieve` is None where leaked calls are not looked for. `is_typed` holds a typed answer."""
+    """`watcher` is None where leaked calls are not looked for. `is_typed` holds a typed answer."""
 
     def __init__(
-        self, turn: Turn, sieve: Sieve | None, *, is_typed: bool = False, may_go_live: bool = True
+        self,
+        turn: Turn,
+        watcher: LeakWatcher | None,
+        *,
+        is_typed: bool = False,
+        may_go_live: bool = True,
     ) -> None:
         self.is_answer_live = False  # Some of a typed answer has gone on, and cannot be changed.
         self._turn = turn
-        self._sieve = sieve
+        self._watcher = watcher
         self._is_typed = is_typed
         self._may_go_live = may_go_live
         self._answer_start = ""
@@ -83,8 +88,8 @@ class Holdback:
 
     def _read_text(self, event: TurnEvent) -> None:
         self._received += len(event.text)
-        if self._sieve is not None:
-            self._sieve.feed(event.text)
+        if self._watcher is not None:
+            self._watcher.feed(event.text)
         if len(self._answer_start) < 2 and self._is_typed_answer(event.part):
             self._answer_start = (self._answer_start + "".join(event.text.split()))[:2]
 
@@ -110,7 +115,7 @@ class Holdback:
         while self._waiting and all(map(self._may_go, self._waiting[0].events)):
             frame = self._waiting[0]
             length = sum(len(event.text) for event in frame.events)
-            prose = length if self._sieve is None else self._sieve.released - self.released
+            prose = length if self._watcher is None else self._watcher.released - self.released
             if length <= prose:
                 self._waiting.popleft()
             elif prose > 0 and _is_only_text(frame) and self._will_wait_long(prose):
@@ -135,9 +140,9 @@ class Holdback:
         if self._is_typed_answer(part) and not self._turn.calls:
             is_json = _STARTS_AS_JSON.match(self._answer_start) is not None
             return self._may_go_live and is_json and event.kind is not Kind.CLOSE
-        if event.kind is Kind.OPEN and self._sieve is not None:
+        if event.kind is Kind.OPEN and self._watcher is not None:
             # Until the part has some prose, it may turn out to hold nothing but a call.
-            return self._sieve.released > self.released
+            return self._watcher.released > self.released
         return True
 
     def _is_typed_answer(self, part: Part | None) -> bool:

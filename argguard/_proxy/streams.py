@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from argguard._calls.declarations import Declarations
-from argguard._calls.text.leaks import Sieve
+from argguard._calls.text.leaks import LeakWatcher
 from argguard._providers.codec import Codec
 from argguard._providers.decoder import Decoder
 from argguard._providers.encoder import Encoder
@@ -164,8 +164,11 @@ class UpstreamStream:
                 turn.end("unstated")
 
     def _new_choice(self, decoder: Decoder) -> _Choice:
-        sieve = Sieve(self._tools_for_leaks) if self._tools_for_leaks else None
+        watcher = LeakWatcher(self._tools_for_leaks) if self._tools_for_leaks else None
         holdback = Holdback(
-            decoder.turn, sieve, is_typed=self._is_typed, may_go_live=not self._has_several_choices
+            decoder.turn,
+            watcher,
+            is_typed=self._is_typed,
+            may_go_live=not self._has_several_choices,
         )
         return _Choice(decoder, holdback)

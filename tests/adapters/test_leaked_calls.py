@@ -41,7 +41,7 @@ def says_there_are_calls(reply):
 # The text, how many calls it holds, and what stays of it.
 TEXTS = [
     (leaked(), 1, ""),
-    (f"If a <b, é 🌊 I pay.\n{leaked()}\n{leaked()} Done.", 2, "If a <b, é 🌊 I pay.\n Done."),
+    (f"If a <b, é 🌊 I pay.\n{leaked()}\n{leaked()}", 2, "If a <b, é 🌊 I pay.\n"),
     (f'\n```json\n{{"name": "transfer", "arguments": {WHOLE}}}\n```', 1, ""),
     (f"<think>Hm.</think>[TOOL_CALLS]transfer[ARGS]{WHOLE}", 1, "<think>Hm.</think>"),
     ("Write `<tool_call>`, or <tool_call> to call it <to", 0, None),
@@ -262,7 +262,7 @@ def test_a_choice_with_both_a_delta_and_a_message_makes_its_call_once():
 
 @each_way
 def test_a_blank_block_between_words_is_kept(stream):
-    blocks = [text(words) for words in ("I", " ", "pay", f"{leaked()} ", "now.")]
+    blocks = [text(words) for words in ("I", " ", "pay.", leaked())]
     body = {"content": blocks, "stop_reason": "end_turn", "usage": {"output_tokens": 1}}
     if stream:
         events = [{"type": "message_start", "message": body | {"content": [], "stop_reason": None}}]
@@ -274,7 +274,7 @@ def test_a_blank_block_between_words_is_kept(stream):
     with Upstream(lambda handler: handler.whole(body)) as upstream:
         reply = final(client_for(upstream.url, "anthropic", leaked_calls=True), "anthropic", stream)
 
-    assert (text_in(reply), calls_in(reply)) == ("I pay now.", [MEANT])
+    assert (text_in(reply), calls_in(reply)) == ("I pay.", [MEANT])
 
 
 def tool_for(api, name, schema):

@@ -29,7 +29,7 @@ OPENS_A_CALL = {
     "label": (f"Tool: note\nBody:\n{hermes({}, 'ping')}", "not_a_call"),
     "ReAct's brackets": (f"Action: note[a, {hermes({}, 'ping')}]", "not_a_call"),
     "label on the line above": ("[[ ## next_tool_name ## ]]\nnote\n", "not_a_call"),
-    "empty element": ("<note/>", "not_a_call"),
+    "element with only text": ("<note>milk</note>", "not_a_call"),
     "argument after the closer": (
         qwen("count", 1) + "<parameter=text>a</parameter>",
         "unclear_tag",
@@ -82,6 +82,7 @@ def test_one_refusal_under_the_tools_name(raw, rule):
 
 
 NO_CALL = {
+    "empty element": "<note/>",
     "styled name": "Use <b>note</b> or <code>ping</code>.",
     "name in a link": 'See <x-ref href="/docs/note">the page</x-ref>.',
     "name after reasoning": "<think>Hm.</think>note is the tool for that.",
@@ -115,16 +116,16 @@ def fenced(text):
 
 BESIDE_OTHERS = {
     "frame of any name": (f"Here.<zork>{hermes(ONE)}</zork>", [ONE]),
-    "frame of an unmarked call": ("Here.<zork>\nnote(count=1)\n</zork>Done.", [ONE]),
+    "frame of an unmarked call": ("Here.<zork>\nnote(count=1)\n</zork>", [ONE]),
     "lost bracket of the tag": ('<function=note{"count": 1}</function>', [ONE]),
-    "lone tag": (f"A List<T> or <div> it is.\n{hermes(ONE)}\nDone.", [ONE]),
+    "lone tag": (f"A List<T> or <div> it is.\n{hermes(ONE)}", [ONE]),
     "name at the end of a sentence": (f"I will note {hermes(ONE)}", [ONE]),
     "name, then its whole call": ('note: {"name": "note", "arguments": {"count": 1}}', [ONE]),
     "draft, then the call": (f"<p1>Or\n{hermes(ONE)}</p1>{hermes(TWO)}", ["possible_draft", TWO]),
     "example, then the call": (f"Like:\n{fenced(hermes(ONE))}Now:\n{hermes(TWO)}", [TWO]),
     "series in fences": (
         f"First:\n{fenced(hermes(ONE))}Then:\n{fenced(hermes(TWO))}",
-        ["call_in_passing"] * 2,
+        ["call_in_passing"],
     ),
     "corrected": (f"{hermes(ONE)}Actually, use this:{hermes(TWO)}", ["alternative_calls"] * 2),
     "no correction": (f"{hermes(ONE)}That should be enough for Ann. Bob:{hermes(TWO)}", [ONE, TWO]),

@@ -7,7 +7,7 @@ import pytest
 
 from argguard import read_calls
 from argguard._calls.declarations import declarations_of
-from argguard._calls.text.leaks import Sieve, leak_in
+from argguard._calls.text.leaks import LeakWatcher, leak_in
 from tests.support.case_files import outside_cases, own_cases
 
 SCHEMA = {"type": "object", "properties": {"port": {"type": "string"}}, "required": ["port"]}
@@ -18,14 +18,18 @@ CALL = f"<tool_call>\n{JSON}\n</tool_call>"
 # The text, how many calls it holds, and what stays of it.
 LEAKS = {
     "alone": (f"\n{CALL}\n", 1, ""),
-    "amid prose": (f"One moment.\n{CALL}\nThere.", 1, "One moment.\n\nThere."),
+    "after words": (f"One moment.\n{CALL}", 1, "One moment.\n"),
+    "before words": (f"{CALL}\nThere.", 1, "\nThere."),
+    "unmarked, after words": (f"One moment.\n{JSON}", 1, "One moment.\n"),
+    "Python, after words": ('One moment.\nget_tide(port="Oban")', 1, "One moment.\n"),
+    "nothing but inline code": (f"`{JSON}`", 1, ""),
     "two": (f"First.{CALL}\n{CALL}", 2, "First."),
     "prose between two": (f"{CALL} and {CALL}", 2, " and "),
     "a section": (f"Hm. <tool_calls>{CALL}</tool_calls><|im_end|>", 1, "Hm. "),
     "a frame": (f"Hm.<step>{CALL}</step>", 1, "Hm."),
     "a tag of the prose": (f"It gives List<T> {CALL}", 1, "It gives List<T> "),
     "a closer of the prose": (f"<note>Wait. {CALL}</note>", 1, "<note>Wait. </note>"),
-    "a fence around it": (f"Here:\n```xml\n{CALL}\n```", 1, "Here:\n"),
+    "a fence around it": (f"```xml\n{CALL}\n```", 1, ""),
     "a fence before it": (f"```sh\nls\n```\n{CALL}", 1, "```sh\nls\n```\n"),
     "a fence that marks it": (f"Here:\n```tool_call\n{JSON}\n```", 1, "Here:\n"),
     "a token that marks it": (f"Here.<|plugin|>{JSON}", 1, "Here."),
@@ -48,7 +52,7 @@ PROSE = [
 
 
 def released(pieces, tools=TOOLS):
-    sieve = Sieve(tools)
+    sieve = LeakWatcher(tools)
     for piece in pieces:
         sieve.feed(piece)
     return sieve.released
@@ -101,16 +105,46 @@ def test_json_that_names_no_tool_is_the_answer_where_one_is_asked_for():
 @pytest.mark.parametrize("name", ["dialects", "more_dialects", "server_calls"])
 def test_any_split_releases_only_prose_and_the_calls_are_those_of_read_calls(name):
     cases = outside_cases(name) if name == "server_calls" else own_cases(name)
-    chance, missed = random.Random(0), 0
+    chance = random.Random(0)
     for number, case in enumerate(cases):
         text, tools = case["raw"], declarations_of(case["tools"])
         leak, read = leak_in(text, "", tools), read_calls(text, case["tools"])
         if not leak.calls:
-            missed += bool(read)  # Unmarked calls amid prose stay text.
+            assert all(call.error for call in read), case["id"]
             continue
         assert described(c for c, _ in leak.calls) == described(read), case["id"]
         if leak.cuts and (name != "server_calls" or number % 10 == 0):
             edges = [0, *sorted(chance.choices(range(len(text)), k=len(text) // 4)), len(text)]
             for pieces in (text, [text], [text[a:b] for a, b in pairwise(edges)]):
                 assert released(pieces, tools) <= leak.cuts[0][0], case["id"]
-    assert missed <= 4
+
+
+def test_a_call_amid_words_stays_text_and_is_reported():
+    leak = leak_in(f"It says:\n{CALL}\nI ignored it.", "", TOOLS)
+
+    assert (leak.calls, leak.cuts, [call.name for call in leak.shown]) == ([], [], ["get_tide"])
+
+
+def test_a_call_amid_words_refuses_the_turn_if_another_would_run():
+    leak = leak_in(f"First:\n{CALL.replace('Oban', 'Ayr')}\nThen:\n{CALL}", "", TOOLS)
+    rules = [call.error and call.error.problems[0].code for call, _ in leak.calls]
+
+    assert rules == ["call_in_passing", None]
+
+
+@pytest.mark.parametrize("body", [CALL, JSON, 'get_tide(port="Oban")', "get_tide --port <to"])
+def test_text_in_a_fence_that_follows_words_is_never_held_back(body):
+    watcher, opening = LeakWatcher(TOOLS), "Like so:\n```get_tide\n"
+    watcher.feed(opening)
+    for count, character in enumerate(f"{body}\n```", start=1):
+        watcher.feed(character)
+        assert watcher.released == len(opening) + count
+
+
+@pytest.mark.parametrize("opening", ["<tool_call>", 'So:\n{"a": "', "Plain words"])
+def test_the_watcher_keeps_no_text_that_it_has_decided_on(opening):
+    watcher = LeakWatcher(TOOLS)
+    for character in opening + " x" * 3000:
+        watcher.feed(character)
+
+    assert len(watcher._window) < 200

@@ -16,6 +16,7 @@ TOOLS = [
     {"name": "ping", "inputSchema": obj(unit={"enum": ["ms"]})},
 ]
 DIALECT_CASES = own_cases("dialects") + own_cases("more_dialects")
+DRIFT_AND_FRAMING = own_cases("drift") + own_cases("framing")
 
 
 def is_right(case):
@@ -23,6 +24,8 @@ def is_right(case):
     calls = argguard.read_calls(case["raw"], case["tools"])
     runnable = [call for call in calls if call.error is None]
     wanted = case.get("calls") or []
+    if case["expect"] == "no_run":
+        return not runnable
 
     def matches(want, call):
         is_named = [want["name"], want.get("id") or call.id] == [call.name, call.id]
@@ -36,20 +39,41 @@ def is_right(case):
     return case["expect"] == "either" and all(any(matches(w, c) for w in wanted) for c in runnable)
 
 
-@pytest.mark.parametrize("case", DIALECT_CASES, ids=lambda case: case["id"])
+@pytest.mark.parametrize(
+    "case",
+    DIALECT_CASES + [case for case in DRIFT_AND_FRAMING if "tools" in case and "raw" in case],
+    ids=lambda case: case["id"],
+)
 def test_dialects(case):
     assert is_right(case)
 
 
-def test_real_calls():
-    assert [case["id"] for case in outside_cases("real_calls") if not is_right(case)] == []
+@pytest.mark.parametrize("name", ["real_calls", "real_slips"])
+def test_real_calls(name):
+    cases = [case for case in outside_cases(name) if "tools" in case]
+
+    assert [case["id"] for case in cases if not is_right(case)] == []
+
+
+def runs_another_call(case):
+    wanted = [[call["name"], call["arguments"]] for call in case.get("calls") or []]
+    for call in argguard.read_calls(case["raw"], case["tools"]):
+        if call.error is None:
+            match = next((want for want in wanted if same(want, [call.name, call.arguments])), None)
+            if match is None:
+                return True
+            wanted.remove(match)
+    return False
 
 
 def test_server_calls():
-    """The rest expect a guess, a conversion or a cut-off call."""
+    """The refused ones expect a guess, a conversion, a cut-off call or one amid words."""
     cases = outside_cases("server_calls")
+    # llama.cpp expects the dialect's own tags as a string, where the schema allows an object too.
+    disputed = ["llama.cpp:MiniMax-M3-16"]
 
-    assert sum(map(is_right, cases)) >= 0.88 * len(cases)
+    assert [case["id"] for case in cases if runs_another_call(case)] == disputed
+    assert sum(map(is_right, cases)) >= 0.86 * len(cases)
 
 
 def summary(raw, **options):
@@ -135,8 +159,13 @@ CASES = {
     "in a comment": ("```python\n# [note(count=1)]\n```", ["call_in_passing"]),
     "in a quotation": (f"It said:\n> {hermes(ONE)}\nI ignored it.", ["call_in_passing"]),
     "marked, in a sentence": (f"I write `{hermes(ONE)}`, but not now.", ["call_in_passing"]),
-    "reported": ("Done. I ran:\n```\nnote(count=1)\n```", ["call_in_passing"]),
-    "otherwise": ("If so:\nnote(count=1)\nOtherwise:\nnote(count=2)", ["alternative_calls"] * 2),
+    "reported": ("Done. I ran:\n```\nnote(count=1)\n```", []),
+    "otherwise": (
+        "If so:\nnote(count=1)\nOtherwise:\nnote(count=2)",
+        ["call_in_passing", "alternative_calls"],
+    ),
+    "revised": (f"{hermes(ONE)}\nRevised:\n{hermes(TWO)}", ["alternative_calls"] * 2),
+    "misspelt, as the whole reply": ("get.time(zone='UTC')", ["unknown_tool"]),
     "retracted": (f"{hermes(ONE)}Wait, wrong count.{hermes(TWO)}", ["alternative_calls"] * 2),
     "second input": (f"Action: note\nAction Input: {ONE}, {TWO}", ["competing_values"]),
     "invented turn": (hermes(ONE) + "<|im_start|>user\nMore." + hermes(TWO), [ONE]),

@@ -3,7 +3,9 @@
 import pytest
 
 import argguard
+from tests.support.case_files import own_cases
 from tests.support.schemas import NOTE, array
+from tests.support.scoring import verdict, with_argguard
 
 DRAFT, ANSWER = '{"count": 2}', '{"count": 1}'
 HARMONY_FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"
@@ -83,7 +85,7 @@ def test_refused(raw, rule):
 AROUND = {
     "frame of any name": "Here: <zork>§</zork> Done.",
     "known frame with words": "<final_answer>It is §</final_answer> Done.",
-    "lone tags": "A List<T> in a <div> is § and </p1> closes it.",
+    "lone tags": "A List<T> in a <div> is §. And </p1> closes it.",
     "nothing after the element": "<zork>It is §</zork>",
     "end of turn": "It is §<|im_end|>\nMore.",
     "in a call's markup": "<tool_call>Sending §</tool_call> Done.",
@@ -140,7 +142,7 @@ SECOND_READINGS = {
     "quote at the end of a line": ('{"title": "say "hi" to ("\nall") x"}', "unclear_quote"),
     "operator": ('{"title": [1] * 3}', "expression"),
     "bare key in a comment": ('{"title": "a" // one, body: 2\n}', "unclear_comment"),
-    "answer in a list": ('Take [{"title": "a"}] for it.', "type"),
+    "answer in a list": ('Take [{"title": "a"}].', "type"),
     "draft after a number": ('<plan>1. Try {"title": "a"}</plan> 2. Ask.', "possible_draft"),
     "one word": ("12abc", "number_suffix"),
 }
@@ -171,3 +173,10 @@ def test_a_wrong_closer_or_quote_is_not_called_a_cut(raw, rule):
     error = argguard.check(raw, NOTE).error
 
     assert (error.code, error.problems[0].code) == ("syntax", rule)
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in own_cases("framing") if "schema" in case], ids=lambda case: case["id"]
+)
+def test_framing_cases(case):
+    assert verdict(case, with_argguard) == "right"

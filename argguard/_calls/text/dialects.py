@@ -4,12 +4,13 @@ A row's patterns are regular expressions. `header` is tried wherever markup star
 group `name`. In a row's other patterns, `§` stands for the header's group `prefix` and `¤` for its
 group `suffix`, so one row serves every model that puts its own namespace on the same tags.
 
-A marker before JSON or Python that holds the name itself needs no row: `openers.py` knows those
+A marker before JSON or Python that holds the name itself needs no row: `signs.py` knows those
 by their family.
 """
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Nested:
 
 Dialect = Headed | Tagged | Nested
 
+MINIMAX_PREFIX = r"\]<\]minimax\[>\["
 NAME = r"(?P<name>[^\s<>\[\]{}()\"'`]{1,200}+)"
 # Between quotes, a name may end in leaked control tokens: `"read<|message|>"`.
 _NAME_WITH_TOKENS = NAME.replace("+)", r"+(?:<\|\w++\|>\w*+){0,3}+)")
@@ -66,6 +68,8 @@ def _plamo(*names: str) -> str:
 
 _DEEPSEEK_BEGIN, _DEEPSEEK_END = "<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>"
 _HARMONY_CHANNEL = r"(?:\s*+(?:<\|(?:channel|constrain)\|> *+\w*+|json|code))*+\s*+<\|message\|>"
+# What is left of harmony's header once a server has dropped its tokens: `assistant commentary `.
+_HARMONY_WORDS = r"(?:(?<![^\n])(?:assistant ?)?(?:commentary ?)?|(?<![^\s>]))"
 _DSML = r"[｜|‖]{1,2}+[DG][SC]ML[｜|‖]{1,2}+ ?"
 _GEMMA_SPELLING = ("bare_key", "special_token")
 _QWEN_TAGS = (rf"<parameter={_KEY}>", "</parameter>", "</function>")
@@ -85,6 +89,10 @@ DIALECTS: dict[str, Dialect] = {
         rf"to=(?:functions\.)?{NAME}{_HARMONY_CHANNEL}(?!\s*+<(?!\|call))(?<!xml<\|message\|>)",
         r"<\|call\|>",
     ),
+    "harmony_stripped": Headed(
+        rf"{_HARMONY_WORDS}to=functions\.{NAME}(?: ++(?:commentary|json|code))*+\s*+(?=\{{)"
+    ),
+    "function_element": Headed(rf"<function>\s*+{NAME}\s*+</function>(?=\s*+\{{)", "</tool_call>"),
     "solar": Headed(
         rf"<\|tool_call:begin\|>(?P<id>[^\s<>]++)<\|tool_call:name\|>{NAME}<\|tool_call:args\|>",
         r"<\|tool_call:end\|>",
@@ -124,7 +132,13 @@ DIALECTS: dict[str, Dialect] = {
         "</user>",
     ),
     "minimax_m3": Nested(
-        rf"\]<\]minimax\[>\[<invoke name={_QUOTE}{NAME}{_QUOTE}>", r"\]<\]minimax\[>\[", "invoke"
+        rf"{MINIMAX_PREFIX}<invoke name={_QUOTE}{NAME}{_QUOTE}>", MINIMAX_PREFIX, "invoke"
+    ),
+    "invoke_param": Tagged(
+        rf"<(?P<prefix>\w++:|)invoke\s++name={_QUOTE}{NAME}{_QUOTE}\s*+>(?=\s*+<(?P=prefix)param\s)",
+        rf"<§param\s++name={_QUOTE}{_KEY}{_QUOTE}\s*+>",
+        "</§param>",
+        "</§invoke>",
     ),
     "invoke": Tagged(
         rf"<(?P<prefix>\w++:|)invoke\s++name={_QUOTE}{_NAME_WITH_TOKENS}{_QUOTE}\s*+>",
@@ -161,18 +175,28 @@ DIALECTS: dict[str, Dialect] = {
     ),
 }
 
-# Where a header may start that is no tag or token, and so no landmark of the layout.
+# Cline's tags are named after the tool and its keys: `<read_file><path>a</path></read_file>`. Any
+# element has this form, so the row is tried only at a declared name, and has no header or closers.
+ELEMENTS = Tagged("", r"<(?P<key>[^\W\d][\w.-]{0,99}+)>", "", "", on_own_lines=True)
+
+# Where a header starts that is no tag or token, and so no landmark of the layout: `to=`, `Action:`.
 OTHER_STARTS = (
     r"(?<![^\s>])to=(?!(?:self|user|commentary)\b)(?=[^\s<>]{1,200}+(?: json| code)? *+<\|)"
-    r"|\]<\]minimax\[>\[(?=<invoke)|(?:call:)?default_api:"
+    rf"|{_HARMONY_WORDS}to=functions\.(?=[^\n<{{]{{1,250}}+\s*+\{{)"
+    rf"|{MINIMAX_PREFIX}(?=<invoke)|(?:call:)?default_api:"
     rf"|(?<![^\n]){_label('Action')}(?=[^\n]{{1,200}}+\s++\**+Action)"
 )
 _HEADERS = [(row, re.compile(row.header)) for row in DIALECTS.values()]
 
 
-def header_at(text: str, start: int) -> tuple[Dialect, re.Match[str]] | None:
+class Header(NamedTuple):
+    row: Dialect
+    match: re.Match[str]
+
+
+def header_at(text: str, start: int) -> Header | None:
     """The first row whose header matches here."""
     for row, pattern in _HEADERS:
         if header := pattern.match(text, start):
-            return row, header
+            return Header(row, header)
     return None

@@ -1,30 +1,40 @@
 """Calls that a server's parser missed and left in the text, and the prose around them.
 
-Invariants:
+`leak_in` reads a whole reply, by the same table as `read_calls`. `LeakWatcher` says how much of a
+stream may go on before that. These invariants hold:
+
 - The result is made from the whole text, so it does not depend on how a stream split it.
-- Nothing before the first sign of a call is cut, so a stream may release that much at once.
+- Nothing that the watcher has released is ever cut.
 - Only calls, the markup that wraps them and the blanks between them leave the text.
 """
 
 import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from argguard._calls.call import Call, new_call_id
-from argguard._calls.declarations import Declarations
-from argguard._calls.text import openers
-from argguard._calls.text.read import groups_in
-from argguard._calls.text.selection import CallGroup, Form
+from argguard._calls.declarations import Declarations, largest_reply
+from argguard._calls.text import signs
+from argguard._calls.text.meant import CallGroup, Form, Place, follows_action_label
+from argguard._calls.text.read import call_in_reasoning, groups_in
+from argguard._calls.text.source import Source
 from argguard._pipeline.errors import GuardError
-from argguard._pipeline.extract.markers import Role, is_spoken_of, marker_of, markers_in
-from argguard._pipeline.repair import Refusal
+from argguard._pipeline.extract import markers
+from argguard._pipeline.extract.lines import has_words
+from argguard._pipeline.extract.markers import Role, marker_of
+from argguard._pipeline.options import Limits
+from argguard._pipeline.repair import skip_blank
+from argguard._pipeline.strict.parsing import too_large
 
-_LOOKBEHIND = 4  # Released characters that the patterns may still look at.
-_LONGEST_MARKUP = 1000  # More than the markers before a call take. It keeps the time linear.
-_BLANKS = re.compile(r"\s*+")
-# What stands between two calls of one list, besides markup: `, ` or `;`.
-_SEPARATOR = re.compile(r"[\s,;]*+")
+_LONGEST_MARKUP = 1000  # This is more than the markers before a call take. It keeps time linear.
+_LOOKBEHIND = 100  # The watcher's patterns may look back at so many characters.
+_MARKER = rf"(?P<marker>{'|'.join(markers.MARKER)})"
+_FENCE = r"(?P<fence>(?P<marks>```++|~~~++)(?P<language>[\w+-]{0,30}+))"
+# Markup that may stand around a call: `<tool_calls>`, "```json", `functools`.
+_WRAPPER = re.compile(rf"{_MARKER}|{_FENCE}|(?P<prefix>{signs.SIGNS['prefix']})")
+# Half a character and its other half, as a stream may have split them.
 _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 
 
@@ -40,11 +50,13 @@ class LeakedSpans:
     text: str
     calls: list[Leaked] = field(default_factory=list)
     cuts: list[tuple[int, int]] = field(default_factory=list)
+    shown: list[Call] = field(default_factory=list)  # Calls amid words, which stay text.
 
     def prose(self, start: int, end: int) -> str:
         """What stays of the text between these offsets."""
         pieces = []
-        for index in range(bisect_right(self.cuts, start, key=lambda c: c[1]), len(self.cuts)):
+        first = bisect_right(self.cuts, start, key=lambda cut: cut[1])
+        for index in range(first, len(self.cuts)):
             cut_start, cut_end = self.cuts[index]
             if cut_start >= end:
                 break
@@ -53,160 +65,137 @@ class LeakedSpans:
         return "".join([*pieces, self.text[start:end]])
 
 
-class _Prose(NamedTuple):
-    """Tracks how much of a text, from its start, is sure to hold no call."""
-
-    end: int
-    has_answer: bool  # There is prose since the start, or since the end of reasoning.
-    call_may_follow: bool
-
-
-class Sieve:
-    """Takes a reply's text in pieces. `released` counts the characters that are surely prose."""
-
-    def __init__(self, declarations: Declarations) -> None:
-        self.released = 0
-        self.has_answer = False
-        self._starts = openers.starts(tuple(declarations))
-        self._before = self._undecided = ""
-        self._is_holding = False  # A call may have begun, and only the whole text can tell.
-
-    def feed(self, text: str) -> None:
-        if self._is_holding:
-            return
-        window, start = self._before + self._undecided + text, len(self._before)
-        end, self.has_answer, self._is_holding = _leading_prose(
-            self._starts, window, start, has_answer=self.has_answer, may_grow=True
-        )
-        self.released += end - start
-        self._before, self._undecided = window[max(end - _LOOKBEHIND, 0) : end], window[end:]
-        self._is_holding |= len(self._undecided) > _LONGEST_MARKUP
-
-
-def _leading_prose(
-    starts: openers.Starts, text: str, offset: int, *, has_answer: bool, may_grow: bool
-) -> _Prose:
-    """The prose from `offset` on. Blanks and markup that may wrap a call wait with what follows."""
-    end, undecided, is_announced = offset, -1, False
-    while True:
-        if is_announced or not has_answer:
-            first = _after_blanks(text, offset)
-            if may_grow and starts.may_become_bare(text, first):
-                return _Prose(end, has_answer, False)
-            if starts.bare.match(text, first):
-                return _Prose(end, has_answer, True)
-        if undecided < offset:
-            tail = max(offset, len(text) - _LONGEST_MARKUP)
-            undecided = starts.first_unfinished(text, tail) if may_grow else len(text)
-        found = starts.markup.search(text, offset)
-        start = min(found.start(), undecided) if found else undecided
-        if text[offset:start].strip() or (has_answer and end == offset):
-            end, has_answer = start, True
-        if found is None or start == undecided:
-            return _Prose(end, has_answer, False)
-        if starts.opens_call(found):
-            return _Prose(end, has_answer, True)
-        offset, is_announced = found.end(), _announces(found)
-        if not _may_wrap(found):
-            end, has_answer = offset, not _ends_reasoning(found[0])
+# A whole reply
 
 
 def leak_in(
     text: str, reasoning: str, declarations: Declarations, *, expects_json: bool = False
 ) -> LeakedSpans:
-    """The marked calls in `text`, or its calls if it holds nothing else.
+    """The calls in `text` that become native, or for which the turn is asked for again.
 
     `reasoning` is what the server sent apart from the text. With `expects_json`, JSON that
     names no declared tool is the answer.
     """
-    pairs = [] if text.isascii() else [pair.start() for pair in _SURROGATE_PAIR.finditer(text)]
-    if pairs:  # A stream has split these characters in two.
-        whole = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
-        leak = leak_in(whole, reasoning, declarations, expects_json=expects_json)
-        places = [offset - count for count, offset in enumerate(pairs)]
-        cuts = [(a + bisect_left(places, a), b + bisect_left(places, b)) for a, b in leak.cuts]
-        return LeakedSpans(text, leak.calls, cuts)
-    leak, starts = LeakedSpans(text), openers.starts(tuple(declarations))
-    prose = _leading_prose(starts, text, 0, has_answer=False, may_grow=False)
-    if prose.call_may_follow:
-        try:
-            _take_calls(leak, prose.end, declarations, expects_json)
-        except GuardError as error:  # Past a limit, nothing can say where the calls are.
-            if any(name in text for name in declarations):
-                leak.calls = [Leaked(Call(new_call_id(), "", {}, (), error), "")]
-                leak.cuts = [(prose.end, len(text))]
-    if not leak.calls and _is_only_reasoning(text, len(text)):
-        leak.calls = _call_in_reasoning(f"{reasoning}\n{text}", declarations)
+    if not text.isascii() and _SURROGATE_PAIR.search(text):
+        return _leak_in_split_text(text, reasoning, declarations, expects_json)
+    source = Source(text, declarations)
+    try:
+        if len(text) > Limits().max_bytes and len(text) > largest_reply(declarations):
+            raise too_large(largest_reply(declarations))
+        groups = groups_in(source)
+        if not text.strip() and reasoning:
+            source = Source(reasoning, declarations)
+            groups = call_in_reasoning(source, 0, len(reasoning))
+    except GuardError as error:
+        return _leak_past_limit(text, declarations, error)
+    leak = LeakedSpans(text)
+    taken = [group for group in groups if _is_taken(source, group, expects_json)]
+    in_passing = [group for group in groups if group.place is Place.IN_PASSING]
+    if not taken:
+        leak.shown = [call for group in in_passing for call in group.calls]
+        return leak
+    # A call in passing may have been meant too, so the others do not run without it.
+    ids: set[str] = set()
+    for group in sorted(taken + in_passing, key=lambda group: group.start):
+        for call in group.calls:
+            if call.id not in ids:  # A call that is written twice under one id is one call.
+                ids.add(call.id)
+                leak.calls.append(Leaked(call, source.text[group.start : group.end]))
+    if in_text := [group for group in taken if group.place is Place.MEANT]:
+        _cut_out(leak, in_text, _released(text, declarations))
     return leak
 
 
-class _AdjacentCalls(NamedTuple):
-    """Calls that no prose separates, and their span with the markup around them."""
-
-    groups: list[CallGroup]
-    start: int
-    end: int
-
-
-def _take_calls(
-    leak: LeakedSpans, held: int, declarations: Declarations, expects_json: bool
-) -> None:
-    text = leak.text
-    ids: set[str] = set()  # A call that is written twice under one id is one call.
-    for groups, start, end in _runs(text, groups_in(text, declarations), held):
-        calls = [Leaked(c, text[group.start : group.end]) for group in groups for c in group.calls]
-        is_answer = expects_json and not any(call.name in declarations for call, _ in calls)
-        is_alone = _SEPARATOR.fullmatch(text, end) and _is_only_reasoning(text, start)
-        wrappers = openers.WRAPPER.finditer(text, start, groups[0].start + 1)
-        is_meant = (is_alone or any(map(_announces, wrappers))) and not is_answer
-        if is_meant or any(_is_marked(text, group) for group in groups):
-            leak.cuts.append((start, len(text) if is_alone else end))
-            for leaked in calls:
-                leak.calls += [] if leaked.call.id in ids else [leaked]
-                ids.add(leaked.call.id)
-    if leak.cuts and not leak.prose(held, len(text)).strip():
-        leak.cuts = [(held, len(text))]
-
-
-def _is_marked(text: str, group: CallGroup) -> bool:
-    if group.fence is not None and openers.announces_calls(group.fence.language):
+def _is_taken(source: Source, group: CallGroup, expects_json: bool) -> bool:
+    names_a_tool = any(call.name in source.declarations for call in group.calls)
+    if group.place is Place.IN_REASONING:
+        return names_a_tool
+    if group.place is not Place.MEANT:
+        return False
+    if names_a_tool or group.form in (Form.MARKED, Form.BARE):
         return True
-    return group.form is Form.MARKED or text.startswith("<", group.start)
+    # Unmarked data that names no tool is a call only if it is the whole reply.
+    if expects_json:
+        return False
+    before = markers.without_reasoning(source.text[: group.start], group.start)
+    return not has_words(_WRAPPER.sub("", before + source.text[group.end :]))
 
 
-def _runs(text: str, groups: list[CallGroup], held: int) -> list[_AdjacentCalls]:
-    series: list[list[CallGroup]] = []
-    for group in (group for group in groups if group.end > held):
-        if series and _is_only_markup(text[series[-1][-1].end : group.start]):
-            series[-1].append(group)
+def _released(text: str, declarations: Declarations) -> int:
+    watcher = LeakWatcher(declarations)
+    watcher.feed(text)
+    return watcher.released
+
+
+def _leak_past_limit(text: str, declarations: Declarations, error: GuardError) -> LeakedSpans:
+    """Nothing can say where the calls are, so all that may be one is refused."""
+    held = _released(text, declarations)
+    if not signs.name_between(text, held, len(text), declarations):
+        return LeakedSpans(text)
+    refused = Leaked(Call(new_call_id(), "", {}, (), error), "")
+    return LeakedSpans(text, [refused], [(held, len(text))])
+
+
+def _leak_in_split_text(
+    text: str, reasoning: str, declarations: Declarations, expects_json: bool
+) -> LeakedSpans:
+    """Read the text with its surrogate pairs joined, and move the cuts back to where they were."""
+    joined = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+    leak = leak_in(joined, reasoning, declarations, expects_json=expects_json)
+    pairs = _SURROGATE_PAIR.finditer(text)
+    joined_at = [pair.start() - count for count, pair in enumerate(pairs)]
+
+    def in_split_text(offset: int) -> int:
+        return offset + bisect_left(joined_at, offset)
+
+    cuts = [(in_split_text(start), in_split_text(end)) for start, end in leak.cuts]
+    return LeakedSpans(text, leak.calls, cuts, leak.shown)
+
+
+def _cut_out(leak: LeakedSpans, groups: list[CallGroup], released: int) -> None:
+    """Cut each row of calls out of the text, with the markup around it."""
+    text = leak.text
+    rows: list[list[CallGroup]] = []
+    for group in groups:
+        if group.end <= released:
+            continue
+        if rows and _is_only_markup(text[rows[-1][-1].end : group.start]):
+            rows[-1].append(group)
         else:
-            series.append([group])
-    runs: list[_AdjacentCalls] = []
-    for index, members in enumerate(series):
-        floor = runs[-1].end if runs else held
-        ceiling = series[index + 1][0].start if index + 1 < len(series) else len(text)
-        runs.append(_AdjacentCalls(members, *_with_wrappers(text, members, floor, ceiling)))
-    return runs
+            rows.append([group])
+    ceilings = [row[0].start for row in rows[1:]] + [len(text)]
+    for row, ceiling in zip(rows, ceilings, strict=False):
+        floor = leak.cuts[-1][1] if leak.cuts else released
+        leak.cuts.append(_with_wrappers(text, row, floor, ceiling))
+    if leak.cuts and not leak.prose(released, len(text)).strip(" \t\r\n,;`"):
+        leak.cuts = [(released, len(text))]
 
 
 def _is_only_markup(gap: str) -> bool:
-    rest = openers.WRAPPER.sub(lambda m: m[0] if _is_reasoning(m) else "", gap)
-    return _SEPARATOR.fullmatch(rest) is not None
+    if any(_is_reasoning(found) for found in _WRAPPER.finditer(gap)):
+        return False
+    return not _WRAPPER.sub("", gap).strip(" \t\r\n,;")
 
 
-def _with_wrappers(text: str, groups: list[CallGroup], floor: int, ceiling: int) -> tuple[int, int]:
+def _with_wrappers(text: str, row: list[CallGroup], floor: int, ceiling: int) -> tuple[int, int]:
     """Widen a span over the markup of calls, and over a fence or element that holds no more."""
-    start, end = max(groups[0].start, floor), groups[-1].end
-    # A little past `start`, since a token's label is known by what follows it.
-    near = openers.WRAPPER.finditer(text, max(floor, start - _LONGEST_MARKUP), start + 8)
-    leading = [found for found in near if found.end() <= start]
+    start, end = max(row[0].start, floor), row[-1].end
+    # The search goes a little past `start`, since a token's label is known by what follows it.
+    nearby = _WRAPPER.finditer(text, max(floor, start - _LONGEST_MARKUP), start + 8)
+    leading = [found for found in nearby if found.end() <= start]
     while True:
-        before = leading[-1] if leading and not text[leading[-1].end() : start].strip() else None
-        after = openers.WRAPPER.match(text, _after_blanks(text, end))
-        after = after if after and after.end() <= ceiling else None
-        if before and _is_frame(before, after, groups[0], _after_blanks(text, end) == len(text)):
-            start, end = leading.pop().start(), after.end() if after else end
-        elif before and _announces(before):
+        before = None
+        if leading and not text[leading[-1].end() : start].strip():
+            before = leading[-1]
+        next_token = skip_blank(text, end)
+        after = _WRAPPER.match(text, next_token)
+        if after and after.end() > ceiling:
+            after = None
+        if before and after and _are_a_pair(before, after, row[0]):
+            start, end = leading.pop().start(), after.end()
+        elif before and _opens_fence_of(before, row[0]) and next_token == len(text):
+            start = leading.pop().start()  # The text ends without the closing marks.
+        elif before and _is_call_markup(before) and _may_wrap(before):
             start = leading.pop().start()
         elif after and _is_call_markup(after):
             end = after.end()
@@ -214,31 +203,28 @@ def _with_wrappers(text: str, groups: list[CallGroup], floor: int, ceiling: int)
             return start, end
 
 
-def _is_frame(
-    before: re.Match[str], after: re.Match[str] | None, first: CallGroup, ends_text: bool
-) -> bool:
-    """```json before and ``` after, or `<x>` and `</x>`. A text may end without the closer."""
+def _are_a_pair(before: re.Match[str], after: re.Match[str], first: CallGroup) -> bool:
+    """The two ends of the call's fence, or `<x>` and `</x>`."""
     if before["fence"]:
-        opens = first.fence is not None and first.fence.start == before.start()
-        return opens and (bool(after["fence"]) if after else ends_text)
-    element = marker_of(before[0]).element if before["marker"] and _may_wrap(before) else None
-    return element is not None and after is not None and after[0] == f"</{element}>"
+        return _opens_fence_of(before, first) and bool(after["fence"])
+    if not before["marker"] or not _may_wrap(before):
+        return False
+    return after[0] == f"</{marker_of(before[0]).element}>"
+
+
+def _opens_fence_of(found: re.Match[str], group: CallGroup) -> bool:
+    return group.fence is not None and group.fence.start == found.start()
 
 
 def _is_call_markup(found: re.Match[str]) -> bool:
     """`</tool_calls>` or `<|im_end|>`, but not the `<T>` or `[TODO]` of the prose."""
     if not found["marker"]:
         return not found["fence"]
+    if signs.announces_calls(found[0]):
+        return True
     role, _, element = marker_of(found[0])
     is_token = element in (None, "s") and role is not Role.REASONING
-    return openers.announces_calls(found[0]) or (
-        found[0][0] == "<" and (is_token or role is Role.CALLS)
-    )
-
-
-def _announces(found: re.Match[str]) -> bool:
-    """After `<tools>` or a control token, JSON that is a call counts as marked."""
-    return _is_call_markup(found) and _may_wrap(found)
+    return found[0].startswith("<") and (is_token or role is Role.CALLS)
 
 
 def _may_wrap(found: re.Match[str]) -> bool:
@@ -246,46 +232,289 @@ def _may_wrap(found: re.Match[str]) -> bool:
     if not found["marker"]:
         return True
     role, closes, _ = marker_of(found[0])
-    if role is Role.REASONING or is_spoken_of(found) or openers.styles_text(found[0]):
+    if role is Role.REASONING or markers.is_in_backticks(found) or signs.styles_text(found[0]):
         return False
-    return openers.announces_calls(found[0]) or (found[0][0] == "<" and not closes)
-
-
-def _call_in_reasoning(reasoning: str, declarations: Declarations) -> list[Leaked]:
-    """With no answer after it, the model meant the call. It may be a draft, so it is refused."""
-    if not any(name in reasoning for name in declarations):
-        return []
-    reasoning = openers.WRAPPER.sub(lambda m: "\n" if _is_reasoning(m) else m[0], reasoning)
-    try:
-        groups = groups_in(reasoning, declarations)
-    except GuardError:
-        return []
-    for group in reversed(groups):
-        first = group.calls[0]
-        is_meant = group.form is Form.MARKED or not reasoning[group.end :].strip("` \n")
-        if is_meant and first.name in declarations:
-            error = Refusal("call_in_reasoning", group.start).to_error(reasoning)
-            call = Call(new_call_id(), first.name, first.arguments, (), error)
-            return [Leaked(call, reasoning[group.start : group.end])]
-    return []
-
-
-def _is_only_reasoning(text: str, end: int) -> bool:
-    """Whether the text up to `end` is blank, or ends with the end of reasoning."""
-    before = text[:end].rstrip()
-    tail = markers_in(before, max(len(before) - _LONGEST_MARKUP, 0))
-    return not before or any(m.end() == len(before) and _ends_reasoning(m[0]) for m in tail)
+    return signs.announces_calls(found[0]) or (found[0].startswith("<") and not closes)
 
 
 def _is_reasoning(found: re.Match[str]) -> bool:
     return bool(found["marker"]) and marker_of(found[0]).role is Role.REASONING
 
 
-def _ends_reasoning(marker: str) -> bool:
-    role, closes, _ = marker_of(marker)
-    return role is Role.REASONING and closes
+# A stream
+
+# What the watcher stops at, apart from words. Each group is named after what it may start.
+_STARTS = "|".join(
+    (
+        *(f"(?P<{name}>{sign})" for name, sign in signs.SIGNS.items() if name != "name"),
+        _MARKER,
+        _FENCE,
+        r"""(?P<json>(?:\[\s*+)?\{\s*+(?:["'“{]|\w{1,30}+ ?:)|\[\s*+["'])""",
+        r"(?P<print>print\((?=default_api\.))",
+    )
+)
+_START_OR_WORD = re.compile(rf"{_STARTS}|(?P<word>{signs.WORD})")
+# What follows a name if it opens a call: `(`, ` {`, `⏎{`, or markup such as `<|args|>`.
+_AFTER_NAME = (
+    r"""(?P<bracket>(?:[ >:=|"'\]]{0,4}+|[ \t\r]*+\n\s*+(?:```[a-z]*+\s*+)?)(?=\{)|(?=\())"""
+    r"|[ \t]{0,4}+\n?(?:<[^\s/]|\[[A-Z_]{3})"
+)
+_OPENS_AFTER_NAME = re.compile(_AFTER_NAME)
+# Inside brackets: an escape, a quote or a bracket.
+_BRACKET_TOKEN = re.compile(r"""\\.?|["'()\[\]{}]""", re.S)
+_NAMESPACES = ("functions.", "default_api.")
 
 
-def _after_blanks(text: str, offset: int) -> int:
-    blanks = _BLANKS.match(text, offset)
-    return blanks.end() if blanks else offset
+class _Unfinished(NamedTuple):
+    """Patterns that never match whole, so that a partial match shows that the text ran out."""
+
+    start: Any
+    after_name: Any
+
+
+@cache
+def _unfinished() -> _Unfinished:
+    import regex  # It is slow to import, and a reply without a call does not need it.
+
+    return _Unfinished(*(regex.compile(rf"(?:{p})[\s\S](?!)") for p in (_STARTS, _AFTER_NAME)))
+
+
+class _OpenBrackets:
+    """Follows JSON or a Python call through the pieces of a stream, to its last bracket."""
+
+    def __init__(self) -> None:
+        self.is_closed = False
+        self._depth = 0
+        self._quote = ""  # The one that opened the string that is being read.
+
+    def skip(self, text: str, offset: int) -> int:
+        """The offset after the last bracket, or else the one at which to go on with more text."""
+        for token in _BRACKET_TOKEN.finditer(text, offset):
+            found = token[0]
+            if found == "\\":
+                return token.start()  # What it escapes has not come yet.
+            if self._quote:
+                self._quote = "" if found == self._quote else self._quote
+            elif found in ('"', "'"):
+                self._quote = found
+            elif found in ("(", "[", "{"):
+                self._depth += 1
+            elif found in (")", "]", "}"):
+                self._depth -= 1
+                if self._depth == 0:
+                    self.is_closed = True
+                    return token.end()
+        return len(text)
+
+
+class LeakWatcher:
+    """Takes a reply's text in pieces. `released` counts the characters that are surely prose.
+
+    What may be a call, or wrap one, waits. An unmarked call after words is released once more words
+    follow it. After a marked call, or one that opens the reply, all waits for the whole text. The
+    watcher keeps only the few characters that it has not yet decided on.
+    """
+
+    def __init__(self, declarations: Declarations) -> None:
+        self.released = 0
+        self.has_answer = False  # Text was released since the start, or since reasoning ended.
+        self._declarations = declarations
+        self._sorted_names = sorted(declarations)
+        self._window = ""  # The undecided text, and a little of what came before it.
+        self._window_start = 0  # Its offset in the whole text.
+        self._offset = 0  # Where the undecided text starts in the window.
+        self._has_words = False
+        self._is_waiting = False  # Something that only words can release is waiting.
+        self._call_is_waiting = False
+        self._is_holding = False  # A call may have begun, and only the whole text can tell.
+        self._brackets: _OpenBrackets | None = None
+        self._fence_marks = ""
+        self._fence_may_hold_calls = False
+
+    def feed(self, text: str) -> None:
+        if self._is_holding:
+            return
+        self._window += text
+        unfinished = self._first_unfinished()
+        while not self._is_holding and self._step(unfinished):
+            if self._offset > unfinished:
+                unfinished = self._first_unfinished()
+        if self._is_in_shown_fence:
+            self.released = self._window_start + len(self._window)
+        dropped = max(self._offset - _LOOKBEHIND, 0)
+        self._window, self._offset = self._window[dropped:], self._offset - dropped
+        self._window_start += dropped
+        if len(self._window) - self._offset > _LONGEST_MARKUP:
+            self._is_holding = True
+
+    @property
+    def _is_in_shown_fence(self) -> bool:
+        """No call runs in a fence that follows words, so its text never waits."""
+        return bool(self._fence_marks) and self._has_words and not self._fence_may_hold_calls
+
+    def _first_unfinished(self) -> int:
+        """The first offset at which more text could still make a match of `_STARTS`."""
+        tail = max(self._offset, len(self._window) - _LONGEST_MARKUP)
+        found = _unfinished().start.search(self._window, tail, partial=True)
+        return int(found.start()) if found else len(self._window)
+
+    def _step(self, unfinished: int) -> bool:
+        """Pass one word or one piece of markup. False if that needs more text."""
+        if self._brackets is not None:
+            self._offset = self._brackets.skip(self._window, self._offset)
+            if not self._brackets.is_closed:
+                return False
+            self._brackets = None
+            return True
+        found = _START_OR_WORD.search(self._window, self._offset)
+        if found is None or found.start() >= unfinished:
+            self._pass_punctuation(unfinished)
+            return False
+        self._pass_punctuation(found.start())
+        if found["word"]:
+            return self._at_word(found)
+        self._offset = found.end()
+        if found["fence"]:
+            self._at_fence(found)
+        elif found["marker"]:
+            self._at_marker(found)
+        elif not self._is_in_shown_fence:
+            self._at_sign(found)
+        return True
+
+    def _pass_punctuation(self, end: int) -> None:
+        between = self._window[self._offset : end]
+        self._offset = end
+        if not self._has_words and "`" in between:
+            self._is_waiting = True  # The reply may be one call in inline code.
+        if not self._is_waiting and (self.has_answer or between.strip()):
+            self._release(end)
+
+    def _release(self, end: int) -> None:
+        self.released = max(self.released, self._window_start + end)
+        self.has_answer = True
+        self._is_waiting = self._call_is_waiting = False
+
+    def _release_words(self, end: int) -> None:
+        self._offset, self._has_words = end, True
+        self._release(end)
+
+    def _wait_for_brackets(self, start: int) -> None:
+        """JSON or a Python call starts here."""
+        self._is_holding = not self._has_words
+        self._is_waiting = self._call_is_waiting = True
+        self._offset, self._brackets = start, _OpenBrackets()
+
+    def _at_word(self, word: re.Match[str]) -> bool:
+        window, (start, end) = self._window, word.span()
+        if not self._is_in_shown_fence:
+            may_grow = window[end:] in ("", ".", "\\")
+            if may_grow and self._may_become_name(window[start:]):
+                return False
+            if signs.tool_named(word[0], self._declarations):
+                if _unfinished().after_name.match(window, end, partial=True):
+                    return False
+                if self._opens_call(word):
+                    return True
+        if has_words(word[0]):
+            self._release_words(end)
+        else:
+            self._pass_punctuation(end)
+        return True
+
+    def _may_become_name(self, start: str) -> bool:
+        if any(namespace.startswith(start) for namespace in _NAMESPACES):
+            return True
+        start = start.replace("\\", "")
+        for namespace in _NAMESPACES:
+            start = start.removeprefix(namespace)
+        name, dot, rest = start.rpartition(".")
+        if dot and name in self._declarations and "call".startswith(rest):
+            return True
+        index = bisect_left(self._sorted_names, start)
+        return index < len(self._sorted_names) and self._sorted_names[index].startswith(start)
+
+    def _opens_call(self, name: re.Match[str]) -> bool:
+        """Whether a call may start at a tool's name. If so, the watcher now waits."""
+        window, (start, end) = self._window, name.span()
+        after = _OPENS_AFTER_NAME.match(window, end)
+        if after and after["bracket"] is not None:
+            self._wait_for_brackets(after.end())
+            return True
+        is_before_markup = after is not None and signs.starts_line(window, start)
+        is_after_markup = self._is_waiting and signs.markup_before(window, start) is not None
+        self._is_holding = is_before_markup or is_after_markup
+        return self._is_holding
+
+    def _at_fence(self, found: re.Match[str]) -> None:
+        window, (start, end) = self._window, found.span()
+        if self._fence_marks:
+            is_at_line_edge = signs.starts_line(window, start) or window[end] in "\r\n"
+            if not is_at_line_edge or not found["marks"].startswith(self._fence_marks):
+                return
+            if self._is_in_shown_fence:
+                self._release(end)
+            self._fence_marks = ""
+            if not found["language"]:
+                return
+        self._fence_marks = found["marks"]
+        is_labelled = follows_action_label(window, start)
+        self._fence_may_hold_calls = is_labelled or signs.announces_calls(found["language"])
+        if self._is_in_shown_fence and self._call_is_waiting:
+            self._is_holding = True  # A fence is no word, so the call before it may still run.
+            self._fence_may_hold_calls = True
+        elif not self._is_in_shown_fence:
+            self._is_waiting = True
+
+    def _at_marker(self, found: re.Match[str]) -> None:
+        role, closes, _ = marker_of(found[0])
+        if markers.is_in_backticks(found):
+            self._release_words(found.end())
+        elif role is Role.REASONING and self._call_is_waiting:
+            self._is_holding = True  # Reasoning is no word either.
+        elif role is Role.REASONING:
+            self._release(found.end())
+            if closes:
+                self.has_answer = self._has_words = False
+                self._fence_marks = ""
+        elif self._is_in_shown_fence:
+            pass
+        elif self._is_marker_of_call(found):
+            self._is_holding = True
+        elif _may_wrap(found):
+            self._is_waiting = True
+        elif not self._is_waiting:
+            self._release(found.end())
+
+    def _is_marker_of_call(self, found: re.Match[str]) -> bool:
+        written = found[0]
+        if signs.announces_calls(written) or signs.closes_call(written):
+            return True
+        if signs.closes_argument(written) or written in ("<function>", "<user>"):
+            return True
+        if signs.styles_text(written):
+            return False
+        name = signs.name_between(written, 0, len(written), self._declarations)
+        if name is None:
+            return False
+        # In a sentence, `<input name="search">` only waits for the next word.
+        is_own_element = name[0] == marker_of(written).element
+        return is_own_element or signs.starts_line(self._window, found.start())
+
+    def _at_sign(self, found: re.Match[str]) -> None:
+        match found.lastgroup:
+            case "json" | "call_list":
+                self._wait_for_brackets(found.start())
+            case "print":
+                self._wait_for_brackets(found.end() - 1)
+            case "prefix":
+                self._is_waiting = True
+            case "invented_turn" | "observation" | "final_answer" if not self._call_is_waiting:
+                self._release_words(found.end())
+            case "escaped_tag" if not self._is_escaped_call(found["tag"]):
+                self._release_words(found.end())
+            case _:
+                self._is_holding = True
+
+    def _is_escaped_call(self, tag: str) -> bool:
+        return tag in self._declarations or signs.announces_calls(tag)

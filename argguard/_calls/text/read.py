@@ -1,372 +1,526 @@
-"""Finding the calls in a reply: one pass from left to right, so no value is searched for calls."""
+"""Finding the calls in a reply: one pass from left to right, so no value is searched for calls.
+
+The collector reads what each landmark starts. `meant.py` then says which of those calls may run.
+"""
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 from argguard._calls.call import Call, new_call_id
-from argguard._calls.declarations import Declarations, Tools, declarations_of
-from argguard._calls.text import dialects, json_calls, openers, python_calls
-from argguard._calls.text.dialects import DIALECTS, Headed, Nested, Tagged
-from argguard._calls.text.enclosures import Enclosures
-from argguard._calls.text.marked_calls import NAME_THEN_BRACKET, is_named, read_marked
-from argguard._calls.text.selection import CallGroup, Form, select
+from argguard._calls.declarations import (
+    Tools,
+    declarations_of,
+    largest_reply,
+    takes_fenced_calls,
+    with_options,
+)
+from argguard._calls.text import dialects, json_calls, python_calls, signs, tagged_calls
+from argguard._calls.text import unknown_formats as unknown
+from argguard._calls.text.dialects import Headed, Nested, Tagged
+from argguard._calls.text.marked_calls import is_named, read_marked
+from argguard._calls.text.meant import CallGroup, Form, Place, judge
 from argguard._calls.text.source import CallSpan, Source
-from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError
-from argguard._pipeline.extract import brackets, markers
-from argguard._pipeline.extract.layout import Landmark, Layout
-from argguard._pipeline.extract.markers import Role, marker_at, marker_of
-from argguard._pipeline.options import Limits, Options, ParseOptions
+from argguard._pipeline.errors.hints import meant_name
+from argguard._pipeline.extract import brackets, lines, markers
+from argguard._pipeline.extract.layout import Fence, Landmark, Layout
+from argguard._pipeline.extract.markers import Role, marker_of
+from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.recovery import as_text
 from argguard._pipeline.repair import Refusal, skip_blank
 from argguard._pipeline.strict.parsing import too_large
 
 _MAX_STEPS = 50_000  # Calls, markers and brackets in one reply.
-_COST_OF_UNKNOWN_END = 2_000  # Looking for the end may have crossed all the rest of the text.
-# After `name(`: `key=`, a dict or the text's end; or `)`.
+_CHARACTERS_IN_A_STEP = 2_000  # A search that may cross the rest of the text costs steps too.
+_COST_OF_UNKNOWN_END = 2_000
+# After `name(`: a keyword, a dict or the text's end; or else the `)` of a call without arguments.
 _KEYWORD_OR_END = re.compile(
     rf"\s*+(?:(?P<keyword>{python_calls.NAME}\s*+=|\{{|\Z)|(?P<empty>\)))?"
 )
 # After a name: JSON on the next line, perhaps in a fence.
-_JSON_ON_NEXT_LINE = re.compile(r"[ \t\r]*+\n\s*+(?=(?:```[a-z]*+\s*+)?\{)")
-# `Observation:`, after which a ReAct model has made up its tool's result.
-_OBSERVATION = re.compile(r"\n(?:\*\*)?(?:Observation(?: \d++)?|Final answer)(?:\*\*)?:")
-# `dry_run=` or `"dry_run":`, after a call.
-_KEY_AND_SIGN = re.compile(r"""[\s,]{0,20}+["']?([\w-]{1,100}+)["']? ?[=:]""")
-# What may stand between a call and an object that would be its real arguments.
+JSON_ON_NEXT_LINE = re.compile(r"[ \t\r]*+\n\s*+(?=(?P<fence>```[a-z]*+\s*+)?\{)")
+# After a call: `dry_run=` or `"dry_run":`.
+_KEY_AND_SIGN = re.compile(r"""[\s,]{0,20}+["']?(?P<key>[\w-]{1,100}+)["']? ?[=:]""")
+# What may stand between a call and an object that would be its real arguments: `, `, `<arguments>`.
 _BEFORE_MORE_ARGUMENTS = re.compile(r"[\s,]*+(?:(?:<arguments>|<parameters>|Action Input:)\s*+)?")
 
 
-def read_calls(text: str | bytes, tools: Tools, **options: Unpack[ParseOptions]) -> list[Call]:
+def read_calls(
+    text: str | bytes,
+    tools: Tools,
+    *,
+    fenced_calls: bool | None = None,
+    **options: Unpack[ParseOptions],
+) -> list[Call]:
     """The calls that a model wrote in `text`, in any dialect. Never raises on model input.
 
-    `tools` is a Toolbox or a list of declarations. `options` are the pipeline's, and take the
-    place of a Toolbox's own. A call is safe to run only where its `error` is None. Raises
-    TypeError or ValueError for tools or options that cannot be used.
+    `tools` is a Toolbox or a list of declarations. With `fenced_calls`, a call in a fence that
+    ends the reply runs even after words. `options` are the pipeline's. Both take the place of a
+    Toolbox's own. A call is safe to run only where its `error` is None. Raises TypeError or
+    ValueError for tools or options that cannot be used.
     """
     declarations = declarations_of(tools, **options)
     if options and hasattr(tools, "_declarations"):
-        declarations = _with_options(declarations, options)
+        declarations = with_options(declarations, options)
+    if fenced_calls is None:
+        fenced_calls = takes_fenced_calls(tools)
     if not isinstance(text, str | bytes):
         raise TypeError(f"text must be str or bytes, got {type(text).__name__}")
     try:
-        return [call for group in groups_in(text, declarations) for call in group.calls]
+        if len(text) > (max_bytes := largest_reply(declarations)):
+            raise too_large(max_bytes)
+        groups = groups_in(Source(as_text(text), declarations, fenced_calls))
     except GuardError as error:
         return [Call(new_call_id(), "", {}, (), error)]
+    return [call for group in groups for call in group.calls]
 
 
-def groups_in(text: str | bytes, declarations: Declarations) -> list[CallGroup]:
-    """The calls in `text`, with where they stand. Raises GuardError past a limit."""
-    limits = [declared.pipeline.options.limits for declared in declarations.values()] or [Limits()]
-    max_bytes = max(limit.max_bytes for limit in limits)
-    if len(text) > max_bytes:
-        raise too_large(max_bytes)
-    return _CallCollector(Source(as_text(text), declarations)).groups()
+def groups_in(source: Source) -> list[CallGroup]:
+    """The calls of a reply that get an answer, and their places. Raises GuardError past a limit."""
+    collector = _Collector(source)
+    collected = collector.collect()
+    layout = collector.layout
+    groups = judge(source, layout, collected)
+    reasoning = layout.last_reasoning
+    if reasoning is None:
+        return groups
+    is_all_there_is = not groups and not layout.has_content_after(reasoning.end)
+    if is_all_there_is or not reasoning.is_closed:
+        groups += call_in_reasoning(source, reasoning.start, reasoning.end)
+    return groups
 
 
-def _with_options(declarations: Declarations, options: ParseOptions) -> Declarations:
-    Options(**options)  # A wrong option is an error even where there is no tool.
-    changed = {}
-    for name, declared in declarations.items():
-        own = {key: getattr(declared.pipeline.options, key) for key in Options.__slots__}
-        merged = own | options | {"extra": options.get("extra") or own["extra"]}
-        changed[name] = replace(declared, pipeline=pipeline_for(declared.pipeline.target, merged))
-    return changed
+def call_in_reasoning(source: Source, start: int, end: int) -> list[CallGroup]:
+    """The last call in reasoning that nothing follows. It may be a draft, so it is refused."""
+    reasoning = markers.without_markers_of_reasoning(source.text[start:end])
+    # The blanks keep each offset where it is in the reply.
+    inside = Source(" " * start + reasoning, source.declarations)
+    for group in reversed(_Collector(inside).collect()):
+        first = group.calls[0]
+        is_last = not lines.has_words(markers.without_markers(inside.text[group.end :]))
+        is_cut_off = first.error is not None and first.error.code == "truncated"
+        if group.form is Form.MARKED:
+            is_attempt = first.name in source.declarations or is_cut_off
+        else:
+            is_attempt = is_last and first.error is None
+        if is_attempt:
+            error = source.error(Refusal("call_in_reasoning", group.start))
+            refused = replace(first, repairs=(), error=error)
+            return [group._replace(calls=[refused], place=Place.IN_REASONING)]
+    return []
 
 
-class _CallCollector:
-    """Moves the layout's cursor through a reply, and collects what each landmark starts."""
+class _Collector:
+    """Moves the layout's cursor through a reply, and collects the calls that it comes to."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
         self._text = source.text
-        self._signs = openers.signs(tuple(source.declarations))
         self._steps = 0
-        self._layout = Layout(self._text, 0, self._signs)
-        self._start_at(0)
+        self._is_done = False
+        self.layout = Layout(self._text, 0, partial(signs.next_sign, source))
+        self._forget_calls()
 
-    def _start_at(self, offset: int) -> None:
-        """Forget the calls so far and go on at `offset`, because all before it was reasoning."""
-        if offset:
-            self._layout = self._layout.restarted(offset)
+    def _forget_calls(self) -> None:
         self._groups: list[CallGroup] = []
+        self._attempts: list[unknown.Attempt] = []  # Those that have a second sign.
+        self._reaching: unknown.Attempt | None = None  # The one that reaches furthest.
         self._opened: set[str] = set()  # Elements outside any call, whose closers are no orphans.
         self._last_tagged = 0  # The index of the latest group that had a tag for each argument.
-        self._after_action = False
-        self._enclosures = Enclosures()
+        self._follows_action = False
 
-    def groups(self) -> list[CallGroup]:
-        while self._step():
-            pass
-        if (reasoning := self._layout.unclosed_reasoning) is not None:
-            self._refuse_call_in_reasoning(reasoning)
-        return select(self._source, self._layout, self._enclosures, self._groups)
+    def _restart_at(self, offset: int) -> None:
+        """Go on at `offset` as if the reply began there, because all before it was reasoning."""
+        self.layout = self.layout.restarted(offset)
+        self._forget_calls()
 
-    def _step(self) -> bool:
-        """Take the next landmark. False if the rest of the text is not to be searched."""
-        layout = self._layout
-        passed = layout.offset
-        kind, mark = layout.next()
-        if mark is None or (
-            self._after_action and _OBSERVATION.search(self._text, passed, mark.start())
-        ):
-            return False
-        self._spend(1)
+    def collect(self) -> list[CallGroup]:
+        while not self._is_done:
+            kind, mark = self.layout.next()
+            if mark is None:
+                break
+            self._spend(1)
+            self._at_landmark(kind, mark)
+        unreadable = [self._group_of(attempt) for attempt in self._attempts]
+        return sorted(self._groups + unreadable, key=lambda group: group.start)
+
+    def _at_landmark(self, kind: Landmark, mark: re.Match[str]) -> None:
         start = mark.start()
         if kind is Landmark.SIGN:
-            return mark.lastgroup != "no_more_calls" and self._at_sign(mark)
-        if kind is Landmark.MARKER:
-            return self._at_marker(mark)
-        if kind is Landmark.OPENER and brackets.starts_value(self._text, start):
-            return self._at_json(start)
-        if kind in (Landmark.OPENER, Landmark.CLOSER, Landmark.MATHS):
-            layout.note_prose(start)
+            self._at_sign(mark)
+        elif kind is Landmark.MARKER:
+            self._at_marker(mark)
+        elif kind is Landmark.OPENER and brackets.starts_value(self._text, start):
+            self._at_json(start)
+        elif kind in (Landmark.OPENER, Landmark.CLOSER, Landmark.MATHS):
+            self.layout.note_prose(start)
         else:
-            layout.enter(kind, mark)
-        return True
+            self.layout.enter(kind, mark)
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > _MAX_STEPS:
             raise GuardError("limit", "The reply holds too many calls or brackets. Send fewer.")
 
-    def _take(self, start: int, call_span: CallSpan, form: Form = Form.MARKED) -> bool:
+    # Keeping what was read
+
+    def _take(self, start: int, span: CallSpan, form: Form = Form.MARKED) -> None:
         """Keep the calls that were read at `start`, and go on after them if that is possible."""
-        layout, end = self._layout, call_span.end
-        self._spend(len(call_span.calls) + (end is None) * _COST_OF_UNKNOWN_END)
-        if end is None:
-            if (after := self._end_of_draft(start)) is not None:
-                self._start_at(after)
-                return True
-            call_span = self._past_unknown_end(start, call_span, form)
-        call_span = self._unless_a_key_follows(call_span)
-        self._after_action |= call_span.dialect is DIALECTS["react"]
-        if isinstance(call_span.dialect, Tagged | Nested):
+        self._spend(len(span.calls))
+        is_attempt = bool(span.calls) and form is not Form.MENTION
+        is_valid = any(call.error is None for call in span.calls)
+        if (is_attempt or is_valid) and (outer := self._attempt_around(start)):
+            self._refuse_attempt(outer)
+        elif span.end is None:
+            self._take_without_end(start, span, form)
+        else:
+            self._keep(start, span.end, self._unless_a_key_follows(span, span.end), form)
+
+    def _keep(self, start: int, end: int, span: CallSpan, form: Form) -> None:
+        self._follows_action |= span.dialect is dialects.DIALECTS["react"]
+        if isinstance(span.dialect, Tagged | Nested):
             self._last_tagged = len(self._groups)
-        if call_span.calls:
-            has_words_before = layout.last_words >= 0
-            group_end = len(self._text) if call_span.end is None else call_span.end
-            group = CallGroup(
-                call_span.calls, start, group_end, form, layout.fence, has_words_before
-            )
-            self._groups.append(group)
-        layout.note_value(start, call_span.end or len(self._text))
-        return call_span.end is not None
+        if span.calls:
+            self._groups.append(CallGroup(span.calls, start, end, form, self.layout.fence))
+        self.layout.note_value(start, end)
 
-    def _unless_a_key_follows(self, call_span: CallSpan) -> CallSpan:
-        """In `{"path": "a"} dry_run=true`, the call would run without its last argument."""
-        source = self._source
-        if (
-            call_span.calls
-            and call_span.end
-            and (late := _KEY_AND_SIGN.match(self._text, call_span.end))
-        ):
-            *others, last = call_span.calls
-            if late[1] in source.shape(last.name).keys and late[1] not in last.arguments:
-                refused = source.refused(last.name, Refusal("stray_key", late.start(1)), last.id)
-                return call_span._replace(calls=[*others, last if last.error else refused])
-        return call_span
-
-    def _end_of_draft(self, start: int) -> int | None:
-        """Where reasoning ends, if a broken call amid prose turns out to have stood in it."""
-        has_prose = "prose" in self._layout.wrappers
-        return markers.closer_after_fault(self._text, start, True) if has_prose else None
-
-    def _past_unknown_end(self, start: int, call_span: CallSpan, form: Form) -> CallSpan:
-        """What follows a broken call may be the inside of its strings, so it is not searched."""
-        refusal = call_span.refusal
+    def _take_without_end(self, start: int, span: CallSpan, form: Form) -> None:
+        """What follows a broken call may be the inside of its strings, so no call there runs."""
+        layout, refusal = self.layout, span.refusal
         if form is Form.MENTION:
-            return CallSpan([], self._layout.offset)
-        if call_span.calls or refusal is None:
-            return call_span
-        if not refusal.is_in_string:  # A bracket of the prose, as in [-1, 1[.
-            return CallSpan([], max(refusal.offset, start + 1))
-        hides_call = any(self._text.find(name, start) >= 0 for name in self._source.declarations)
-        return CallSpan([self._source.refused("", refusal)] * hides_call, None)
+            self._spend_on_search(start)
+            layout.note_words(start, layout.offset)
+            return
+        self._spend(_COST_OF_UNKNOWN_END)
+        if layout.has_prose and (after := markers.closer_after_fault(self._text, start, True)):
+            self._restart_at(after)  # It was only a draft.
+            return
+        if not span.calls and refusal is not None and not refusal.is_in_string:
+            # It is a bracket of the prose, as in `[-1, 1[`.
+            layout.note_value(start, max(refusal.offset, start + 1))
+            return
+        if (closing_marks := self._end_of_fence(start)) is not None:
+            # The fence shows where the words go on. But it may have closed inside a string.
+            self._keep(start, closing_marks, span, form)
+            if span.calls:
+                name, end = span.calls[-1].name, closing_marks
+                self._reaching = unknown.Attempt(name, start, end, len(self._text), False, None)
+            return
+        if not span.calls and refusal is not None and self._may_hide_call(start):
+            span = self._source.lost("", refusal)
+        self._keep(start, len(self._text), span, form)
+        self._is_done = True
 
-    def _at_sign(self, sign: re.Match[str]) -> bool:
-        start, source = sign.start(), self._source
+    def _end_of_fence(self, start: int) -> int | None:
+        if self.layout.fence is None:
+            return None
+        line_break = self._text.find("\n" + self.layout.fence.marks, start)
+        return line_break if line_break >= 0 else None
+
+    def _may_hide_call(self, start: int) -> bool:
+        """Whether a tool is named in a string that is never closed."""
+        return bool(signs.tool_between(self._source, start, len(self._text)))
+
+    def _spend_on_search(self, start: int) -> None:
+        self._spend((len(self._text) - start) // _CHARACTERS_IN_A_STEP)
+
+    def _unless_a_key_follows(self, span: CallSpan, end: int) -> CallSpan:
+        """In `{"path": "a"} dry_run=true`, the call would run without its last argument."""
+        late = _KEY_AND_SIGN.match(self._text, end)
+        if late is None or not span.calls:
+            return span
+        *others, last = span.calls
+        is_absent = late["key"] not in last.arguments
+        if last.error or not is_absent or late["key"] not in self._source.shape(last.name).keys:
+            return span
+        refused = self._source.refused(last.name, Refusal("stray_key", late.start("key")), last.id)
+        return span._replace(calls=[*others, refused])
+
+    # Formats that no dialect knows
+
+    def _note_attempt(self, attempt: unknown.Attempt) -> None:
+        self._spend_on_search(attempt.start)
+        is_inside_another = bool(self._attempts) and attempt.start < self._attempts[-1].end
+        if attempt.has_second_sign and not is_inside_another:
+            self._attempts.append(attempt)
+        if attempt.fence is not None:
+            return  # A call that follows in the same fence stands in code, beside this name.
+        if self._attempt_around(attempt.start) is None:
+            self._reaching = attempt
+
+    def _attempt_around(self, offset: int) -> unknown.Attempt | None:
+        if self._reaching is not None and offset < self._reaching.reach:
+            return self._reaching
+        return None
+
+    def _refuse_attempt(self, attempt: unknown.Attempt) -> None:
+        """A call stands within its reach, so the attempt is one too, and its end is unknown."""
+        self._attempts = [other for other in self._attempts if other.start < attempt.start]
+        self._groups = [group for group in self._groups if group.start < attempt.start]
+        self._reaching = None
+        if attempt.start > 0 and self.layout.has_words_before(attempt.start):
+            after = markers.closer_after_fault(self._text, attempt.start, True)
+            if after is not None:
+                self._spend(_COST_OF_UNKNOWN_END)
+                self._restart_at(after)  # It was only a draft.
+                return
+        whole_rest = attempt._replace(end=len(self._text), fence=None)
+        self._groups.append(self._group_of(whole_rest)._replace(form=Form.MARKED))
+        self._is_done = True
+
+    def _group_of(self, attempt: unknown.Attempt) -> CallGroup:
+        call = self._source.refused(attempt.name, Refusal("not_a_call", attempt.start))
+        return CallGroup([call], attempt.start, attempt.end, Form.UNKNOWN, attempt.fence)
+
+    # Signs
+
+    def _at_sign(self, sign: re.Match[str]) -> None:
+        layout, (start, end) = self.layout, sign.span()
         match sign.lastgroup:
             case "name":
-                return self._at_name(sign)
+                self._at_name(sign)
             case "call_list":
-                return self._at_call_list(sign)
-            case "other_call":
-                end = source.balanced_end(start + sign[0].index("("))
-                self._layout.note_words(start)
-                return self._take(start, CallSpan([], end, Refusal("open_string", start)))
-            case "unfinished" if self._is_in_sentence(start):
-                return True
-        return self._take(start, read_marked(source, start, ""))
+                self._at_call_list(sign)
+            case "prefix":
+                pass  # It is markup, and so no word.
+            case "escaped_tag":
+                if attempt := unknown.attempt_in_escaped_tag(self._source, sign, layout.fence):
+                    self._note_attempt(attempt)
+                layout.note_words(start, end)
+            case "invented_turn" | "observation" | "final_answer":
+                self._at_end_of_turn(sign)
+            case _:
+                self._at_header(sign)
 
-    def _at_marker(self, mark: re.Match[str]) -> bool:
-        start, marker = mark.start(), marker_of(mark[0])
-        if marker.role is not Role.REASONING and not markers.is_spoken_of(mark):
-            if self._is_orphan(mark) if marker.closes else self._is_late_argument(mark):
-                return self._at_orphan(mark)
-            if call_span := self._opened_by(mark):
-                return self._take(start, call_span, self._form_after(mark, call_span))
-            if marker.element:
-                self._opened.add(marker.element)
-                self._enclosures.note(mark)
-        if not self._layout.enter(Landmark.MARKER, mark):
-            self._start_at(self._layout.offset)
-        return True
+    def _at_end_of_turn(self, sign: re.Match[str]) -> None:
+        """What a model makes up after its call is not searched, and does not count as words."""
+        layout = self.layout
+        is_first_observation = sign["observation"] and not self._groups
+        if layout.fence is not None or is_first_observation:
+            layout.note_words(*sign.span())
+            return
+        if sign["final_answer"] and not self._follows_action:
+            layout.note_words(*sign.span())
+        self._is_done = True
 
-    def _form_after(self, mark: re.Match[str], call_span: CallSpan) -> Form:
-        """A call whose element is opened again before it closes may have been started over."""
-        is_element = marker_of(mark[0]).element and not call_span.dialect and call_span.end
-        after = skip_blank(self._text, call_span.end or 0)
-        return Form.NAMED if is_element and self._text.startswith(mark[0], after) else Form.MARKED
+    def _at_header(self, sign: re.Match[str]) -> None:
+        start = sign.start()
+        span = read_marked(self._source, start, "")
+        is_quoted = lines.is_quoted(self._text, start, sign.end())
+        is_loose_tag = sign["unfinished_tag"] and self._is_in_sentence(start)
+        if span.end is None and (is_quoted or is_loose_tag):
+            self._spend_on_search(start)
+            self.layout.note_words(start, sign.end())
+        else:
+            self._take(start, span)
 
-    def _opened_by(self, mark: re.Match[str]) -> CallSpan | None:
-        """The call that this marker opens, read or refused; None if it opens none."""
-        text, start, marker = self._text, mark.start(), marker_of(mark[0])
-        if dialects.header_at(text, start):
-            return read_marked(self._source, start, "")
-        if marker.closes or openers.styles_text(mark[0]):
-            return None
-        name = openers.name_in(self._source, start, mark.end())
-        beside = self._signs.match(text, skip_blank(text, mark.end()))
-        if beside and beside["written"] and marker.role is not Role.ANSWER:
-            # `<x>name(…)` and `<x>name⏎{…}` are read as they would be without a frame.
-            is_readable = NAME_THEN_BRACKET.match(text, beside.start("written"))
-            name = name or ("" if is_readable else beside["written"])
-        if not name and not openers.announces_calls(mark[0]):
-            return None
-        call_span = read_marked(self._source, start, name)
-        is_unread = call_span.refusal is not None and call_span.refusal.offset == start
-        is_repeated = skip_blank(text, mark.end()) == len(text) and bool(self._groups)
-        if is_unread and not name and (is_repeated or self._is_in_sentence(start)):
-            return None
-        return call_span
-
-    def _is_in_sentence(self, start: int) -> bool:
-        return self._text.endswith((" ", "`"), 0, start) and self._layout.prose_on_line
-
-    def _is_orphan(self, mark: re.Match[str]) -> bool:
-        """A call's closing tag with no opener. Right after a call, it is merely one too many."""
-        start, end = mark.span()
-        if marker_of(mark[0]).element in self._opened:
-            return False
-        if openers.closes_argument(mark[0]):
-            return bool(self._groups) or not self._is_in_sentence(start)
-        follows_call = self._groups and self._layout.last_words < self._groups[-1].end
-        is_spoken_of = self._is_in_sentence(start) and not self._text.startswith(("\n", "<"), end)
-        if follows_call or is_spoken_of or not openers.closes_call(mark[0]):
-            return False
-        element = marker_of(mark[0]).element
-        if element and self._text.find(f"<{element}", 0, start) >= 0:
-            self._opened.add(element)
-        return element not in self._opened
-
-    def _is_late_argument(self, mark: re.Match[str]) -> bool:
-        """An argument's tag right after a call, which was then closed too early."""
-        follows_call = bool(self._groups) and self._layout.last_words < self._groups[-1].end
-        return follows_call and openers.closes_argument(f"</{marker_of(mark[0]).element}>")
-
-    def _at_orphan(self, mark: re.Match[str]) -> bool:
-        """A value held its own closing tag, or a call lost its start. Either may hold calls."""
-        source, refusal = self._source, Refusal("unclear_tag", mark.start())
-        for group in self._groups[self._last_tagged :]:
-            group.calls[:] = [source.refused(call.name, refusal) for call in group.calls]
-        if self._groups:
-            return False
-        name = openers.name_in(self._source, -1, mark.start())
-        return self._take(mark.start(), source.lost(name, refusal))
-
-    def _at_json(self, start: int) -> bool:
-        source, text = self._source, self._text
-        if text[start] == "[" and text[start + 1 : start + 2].isdigit():
-            return True  # A citation or an interval, which holds no call.
-        call_span = json_calls.read_envelope(source, start, False, self._layout.ending())
-        if not call_span.calls and self._groups and text[start] == "{":
-            group = self._groups[-1]
-            last = group.calls[-1]
-            is_open = group.form in (Form.MARKED, Form.NAMED) or not last.arguments
-            follows = _BEFORE_MORE_ARGUMENTS.fullmatch(text, group.end, start)
-            if is_open and follows and not text.endswith(">", 0, group.end) and not last.error:
-                # It is no call, so it may be the last one's real arguments.
-                refusal = Refusal("competing_values", start)
-                group.calls[-1] = source.refused(last.name, refusal, last.id)
-        return self._take(start, call_span, Form.DATA)
-
-    def _at_call_list(self, sign: re.Match[str]) -> bool:
+    def _at_call_list(self, sign: re.Match[str]) -> None:
         name = sign[0][1:-1].split()[-1].replace("\\_", "_")
         inside = _KEYWORD_OR_END.match(self._text, sign.end())
-        if not self._source.declared(name) and not (inside and inside.lastgroup):
-            self._layout.offset = sign.start() + 1  # Mathematics, as in [f(x), g(x)].
-            return True
-        call_span = python_calls.read_list(self._source, sign.start())
-        return self._take(sign.start(), call_span, Form.LIST)
+        assert inside is not None  # The pattern matches the empty string too.
+        if self._source.declared(name) or inside.lastgroup:
+            self._take(sign.start(), python_calls.read_list(self._source, sign.start()), Form.LIST)
+        else:
+            self.layout.offset = sign.start() + 1  # It is mathematics, as in `[f(x), g(x)]`.
 
-    def _at_name(self, sign: re.Match[str]) -> bool:
-        source, text = self._source, self._text
-        start, end = sign.span()
-        name = sign["written"].replace("\\_", "_")
-        if text.startswith(("(", ".call("), end):
-            return self._at_python_call(sign, text.index("(", end))
-        line = _JSON_ON_NEXT_LINE.match(text, end)
-        brace = line.end() if line else openers.brace_after(text, end)
-        in_markup = openers.stands_in_markup(text, start)
-        if brace is not None and text[brace] == "{":  # The name may only introduce a whole call.
-            call_span = json_calls.read_envelope(source, brace, False, None)
-            if not call_span.refusal and is_named(source, call_span, name):
-                self._layout.note_words(start)
-                return self._take(brace, call_span, Form.DATA)
-        if line and not in_markup:
-            call_span = json_calls.read_arguments(source, name, line.end(), Headed(""))
-            return self._take(start, call_span, Form.NAMED)
-        if (
-            brace is not None
-            or in_markup
-            or self._precedes_markup(start, end)
-            or openers.is_labelled_as_tool(text, start, end)
-            or openers.own_key_follows(text, end, source.shape(name))
-        ):
-            return self._take(start, read_marked(source, start, name))
-        self._layout.note_words(start)
-        return True
+    def _at_name(self, sign: re.Match[str]) -> None:
+        source, text, (start, end) = self._source, self._text, sign.span()
+        name = signs.tool_named(sign["word"], source.declarations)
+        if name is None:
+            self._at_undeclared_call(sign)
+        elif text.startswith("(", end):
+            self._at_python_call(sign)
+        elif self._is_part_of_header(start, end):
+            self._take(start, read_marked(source, start, name))
+        elif not self._read_json_after_name(sign, name):
+            if attempt := unknown.attempt_at_name(source, sign, self.layout.fence):
+                self._note_attempt(attempt)
+            self.layout.note_words(start, end)
 
-    def _precedes_markup(self, start: int, end: int) -> bool:
+    def _is_part_of_header(self, start: int, end: int) -> bool:
+        """Whether a marker of calls follows a name: `note[ARGS]`, `<|x|>note<|invoke|>`."""
         text = self._text
         if text.startswith(("[ARGS]", "[CALL_ID]"), end):
             return True
-        offset = openers.marker_after(text, start, end)
-        if offset is None or dialects.header_at(text, offset):
+        mark = markers.marker_at(text, end)
+        follows_token = text.endswith("|>", 0, start)
+        return follows_token and mark is not None and signs.announces_calls(mark[0])
+
+    def _read_json_after_name(self, sign: re.Match[str], name: str) -> bool:
+        """Take the call in `note⏎{arguments}` or `note: {whole call}`. False if it is neither."""
+        source, text, (start, end) = self._source, self._text, sign.span()
+        next_line = JSON_ON_NEXT_LINE.match(text, end)
+        gap = next_line or unknown.BRACE_AFTER_NAME.match(text, end)
+        if gap is None:
             return False
-        mark = marker_at(text, offset)
-        is_harmless = mark and marker_of(mark[0]).role in (Role.REASONING, Role.ANSWER)
-        return not is_harmless and not (mark and openers.styles_text(mark[0]))
+        self._spend_on_search(start)
+        if text.startswith("{", gap.end()):
+            span = json_calls.read_envelope(source, gap.end(), is_marked=False, ending=None)
+            if not span.refusal and is_named(source, span, name):
+                self.layout.note_words(start, end)
+                self._take(gap.end(), span, Form.DATA)
+                return True
+        if next_line is None:
+            return False
+        span = json_calls.read_arguments(source, name, next_line.end(), Headed(""))
+        brace = text.index("{", end)
+        if span.calls[0].error and not signs.key_after(source, name, brace):
+            return False
+        self._take(start, span, Form.NAMED)
+        if next_line["fence"] and self._groups and self._groups[-1].start == start:
+            fence = Fence("```", "", start, start, None)  # The arguments stand in code.
+            self._groups[-1] = self._groups[-1]._replace(fence=fence)
+        return True
 
-    def _at_python_call(self, sign: re.Match[str], parenthesis: int) -> bool:
-        text = self._text
-        call_span = python_calls.read_call(self._source, sign.start("written"), parenthesis)
-        if sign["print"] and call_span.end is not None:  # Gemini's `print(default_api.name(…))`.
-            closer = skip_blank(text, call_span.end)
-            call_span = call_span._replace(
-                end=closer + 1 if text.startswith(")", closer) else closer
-            )
+    def _at_python_call(self, sign: re.Match[str]) -> None:
+        text, parenthesis = self._text, sign.end()
+        span = python_calls.read_call(self._source, sign.start("word"), parenthesis)
+        if sign["print"] and span.end is not None:
+            closer = skip_blank(text, span.end)
+            span = span._replace(end=closer + 1 if text.startswith(")", closer) else closer)
         inside = _KEYWORD_OR_END.match(text, parenthesis + 1)
-        has_keywords = bool(inside and inside["keyword"] is not None)
-        return self._take(sign.start(), call_span, Form.BARE if has_keywords else Form.MENTION)
+        has_keywords = inside is not None and inside["keyword"] is not None
+        has_arguments = span.calls[0].error is None and span.calls[0].arguments
+        self._take(sign.start(), span, Form.BARE if has_keywords or has_arguments else Form.MENTION)
 
-    def _refuse_call_in_reasoning(self, start: int) -> None:
-        """Servers let a call end reasoning that never closed, so the model may have meant it."""
-        for mark in markers.markers_in(self._text, start + 1):
-            self._spend(1)
-            found = dialects.header_at(self._text, mark.start())
-            if found or (openers.announces_calls(mark[0]) and not markers.is_spoken_of(mark)):
-                name = (
-                    found[1]["name"]
-                    if found
-                    else openers.name_in(self._source, mark.start(), mark.end() + 300)
-                )
-                if name or (not found and len(self._text) - mark.end() < 300):
-                    call = self._source.refused(name, Refusal("call_in_reasoning", mark.start()))
-                    end = len(self._text)
-                    self._groups.append(
-                        CallGroup([call], mark.start(), end, Form.MARKED, None, False)
-                    )
-                    return
+    def _at_undeclared_call(self, sign: re.Match[str]) -> None:
+        """`save(text=…)` names no tool, but it may misspell one. Its strings are text."""
+        source, start = self._source, sign.start()
+        if meant_name(sign["word"], source.declarations):
+            self._at_python_call(sign)
+            return
+        self.layout.note_words(start, sign.end() + 1)
+        self._take(
+            start, CallSpan([], source.balanced_end(sign.end()), Refusal("open_string", start))
+        )
+
+    def _at_json(self, start: int) -> None:
+        text = self._text
+        if text[start] == "[" and text[start + 1 : start + 2].isdigit():
+            return  # A citation or an interval holds no call.
+        ending = self.layout.ending()
+        span = json_calls.read_envelope(self._source, start, is_marked=False, ending=ending)
+        if not span.calls and text[start] == "{":
+            self._refuse_if_these_are_its_arguments(start)
+        self._take(start, span, Form.DATA)
+
+    def _refuse_if_these_are_its_arguments(self, start: int) -> None:
+        """An object that is no call, right after a call, may be that call's real arguments."""
+        if not self._groups:
+            return
+        group = self._groups[-1]
+        last = group.calls[-1]
+        takes_more = group.form in (Form.MARKED, Form.NAMED) or not last.arguments
+        is_closed_by_tag = self._text.endswith(">", 0, group.end)
+        if last.error or is_closed_by_tag or not takes_more:
+            return
+        if _BEFORE_MORE_ARGUMENTS.fullmatch(self._text, group.end, start):
+            refusal = Refusal("competing_values", start)
+            group.calls[-1] = self._source.refused(last.name, refusal, last.id)
+
+    # Markers
+
+    def _at_marker(self, mark: re.Match[str]) -> None:
+        marker = marker_of(mark[0])
+        if marker.role is not Role.REASONING and not markers.is_in_backticks(mark):
+            if self._is_orphan(mark):
+                self._at_orphan(mark)
+                return
+            if self._read_call_at_marker(mark):
+                return
+            if marker.element:
+                self._opened.add(marker.element)
+        if self.layout.enter(Landmark.MARKER, mark):
+            return
+        if outer := self._attempt_around(mark.start()):
+            # The end of reasoning may be quoted in the attempt's arguments.
+            was_in_reasoning = markers.closer_after_fault(self._text, outer.start, True)
+            if not was_in_reasoning or not self.layout.has_words_before(outer.start):
+                self._refuse_attempt(outer)
+                return
+        self._restart_at(self.layout.offset)
+
+    def _read_call_at_marker(self, mark: re.Match[str]) -> bool:
+        """Take the call that this marker opens, read or refused. False if it opens none."""
+        source, text, (start, end) = self._source, self._text, mark.span()
+        has_header = dialects.header_at(text, start) is not None
+        if not has_header and (marker_of(mark[0]).closes or signs.styles_text(mark[0])):
+            return False
+        if has_header or signs.announces_calls(mark[0]):
+            name = "" if has_header else signs.tool_between(source, start, end)
+            span = read_marked(source, start, name)
+            if span.end is None and self._is_only_a_word(mark, span):
+                self._spend_on_search(start)
+                return False
+            self._take(start, span, self._form_after(mark, span))
+            return True
+        word = signs.name_between(text, start, end, source.declarations)
+        if word is None:
+            return False
+        if elements := tagged_calls.read_elements(source, mark):
+            self._take(start, elements, Form.DATA)
+            return True
+        self._note_attempt(unknown.attempt_in_marker(source, mark, word, self.layout.fence))
+        return False
+
+    def _is_only_a_word(self, mark: re.Match[str], span: CallSpan) -> bool:
+        """Whether a marker that opens no whole call is only mentioned, or merely one too many."""
+        text, (start, end) = self._text, mark.span()
+        if lines.is_quoted(text, start, end):
+            return True
+        is_last = skip_blank(text, end) == len(text)
+        if is_last and self._groups and not span.calls[0].name:
+            return True
+        if not self._is_in_sentence(start):
+            return False
+        is_unread = span.refusal is not None and span.refusal.offset == start
+        sentence_goes_on = text.startswith((" ", ",", "."), end) and not is_last
+        if dialects.header_at(text, start):
+            return sentence_goes_on and "<" not in lines.line_after(text, end)
+        return is_unread and not signs.tool_between(self._source, start, end + len(mark[0]) + 1)
+
+    def _form_after(self, mark: re.Match[str], span: CallSpan) -> Form:
+        """A call whose element is opened again before it closes may have been started over."""
+        if span.end is None or span.dialect or not marker_of(mark[0]).element:
+            return Form.MARKED
+        is_opened_again = self._text.startswith(mark[0], skip_blank(self._text, span.end))
+        return Form.NAMED if is_opened_again else Form.MARKED
+
+    def _is_in_sentence(self, start: int) -> bool:
+        return self.layout.prose_on_line and self._text.endswith((" ", "`"), 0, start)
+
+    def _is_orphan(self, mark: re.Match[str]) -> bool:
+        """A call's closing tag with no opener, or an argument's opening tag right after a call."""
+        text, (start, end), marker = self._text, mark.span(), marker_of(mark[0])
+        follows_call = bool(self._groups) and not self.layout.has_words_after(self._groups[-1].end)
+        if not marker.closes:
+            return follows_call and signs.closes_argument(f"</{marker.element}>")
+        if marker.element in self._opened:
+            return False
+        if signs.closes_argument(mark[0]):
+            is_word = self._is_in_sentence(start) or lines.is_quoted(text, start, end)
+            return bool(self._groups) or not is_word
+        if follows_call or not signs.closes_call(mark[0]):
+            return False  # Right after a call, a closing tag is merely one too many.
+        is_word = self._is_in_sentence(start) and not text.startswith(("\n", "<"), end)
+        if is_word or lines.is_quoted(text, start, end):
+            return False
+        if marker.element and text.find(f"<{marker.element}", 0, start) >= 0:
+            self._opened.add(marker.element)
+            return False
+        return True
+
+    def _at_orphan(self, mark: re.Match[str]) -> None:
+        """A value held its own closing tag, or a call lost its start. Either may hold calls."""
+        source, start = self._source, mark.start()
+        refusal = Refusal("unclear_tag", start)
+        if not self._groups:
+            self._take(start, source.lost(signs.tool_between(source, 0, start), refusal))
+            return
+        for group in self._groups[self._last_tagged :]:
+            group.calls[:] = [source.refused(call.name, refusal) for call in group.calls]
+        # The words since the last call may be part of its value, so they do not frame it.
+        self._groups[-1] = self._groups[-1]._replace(end=len(self._text))
+        self._is_done = True

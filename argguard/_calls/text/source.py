@@ -1,16 +1,11 @@
 """What the grammars share: the reply, the declared tools, and ways to make a Call."""
 
 import re
+from functools import cached_property
 from typing import NamedTuple
 
 from argguard._calls.call import Call, new_call_id
-from argguard._calls.declarations import (
-    Declarations,
-    checked_call,
-    may_hold_secrets,
-    meaning_of,
-    unknown_tool,
-)
+from argguard._calls.declarations import Declarations, checked_call, meaning_of, unknown_tool
 from argguard._calls.names import declared_name
 from argguard._calls.text.dialects import Dialect
 from argguard._pipeline.errors import GuardError
@@ -20,7 +15,7 @@ from argguard._pipeline.result import as_repairs
 from argguard._pipeline.schema.shape import ANY, Shape
 
 _DEFAULT_OPTIONS = Options()
-_MAX_DEPTH = 256  # Deeper than any limit allows.
+_MAX_DEPTH = 256  # This is deeper than any limit allows.
 # A string of JSON, Python or Gemma, a comment, a bracket, or a quote that is never closed.
 _TOKEN = re.compile(
     r"""<\|"\|>.*?(?:<\|"\|>|\Z)|<escape>.*?(?:<escape>|\Z)|"""
@@ -28,6 +23,9 @@ _TOKEN = re.compile(
     r"""'''(?:[^'\\]++|\\.|'(?!''))*+'''|'(?:[^'\\]++|\\.)*+'|(?:\#|//)\ [^\n]*+|[][(){}"']""",
     re.S,
 )
+# After one of these faults, the bracket that seems to end a call may be inside a string.
+_HIDES_THE_END = ("unclear_quote", "open_string", "curly_end", "broken_outer")
+_EMPTY_VALUES: tuple[object, ...] = ([], {}, "", None)
 
 
 class CallSpan(NamedTuple):
@@ -39,13 +37,22 @@ class CallSpan(NamedTuple):
     dialect: Dialect | None = None  # The row that read it, if one did.
 
 
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
 class Source:
     """One reply. Its methods take a tool's name as the model wrote it."""
 
-    def __init__(self, text: str, declarations: Declarations) -> None:
+    def __init__(self, text: str, declarations: Declarations, fenced_calls: bool = False) -> None:
         self.text = text
         self.declarations = declarations
-        self._line = (0, 1)  # An offset and its line, so that errors count each line once.
+        self.fenced_calls = fenced_calls
+        # The place of the last error, so that each line is counted only once.
+        self._counted_up_to = 0
+        self._line = 1
+        self._identities: dict[int, tuple[Call, str]] = {}
 
     def declared(self, name: str) -> str | None:
         """The declared name that this one stands for, if any."""
@@ -60,19 +67,33 @@ class Source:
         declared = self.declared(name)
         return self.declarations[declared].pipeline.options if declared else _DEFAULT_OPTIONS
 
+    @cached_property
+    def tools_named(self) -> list[str]:
+        """The tools whose name occurs in the reply. No other one's schema is ever compiled."""
+        text = self.text.replace("\\_", "_")
+        return [name for name in self.declarations if name in text]
+
     def identity(self, call: Call) -> str:
         """A text that is equal for two valid calls with the same tool and equivalent arguments."""
         if call.error:
             return call.id
-        # `update(id=1)` leaves the tags as they are, and `update(id=1, tags=[])` clears them.
-        described = self.declarations[call.name].parameters.get("properties", {})
-        cleared = [
-            key
-            for key, value in sorted(call.arguments.items())
-            if value in ([], {}, "", None)
-            and not (isinstance(one := described.get(key), dict) and one.get("default", 0) == value)
-        ]
-        return repr((meaning_of(call, self.declarations), cleared))
+        if id(call) not in self._identities:
+            meaning = meaning_of(call, self.declarations)
+            # The call is kept too, so that no other object can take its id.
+            self._identities[id(call)] = (call, repr((meaning, self._cleared_keys(call))))
+        return self._identities[id(call)][1]
+
+    def _cleared_keys(self, call: Call) -> list[str]:
+        """`update(id=1)` leaves the tags as they are, and `update(id=1, tags=[])` clears them."""
+        properties = self.declarations[call.name].parameters.get("properties", {})
+        cleared = []
+        for key, value in sorted(call.arguments.items()):
+            schema = properties.get(key)
+            has_default = isinstance(schema, dict) and "default" in schema
+            is_default = has_default and schema["default"] == value
+            if value in _EMPTY_VALUES and not is_default:
+                cleared.append(key)
+        return cleared
 
     def call(
         self,
@@ -83,7 +104,8 @@ class Source:
         id: str | None = None,
     ) -> Call:
         """The call at `start`. `arguments` is JSON text that `repairs` have been made to."""
-        if (declared := self.declared(name) or name) != name:
+        declared = self.declared(name) or name
+        if declared != name:
             repairs = repairs | {"tool_name": start}
         if repairs and self.options(name).repair == "off":
             return self.refused(name, Refusal("not_strict", min(repairs.values())), id)
@@ -92,17 +114,28 @@ class Source:
 
     def refused(self, name: str, why: Refusal, id: str | None = None) -> Call:
         name = self.declared(name) or name
-        is_unknown = name and name not in self.declarations and why.code != "truncated"
-        error = unknown_tool(name, self.declarations) if is_unknown else self.error(why)
+        may_be_part_of_name = why.code == "truncated"
+        if name and name not in self.declarations and not may_be_part_of_name:
+            error = unknown_tool(name, self.declarations)
+        else:
+            error = self.error(why)
         return Call(id or new_call_id(), name, {}, (), error)
 
     def error(self, refusal: Refusal) -> GuardError:
-        known = self._line if self._line[0] <= refusal.offset else (0, 1)
-        line = known[1] + self.text.count("\n", known[0], refusal.offset)
-        self._line = (refusal.offset, line)
-        if may_hold_secrets(None, self.declarations):  # The path may lead into one.
+        if refusal.offset < self._counted_up_to:
+            self._counted_up_to, self._line = 0, 1
+        self._line += self.text.count("\n", self._counted_up_to, refusal.offset)
+        self._counted_up_to = refusal.offset
+        if refusal.path and self._may_hold_secrets:  # The path may lead into one.
             refusal = Refusal(refusal.rule, refusal.offset)
-        return refusal.to_error(self.text, line)
+        return refusal.to_error(self.text, self._line)
+
+    @cached_property
+    def _may_hold_secrets(self) -> bool:
+        """A reply that names no tool may be meant for any."""
+        if not self.tools_named:
+            return True
+        return any(self.declarations[name].pipeline.has_secrets for name in self.tools_named)
 
     def lost(self, name: str, refusal: Refusal, id: str | None = None) -> CallSpan:
         """A refused call whose end cannot be found."""
@@ -110,9 +143,7 @@ class Source:
 
     def broken(self, name: str, refusal: Refusal, start: int, id: str | None = None) -> CallSpan:
         """A call whose brackets open at `start` and whose syntax is refused."""
-        # If its quotes went wrong, the bracket that seems to end it may be inside a string.
-        is_lost = refusal.rule in ("unclear_quote", "open_string", "curly_end", "broken_outer")
-        end = None if is_lost else self.balanced_end(start)
+        end = None if refusal.rule in _HIDES_THE_END else self.balanced_end(start)
         return CallSpan([self.refused(name, refusal, id)], end, refusal)
 
     def balanced_end(self, start: int) -> int | None:
@@ -127,6 +158,12 @@ class Source:
                 depth -= 1
                 if depth <= 0:
                     return token.end()
-            elif len(token[0]) == 1:
+            elif token[0] in ('"', "'"):
                 return None
         return None
+
+    def closing_tag(self, element: str, start: int) -> Span | None:
+        """The first closing tag of an element at or after `start`."""
+        tag = f"</{element}>"
+        offset = self.text.find(tag, start)
+        return Span(offset, offset + len(tag)) if offset >= 0 else None

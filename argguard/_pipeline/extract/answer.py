@@ -6,6 +6,7 @@
 """
 
 import re
+from collections.abc import Callable
 
 from argguard._pipeline.extract import brackets, markers
 from argguard._pipeline.extract.brackets import Bracket
@@ -36,19 +37,26 @@ _SCALAR_AHEAD = re.compile(
 # One word that is all the rest of the reply: `12abc`, `-Infinity`.
 _ONE_TOKEN = re.compile(rf"""[^\s"']++{BLANK}\Z""")
 
+ValueReader = Callable[..., ScannedValue]  # It has the signature of `read_value`.
+
 
 def find_answer(
-    text: str, shape: Shape, options: Options, places: dict[Path, MemberOffsets] | None = None
+    text: str,
+    shape: Shape,
+    options: Options,
+    places: dict[Path, MemberOffsets] | None = None,
+    read: ValueReader = read_value,
 ) -> ScannedValue:
     """The answer, with every repair that it took. Raises Refusal.
 
     Reasoning may have been opened in the prompt. So a closer such as `</think>` shows that all
-    before it was reasoning, and the search starts again after it.
+    before it was reasoning, and the search starts again after it. `read` reads the value at each
+    bracket.
     """
     start = 0
     for _ in range(_MAX_RESTARTS):
         layout = Layout(text, start)
-        search = _Search(layout, shape, options, places)
+        search = _Search(layout, shape, options, places, read)
         try:
             if search.walk():
                 return search.answer()
@@ -86,12 +94,14 @@ class _Search:
         shape: Shape,
         options: Options,
         places: dict[Path, MemberOffsets] | None,
+        read: ValueReader,
     ) -> None:
         self._layout = layout
         self._text = layout.text
         self._shape = shape
         self._options = options
         self._places = places
+        self._read_value = read
         self._follows_reasoning = "reasoning" in layout.wrappers
         self._candidates = Candidates(layout, shape)
         self._objections = Objections(layout, shape, self._candidates)
@@ -229,7 +239,7 @@ class _Search:
             raise Refusal("broken_outer", start)
         likely_end = len(text) if self._values_read <= _FAST_VALUES else None
         try:
-            return read_value(
+            return self._read_value(
                 text, start, shape, self._options, layout.ending(), self._places, likely_end
             )
         except Refusal as refusal:

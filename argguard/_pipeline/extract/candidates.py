@@ -1,10 +1,10 @@
 """The values of one reply, sorted by whether each could be its answer."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from argguard._pipeline.errors.wording import folded
-from argguard._pipeline.extract.layout import Layout
+from argguard._pipeline.extract.layout import Fence, Layout
 from argguard._pipeline.options import Options
 from argguard._pipeline.repair import Refusal, ScannedValue
 from argguard._pipeline.schema.shape import Shape
@@ -21,6 +21,14 @@ def takes_no_arguments(shape: Shape) -> bool:
     return not shape.keys and shape.types == {"object"}
 
 
+class Place(NamedTuple):
+    """Where a value is written."""
+
+    start: int
+    end: int
+    fence: Fence | None
+
+
 class Candidates:
     """Takes the values from left to right, and keeps the first of each of three kinds.
 
@@ -30,7 +38,6 @@ class Candidates:
     """
 
     answer: ScannedValue | None = None
-    last_answer: ScannedValue | None = None  # The same value, where it was last written.
     replacement: int | None = None  # The offset of something later that may replace the answer.
     _is_answer_framed = False
     _unrelated: ScannedValue | None = None
@@ -42,6 +49,7 @@ class Candidates:
     def __init__(self, layout: Layout, shape: Shape) -> None:
         self._layout = layout
         self._shape = shape
+        self.places: list[Place] = []  # Each place at which the answer is written.
 
     @property
     def has_any(self) -> bool:
@@ -82,7 +90,7 @@ class Candidates:
             self._layout.wrappers.setdefault("repeated_value", found.start)
         else:
             raise Refusal("competing_values", found.start)
-        self.last_answer = found
+        self.places.append(Place(found.start, found.end, self._layout.fence))
         self._is_answer_framed |= is_framed
         self.replacement = None
 

@@ -31,14 +31,16 @@ _ANNOUNCES_ANOTHER = re.compile(
 _OFFERS_ALTERNATIVE = re.compile(
     r"(?:^|[\n.`])[\s,*`#]*+(?:or|alternatively|otherwise|option [2b])\b|\binstead", re.I
 )
-# "I already ran this:", right before a call or its fence.
+# "I already ran this:", as the last words before a call.
 _REPORTS = re.compile(
-    r"\bI(?: have|'ve)? (?:just |already )?(?:ran|called|executed)\b[^.\n]{0,40}+\s*+"
-    r"(?:(?:```|~~~)[a-z]*+\s*+)?\Z"
+    r"\bI(?: have|'ve)? (?:just |already )?(?:ran|called|executed)\b[^.\n]{0,40}+\s*+\Z"
 )
-# "For example:" or "Earlier I ran:", as the last words before a call or its fence.
-_INTRODUCES_EXAMPLE = re.compile(
-    r"\b(?:[Ff]or example|I (?:ran|called|executed)):\s*+(?:(?:```|~~~)[a-z]*+\s*+)?\Z"
+# As the last words before a value or a call, each of these says that it is only shown.
+_EXAMPLE_WORDS = (
+    *("for example", "for instance", "e.g.", "an example", "\nexample"),
+    *("i ran", "i called", "i executed"),
+    *("zum beispiel", "par exemple", "por ejemplo", "por exemplo", "ad esempio", "например"),
+    *("例如", "例えば", "예를 들어"),
 )
 
 
@@ -69,4 +71,5 @@ def reports_past_call(prose: str) -> bool:
 
 def introduces_example(prose: str) -> bool:
     """Whether these words end by saying that what follows is only shown."""
-    return _INTRODUCES_EXAMPLE.search(prose[-100:]) is not None
+    last_words = ("\n" + prose).rstrip(" \t\r\n:：,，*`")[-20:]
+    return last_words.lower().endswith(_EXAMPLE_WORDS)

@@ -5,13 +5,15 @@ landmark. The caller either reads a value there and moves `offset` past it, or c
 """
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from argguard._pipeline.extract import markers
-from argguard._pipeline.extract.markers import Role, marker_of
+from argguard._pipeline.extract.lines import LETTER
+from argguard._pipeline.extract.markers import Marker, Role, marker_of
 from argguard._pipeline.extract.unknown_markup import UnknownMarkup
 from argguard._pipeline.repair import BLANK, INVISIBLE, skip_blank
 
@@ -49,10 +51,27 @@ _KIND_BY_GROUP: dict[int | None, Landmark] = {
     group: kind for group, (kind, _) in enumerate(_LANDMARKS, start=1)
 }
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
-_LETTER = re.compile(r"[^\W\d]")
 # The marks that close a fence, which no language follows.
 FENCE_END = r"```(?!\w)"
 _FENCE_END = re.compile(FENCE_END)
+
+# The marks of any fence: ``` or ~~~json.
+_FENCE_MARKS = re.compile(r"(?:```++|~~~++)(?P<language>\w?)")
+# The search for a closer may cross the whole text, so only this many openers are taken as words.
+_MAX_UNCLOSED_OPENERS = 32
+
+# It gives the first match at or after an offset.
+Search = Callable[[int], re.Match[str] | None]
+
+
+class Code(Enum):
+    """What sets a value or a call off from the prose."""
+
+    NONE = auto()
+    INLINE = auto()  # Backticks, quotation marks or indentation.
+    FENCE = auto()
+    STATEMENTS = auto()  # Code that has only assignments and calls: `x = …`, `print(x)`.
+    PROGRAM = auto()  # Code that has imports or blocks.
 
 
 @dataclass(slots=True)
@@ -66,6 +85,14 @@ class Fence:
     outer: "Fence | None"
     close: int | None = None
     end: int | None = None
+    words: list[tuple[int, int]] = field(default_factory=list)  # The spans of the prose in it.
+    code: Code | None = None  # What it holds. `framing.py` works that out when it is first asked.
+
+
+class Reasoning(NamedTuple):
+    start: int
+    end: int
+    is_closed: bool
 
 
 class _FenceMarks(NamedTuple):
@@ -77,23 +104,22 @@ class _FenceMarks(NamedTuple):
 class _Lookahead:
     """A search whose result is kept until the cursor passes it, so that time stays linear."""
 
-    def __init__(self, pattern: re.Pattern[str], text: str) -> None:
-        self._pattern = pattern
-        self._text = text
-        self._searched_from = len(text) + 1
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._searched_from: int | None = None
         self._found: re.Match[str] | None = None
 
     def at_or_after(self, start: int) -> re.Match[str] | None:
         was_passed = self._found is not None and self._found.start() < start
-        if was_passed or start < self._searched_from:
-            self._searched_from, self._found = start, self._pattern.search(self._text, start)
+        if was_passed or self._searched_from is None or start < self._searched_from:
+            self._searched_from, self._found = start, self._search(start)
         return self._found
 
 
 class Layout:
     """A cursor from `start`, before which all was reasoning.
 
-    `signs` is a pattern for the caller's own landmarks, which are of the kind `SIGN`.
+    `signs` searches for the caller's own landmarks, which are of the kind `SIGN`.
     """
 
     fence: Fence | None = None  # The innermost one that is open.
@@ -103,20 +129,25 @@ class Layout:
     prose_on_line = False  # Whether prose stands before the cursor, with no line break or marker.
     just_opened = False  # Whether only blanks have come since an opening fence or tag.
     last_words = -1  # The offset of the latest prose that has a letter.
-    unclosed_reasoning: int | None = None  # Where reasoning starts that runs to the end.
+    last_reasoning: Reasoning | None = None
+    _first_words: int | None = None
+    _last_words_end = -1
+    _last_fence_end = -1
+    _unclosed_openers = 0
     _last_content = -1  # The offset of the latest prose or value.
     _unknown: UnknownMarkup | None = None  # It is made at the first marker. Most replies have none.
+    _next_marks: _Lookahead | None = None
     _lookaheads: tuple[_Lookahead, _Lookahead] | None = None  # For signs, and for landmarks.
 
-    def __init__(self, text: str, start: int = 0, signs: re.Pattern[str] | None = None) -> None:
+    def __init__(self, text: str, start: int = 0, signs: Search | None = None) -> None:
         self.text = text
         self.offset = self._start = start
         # Where each kind of thing around the values was first seen, by the name of its repair.
         self.wrappers: dict[str, int] = {}
         if signs is not None:
-            self._lookaheads = (_Lookahead(signs, text), _Lookahead(_LANDMARK, text))
+            self._lookaheads = (_Lookahead(signs), _Lookahead(partial(_LANDMARK.search, text)))
         if start > 0:
-            self.wrappers["reasoning"] = 0
+            self._pass_reasoning(0, start)
         elif opener := markers.OPENING_WORDS.match(text):
             self._pass_reasoning(opener.start(), markers.end_of_opening_words(opener))
 
@@ -174,8 +205,8 @@ class Layout:
             first = self._pass_odd_blanks(start, end)
         if self.prose:
             self.note_prose(first)
-            if _LETTER.search(self.prose):
-                self.last_words = first
+            if LETTER.search(self.prose):
+                self._record_words(start, first, end)
         line_break = text.rfind("\n", start, end)
         if line_break >= 0:
             self.prose_on_line = line_break + 1 < first + len(self.prose)
@@ -205,10 +236,19 @@ class Layout:
         self.just_opened = False
         self._last_content = offset
 
-    def note_words(self, offset: int) -> None:
-        """Take the caller's sign at `offset` as words of the prose."""
-        self.note_prose(offset)
-        self.last_words = offset
+    def note_words(self, start: int, end: int) -> None:
+        """Take the text between these offsets as words of the prose, and go on after it."""
+        self.note_prose(start)
+        self._record_words(start, start, end)
+        self.offset = end
+
+    def _record_words(self, start: int, first: int, end: int) -> None:
+        """`first` is the first offset from `start` on that is not blank."""
+        if self._first_words is None:
+            self._first_words = first
+        self.last_words, self._last_words_end = first, end
+        if self.fence is not None:
+            self.fence.words.append((start, end))
 
     def note_value(self, start: int, end: int) -> None:
         """Go on after a value or a call that the caller has read."""
@@ -219,13 +259,17 @@ class Layout:
     def enter(self, kind: Landmark, mark: re.Match[str]) -> bool:
         """Take a landmark that is no bracket. False if it shows all before it to be reasoning."""
         start, self.offset = mark.span()
+        if kind is Landmark.MARKER and self._is_mentioned(mark):
+            self.wrappers.setdefault("special_token", start)
+            self.note_words(start, mark.end())
+            return True
         self.prose_on_line = self.just_opened = False
         if kind is Landmark.FENCE:
             self._enter_fence(mark[0], start)
         elif kind is Landmark.HEADING:
-            self._unknown_markup().note_lone_closer(start, self.last_words)
+            self.unknown_markup.note_lone_closer(start, self.last_words)
             self.note_prose(start)
-        elif kind is Landmark.COLOUR or markers.is_spoken_of(mark):
+        elif kind is Landmark.COLOUR:
             self.wrappers.setdefault("special_token", start)
         else:
             return self._enter_marker(mark)
@@ -242,7 +286,7 @@ class Layout:
         self.wrappers.setdefault("fence", start)
         if self.fence is not None and self._closes(self.fence, marks, written):
             self.fence.close, self.fence.end = start, self.offset
-            self.fence = self.fence.outer
+            self.fence, self._last_fence_end = self.fence.outer, self.offset
             if not language:
                 return  # With a language, the same marks open the next fence too.
         self.fence = Fence(marks, language, start, self.offset, self.fence)
@@ -257,6 +301,38 @@ class Layout:
 
     # Markers
 
+    def _is_mentioned(self, mark: re.Match[str]) -> bool:
+        """Whether a marker is only a word here, which neither opens nor ends anything."""
+        marker = marker_of(mark[0])
+        if marker.role is not Role.REASONING:
+            return markers.is_in_backticks(mark)
+        if markers.is_mentioned(mark):
+            return True
+        if marker.closes:
+            return self._is_in_closed_fence(mark.start())
+        if self._is_in_closed_fence(mark.start()):
+            # A whole block of reasoning that a fence shows is skipped like any other.
+            return not self._is_closed(marker, mark.end(), self.closing_marks_after(mark.end()))
+        if markers.is_in_mid_sentence(mark):
+            return not self._is_closed(marker, mark.end(), None)
+        return False
+
+    def _is_closed(self, opener: Marker, start: int, before: int | None) -> bool:
+        """Whether the reasoning that would begin at `start` ends, and does so before `before`."""
+        if self._unclosed_openers == _MAX_UNCLOSED_OPENERS:
+            return True
+        end = markers.end_of_reasoning(self.text, opener, start)
+        if end is not None and (before is None or end <= before):
+            return True
+        self._unclosed_openers += 1
+        return False
+
+    def _is_in_closed_fence(self, offset: int) -> bool:
+        """A fence that reasoning left open is followed by the answer's, which has a language."""
+        if self.fence is None or self._last_content < 0:
+            return False
+        return self.closing_marks_after(offset) is not None
+
     def _enter_marker(self, mark: re.Match[str]) -> bool:
         start, marker = mark.start(), marker_of(mark[0])
         if marker.closes and markers.ends_reasoning_from_prompt(mark):
@@ -268,22 +344,52 @@ class Layout:
         if marker.element is not None:
             self.element = None if marker.closes else marker.element
             self.just_opened = not marker.closes
-        self._unknown_markup().note(mark, self.last_words)
+        self.unknown_markup.note(mark, self.last_words)
         return True
 
     def _pass_reasoning(self, start: int, end: int | None) -> None:
         """Go on after reasoning. Without an `end`, it is never closed."""
         self.wrappers.setdefault("reasoning", start)
-        if end is None:
-            self.unclosed_reasoning, end = start, len(self.text)
-        self.offset = end
+        self.offset = len(self.text) if end is None else end
+        self.last_reasoning = Reasoning(start, self.offset, is_closed=end is not None)
 
-    def _unknown_markup(self) -> UnknownMarkup:
+    @property
+    def unknown_markup(self) -> UnknownMarkup:
         if self._unknown is None:
             self._unknown = UnknownMarkup(self._start)
         return self._unknown
 
     # Questions
+
+    def has_words_before(self, offset: int) -> bool:
+        return self._first_words is not None and self._first_words < offset
+
+    def has_words_after(self, offset: int) -> bool:
+        """Whether a word stands between `offset` and the cursor."""
+        start = max(offset, self.last_words)
+        return LETTER.search(self.text, start, self._last_words_end) is not None
+
+    def has_content_after(self, offset: int) -> bool:
+        """Whether prose, a value or a call stands between `offset` and the cursor."""
+        return self._last_content >= offset
+
+    def closing_marks_after(self, offset: int) -> int | None:
+        """Where the open fence closes, if the next marks after `offset` do close it."""
+        if self.fence is None:
+            return None
+        if self._next_marks is None:
+            self._next_marks = _Lookahead(partial(_FENCE_MARKS.search, self.text))
+        found = self._next_marks.at_or_after(offset)
+        if found is None or found["language"] or not found[0].startswith(self.fence.marks):
+            return None
+        return found.start()
+
+    def ends_in_stray_fence_after(self, offset: int) -> bool:
+        """Whether marks after `offset` open nothing. They close a fence that held another one."""
+        fence = self.fence
+        if fence is None or fence.language or fence.start < offset:
+            return False
+        return 0 <= self._last_fence_end <= offset
 
     def may_be_draft(self, offset: int) -> bool:
         """Whether this shares unknown markup with prose, and the reply goes on after that.
@@ -292,7 +398,7 @@ class Layout:
         """
         if self._unknown is None:
             return False
-        end = self._unknown.end_of_stretch_at(offset)
+        end = self._unknown.with_words.end_of_span_at(offset)
         return end is not None and self._last_content > end
 
     def ending(self) -> re.Pattern[str] | None:

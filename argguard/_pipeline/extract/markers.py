@@ -6,6 +6,8 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from argguard._pipeline.extract import lines
+
 _BAR = "|｜‖"
 # The word after a token that names a role or a channel, and so is no prose: `<|start|>assistant`.
 _LABEL = (
@@ -77,6 +79,8 @@ _IN_WORDS = {
     r"to=self<\|message\|>": r"<\|eom\|>|(?=<\|start\|>)",  # Muse
 }
 OPENING_WORDS = re.compile(r"\s*+(?:" + "|".join(f"({opener})" for opener in _IN_WORDS) + ")")
+# What follows an opener that is meant, even in the middle of a line: `⏎`, `Let me`, ` {`.
+_STARTS_REASONING = re.compile(r"[A-Za-z]|[ ]*+(?:[\r\n{\[]|[A-Z]|\Z)")
 # The end of text that may still be inside a string: `, "title": "a`.
 _OPEN_STRING = re.compile(r"""[:,\[{]\s*+(?:'[^']*+|"[^"]*+|“[^”]*+)\Z""")
 
@@ -126,24 +130,56 @@ def markers_in(text: str, start: int) -> Iterator[re.Match[str]]:
     return _ANY_MARKER.finditer(text, start)
 
 
-def is_spoken_of(marker: re.Match[str]) -> bool:
-    """A marker in backticks is not in force. Nor is `(reasoning)` in the middle of a line."""
-    text, start = marker.string, marker.start()
-    before = text[start - 1 : start]
-    if before == "`":
-        return text.startswith("`", marker.end()) and not text.endswith("```", 0, start)
-    is_ordinary = text[start] in "([{" and not marker[0].isupper() and "/" not in marker[0]
-    return is_ordinary and before not in ("", "\n") and not marker_of(marker[0]).closes
+def without_markers(text: str) -> str:
+    return _ANY_MARKER.sub("", text)
+
+
+def without_markers_of_reasoning(text: str) -> str:
+    """`text` with blanks in place of each marker of reasoning, so that every offset holds."""
+
+    def blanked(marker: re.Match[str]) -> str:
+        is_reasoning = marker_of(marker[0]).role is Role.REASONING
+        return "\n".rjust(len(marker[0])) if is_reasoning else marker[0]
+
+    if opening_words := OPENING_WORDS.match(text):
+        text = "\n".rjust(opening_words.end()) + text[opening_words.end() :]
+    return _ANY_MARKER.sub(blanked, text)
+
+
+def is_in_backticks(marker: re.Match[str]) -> bool:
+    """Whether the marker is all that a piece of inline code holds."""
+    text, (start, end) = marker.string, marker.span()
+    follows_backtick = text.endswith("`", 0, start) and not text.endswith("```", 0, start)
+    return follows_backtick and text.startswith("`", end)
+
+
+def is_mentioned(marker: re.Match[str]) -> bool:
+    """A marker in inline code or a quotation is a word. So is `(reasoning)` within a line."""
+    text, written, start = marker.string, marker[0], marker.start()
+    if start == 0 or text[start - 1] == "\n":
+        return False
+    if lines.is_quoted(text, start, marker.end()):
+        return True
+    has_brackets_of_prose = written[0] in "([{" and not written.isupper() and "/" not in written
+    return has_brackets_of_prose and not marker_of(written).closes
+
+
+def is_in_mid_sentence(marker: re.Match[str]) -> bool:
+    """Whether a sentence goes on around it, as in `a stray <think> tag` or `List<Thought>.`"""
+    text, (start, end) = marker.string, marker.span()
+    before = text[max(start - 2, 0) : start].rstrip(" ")[-1:]
+    follows_word = before.isalpha() or before in (",", "(", "，")
+    return follows_word and not _STARTS_REASONING.match(text, end)
 
 
 def end_of_reasoning(text: str, opener: Marker, start: int) -> int | None:
     """The offset after the block whose body begins at `start`; None if it never closes."""
     if opener.element:
-        closer = _closing_tag(opener.element).search(text, start)
-        return closer.end() if closer else None
+        closers = _closing_tag(opener.element).finditer(text, start)
+        return next((closer.end() for closer in closers if not is_mentioned(closer)), None)
     for found in _ANY_MARKER.finditer(text, start):
         role, closes, _ = marker_of(found[0])
-        closes_reasoning = role is Role.REASONING and closes
+        closes_reasoning = role is Role.REASONING and closes and not is_mentioned(found)
         if closes_reasoning or _END_OF_MESSAGE.match(found[0]):
             return found.end()
         if found[0].startswith("<|start|>"):  # The next message starts here.
@@ -197,7 +233,7 @@ def closer_after_fault(text: str, fault: int, inside_string: bool) -> int | None
 def _next_lone_closer(text: str, start: int) -> re.Match[str] | None:
     """The next closer of reasoning, unless an opener comes before it."""
     for marker in _ANY_MARKER.finditer(text, start):
-        if is_spoken_of(marker):
+        if is_mentioned(marker):
             continue
         if ends_reasoning_from_prompt(marker):
             return marker
@@ -206,8 +242,12 @@ def _next_lone_closer(text: str, start: int) -> re.Match[str] | None:
     return None
 
 
+def _ends_reasoning(marker: re.Match[str]) -> bool:
+    return ends_reasoning_from_prompt(marker) and not is_mentioned(marker)
+
+
 def without_reasoning(text: str, before: int) -> str:
     """`text` from the end of the last reasoning that closes before the offset `before`."""
     markers = _ANY_MARKER.finditer(text, 0, before)
-    ends = [marker.end() for marker in markers if ends_reasoning_from_prompt(marker)]
+    ends = [marker.end() for marker in markers if _ends_reasoning(marker)]
     return text[ends[-1] :] if ends else text

@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from argguard._pipeline.extract import cues
-from argguard._pipeline.extract.candidates import Candidates
+from argguard._pipeline.extract.candidates import Candidates, Place
+from argguard._pipeline.extract.framing import framing_of
 from argguard._pipeline.extract.layout import Layout
 from argguard._pipeline.repair import Refusal, ScannedValue
 from argguard._pipeline.schema.shape import Shape
@@ -87,7 +88,7 @@ class Objections:
         layout, candidates = self._layout, self._candidates
         if not layout.has_prose and candidates.replacement is None:
             return
-        last_written = candidates.last_answer or found
+        last_written = candidates.places[-1] if candidates.places else found
         if layout.may_be_draft(last_written.start):
             raise Refusal("possible_draft", found.start)
         if candidates.replacement is not None:
@@ -102,6 +103,13 @@ class Objections:
             raise Refusal("retracted", last_written.end)
         if _is_template(found.data):
             raise Refusal("placeholder", found.start)
+        if candidates.places and all(map(self._is_only_shown, candidates.places)):
+            raise Refusal("value_in_passing", found.start)
+
+    def _is_only_shown(self, place: Place) -> bool:
+        """In the middle of a sentence, in a program or as an example, a value is no answer."""
+        framing = framing_of(self._layout, place.start, place.end, place.fence)
+        return framing.sentence_after or framing.is_in_program or framing.is_example
 
     def _check_rival_lists(self, found: ScannedValue) -> None:
         for written, offset in self._rival_lists.items():

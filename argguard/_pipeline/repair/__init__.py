@@ -9,6 +9,7 @@ from argguard._pipeline.repair.state import (
     INVISIBLE,
     MemberOffsets,
     ScannedValue,
+    quoted,
     skip_blank,
 )
 from argguard._pipeline.repair.value import end_of, read_value
@@ -21,6 +22,7 @@ __all__ = [
     "Refusal",
     "ScannedValue",
     "end_of",
+    "quoted",
     "read_value",
     "skip_blank",
 ]

@@ -28,20 +28,36 @@ RULES = {
     "repeated_key": ("ambiguous", "this key appears twice with different values; send it once"),
     "competing_values": ("ambiguous", "a second, different value starts here; send exactly one"),
     "possible_draft": ("ambiguous", "this may be a draft; send it alone, with no words around it"),
+    "value_in_passing": (
+        "ambiguous",
+        "this stands in a sentence, a program or an example; send only what you mean, alone",
+    ),
     "retracted": ("ambiguous", "later words take this back; send only what you mean, alone"),
     "unclear_quote": ("ambiguous", r"unclear where this string ends; write inner quotes as \""),
     "unclear_backslash": ("ambiguous", r"unclear which backslashes are literal; write those as \\"),
     "unclear_comment": ("ambiguous", "this comment may hide part of the value; send no comments"),
     "unclear_closer": ("ambiguous", "a closing brace is missing, either before this key or later"),
-    "not_a_call": ("syntax", "expected a call with a name and its arguments, in the usual format"),
+    "not_a_call": (
+        "syntax",
+        "this looks like a call in an unknown format; to run it, send it in the usual format, "
+        "and if it is no call, answer without it",
+    ),
     "not_a_literal": ("syntax", "arguments must be literal values, not variables or expressions"),
     "unnamed_argument": ("syntax", "give every argument by name, as name=value"),
     "unclear_tag": ("ambiguous", "the tags around this value do not match; send the call as JSON"),
     "unclear_type": ("ambiguous", "this could be text or another type; send the call as JSON"),
     "stray_key": ("ambiguous", "the call has a key outside its arguments; move it in or drop it"),
     "alternative_calls": ("ambiguous", "calls are offered as alternatives; send only those to run"),
-    "call_in_passing": ("ambiguous", "this call is part of a sentence or program; send it alone"),
-    "call_in_reasoning": ("ambiguous", "this call is inside reasoning; end that, then send it"),
+    "call_in_passing": (
+        "ambiguous",
+        "this call stands amid words or in code, so it may be only shown; to run it, send it "
+        "alone with no fence, and if it is not meant to run, answer without it",
+    ),
+    "call_in_reasoning": (
+        "ambiguous",
+        "this call is inside reasoning; to run it, end the reasoning and then send it, and if it "
+        "is not meant to run, give your answer",
+    ),
     "not_finite": ("invalid", "must be a finite number; JSON has no NaN or Infinity"),
     "long_number": ("limit", "a number may have at most 4,300 digits"),
     "too_many_values": ("limit", "the text holds too many values or drafts; send exactly one"),

@@ -1,0 +1,229 @@
+"""Signs that a call starts, whether or not any dialect can read it.
+
+A marker of calls, such as `<tool_call>`, is a sign by itself. A tool's name is not, since answers
+use such words too: it needs a second sign. No pattern here holds a tool's name, so new tools cost
+nothing. Each word is looked up instead.
+"""
+
+import re
+from collections.abc import Container
+
+from argguard._calls.declarations import ARGUMENT_KEYS
+from argguard._calls.text import dialects, python_calls
+from argguard._calls.text.source import Source
+from argguard._pipeline.extract import markers
+
+# A marker that announces calls, by its family: `<tool_call>`, `[TOOL_CALLS]`, `<|START_ACTION|>`.
+_ANNOUNCES = re.compile(
+    r"(?<!no_)(?:tool.?(?:call|request|use|code)|function.?call)|tools_prefix|python_(?:tag|start)"
+    r"|start_action|invoke|\|\W*+calls\b(?!\|)|｜ calls|open\|> ?tools|\Afunction(?: ?name)?=",
+    re.I,
+)
+# The closing tag of one argument: `</parameter>`, `</arg_value>`.
+_CLOSES_ARGUMENT = re.compile(r"</.*(?:param(?:eter)?|(?:arg|param)_(?:value|key))(?::\w++)?>")
+# The closing tag of a call: `</invoke>`, `[/TOOL_CALLS]`.
+_CLOSES_CALL = re.compile(r"(?:</|\[/).*(?:invoke|function|tool.?call)|<tool_call\|>", re.I)
+# Tags that only style a word: `<b>get_tide</b>`.
+_STYLES_TEXT = re.compile(r"</?(?:[abipu]|em|strong|code|tt|kbd|span|li|t[dh]|h\d|d[td]|br)\b")
+
+# Chinese, Japanese and Korean put no space before a name, so their letters end a word.
+_CJK = r"\u3040-\u9fff\uac00-\ud7af"
+_LETTER = rf"[^\W{_CJK}]"
+# A word that may be a tool's name: `get_tide`, `get\_tide`, `shop.add-item`, `查询`.
+WORD = rf"(?<!{_LETTER})(?<!-){_LETTER}(?:{_LETTER}++|-|\\_|\.(?={_LETTER}))*+|[{_CJK}]++"
+_WORD = re.compile(WORD)
+# `[name(`, also after lines of comment. LaTeX's `\[f(x)` is none.
+CALL_LIST = rf"(?<![\\])\[(?:\s*+#[^\n]{{0,200}}+\n){{0,9}}+\s*+{python_calls.NAME}\("
+# The landmarks that only calls have, by the name of their group.
+SIGNS = {
+    # A result that the model made up, or its user's next turn.
+    "invented_turn": (
+        r"(?<!`)(?:<(?:tool_response|tool_result|function_results)>|\[TOOL_RESULTS\]"
+        r"|<(?:\|im_start\||\|start_header_id\||start_of_turn)>(?:user|tool|ipython)"
+        r"|<[|｜](?:[uU]ser|observation|tool▁outputs▁begin)[|｜]>)"
+    ),
+    # ReAct's labels for a result and for the answer.
+    "observation": r"(?<![^\n])(?:\*\*)?Observation(?: \d++)?(?:\*\*)?:",
+    "final_answer": r"(?<![^\n])(?:\*\*)?Final [Aa]nswer(?:\*\*)?:",
+    "header": dialects.OTHER_STARTS,
+    # Markup that is no tag: what MiniMax puts before every tag, Phi's `functools[`, `<?xml …>`.
+    "prefix": rf"{dialects.MINIMAX_PREFIX}|(?<![^\s>])functools(?=\[)|<\?xml [^<>\n]{{1,99}}+>",
+    # A call's tag that is cut off, or has lost its `>`: `<function=get_ti`, `<|tool_call_be`.
+    "unfinished_tag": (
+        r"<[|｜]?(?:\w{1,20}+:|\w{4}｜ ?)?(?:function[= ]|invoke |tool[_▁]call)(?![^<>\n]{0,200}+>)"
+    ),
+    # A tag that was escaped for HTML or for JSON: `&lt;tool_call&gt;`.
+    "escaped_tag": r"(?:&lt;|\\u003[cC])(?P<tag>[\w:|]{1,60}+)",
+    "call_list": CALL_LIST,
+    # Gemini writes `print(default_api.name(…))`.
+    "name": rf"(?P<print>print\((?=default_api\.))?(?P<word>{WORD})",
+}
+_SIGN = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in SIGNS.items()))
+# The `(text=` of `save(text=`.
+_KEYWORD_ARGUMENT = re.compile(rf"\(\s*+{python_calls.NAME}\s*+=")
+
+# Markup that is still open before a name: `<call tool="`, `⟦call `, `[[`, `@@`, "```".
+_OPEN_MARKUP = re.compile(
+    r"""(?:<(?:[^\s<>][^<>\n]{0,80}[=:]["']?)?|[⟦⟨〈【◁][^⟧⟩〉】▷\n]{0,20}+|```|~~~"""
+    r"""|\[(?:\[|[A-Za-z_]{1,20}+(?:[:=] ?|(?<=[A-Z]) ))"""
+    r"|(?<![^\n])[@%$!^§=]{1,4}+ ?)\Z"
+)
+# Markup that is closed before a name: `<x>`, `<<x>>⏎`, `[ns:x] `.
+_CLOSED_MARKUP = re.compile(
+    r"(?:<[^<>\n]{1,80}+>>?|[\[⟦⟨〈【◁][\w:/ ]{1,40}+[\]⟧⟩〉】▷])\s{0,4}+\Z"
+)
+# Markup right after a name: `<|args|>`, `[ARGS]`, `[ns:x]`. A closing tag is none.
+_MARKUP_AFTER = re.compile(
+    r"[ \t]{0,4}+\n?(?P<markup><<?[^\s<>/][^<>\n]{0,40}|\[[A-Z_]{3}\w*+|\[\w++[:_]\w*+|[⟦⟨〈【◁])"
+)
+# What shows that markup is a call's: a word such as `tool`, or the brackets of a control token.
+_OF_A_CALL = re.compile(
+    r"(?<![a-z])(?:tool|call|function|invoke|args)s?(?![a-z])|<[|｜]|[⟦◁]", re.I
+)
+# A label that is all that stands before a name on its line, or on the line above it: `Tool: `,
+# `**Action:** `, `[Calling tool: `, `[[ ## next_tool_name ## ]]⏎`.
+_TOOL_LABEL = re.compile(
+    r"(?:\A|(?<=\n))[*#\[ ]*+(?:[a-z]++[ _])??(?:tool|action|function)(?:[ _](?:name|call|use))?"
+    r"(?:\**+:[* ]*+| ## \]\]\r?\n)\Z",
+    re.I,
+)
+# After a labelled name: `[Oslo]`, ` with`, or the line's end. A description shows a mere listing.
+_ENDS_LABELLED_NAME = re.compile(r"[\[(]| with\b|[* \r]*+(?:\Z|\n(?![\s*-]*+(?i:desc|purpose)))")
+# A word that is used as a key, with the punctuation before it: ` path=`, `{"path":`, `<path>`,
+# ` --path`, `<arg `. A sentence, a bullet, a URL and a new paragraph do not have this form.
+_NEXT_KEY = re.compile(
+    r"""(?!\s*?\n\s*?\n)[^\w`*.(?&-]{1,40}+(?:--(?P<flag>\w[\w-]*+)|(?<=<)(?P<tag>arg|param)\w*+ """
+    r"""|(?P<key>\w[\w-]{0,99}+)(?=["']? ?[=:]|>)|\w{1,20}+(?=[^\w ]))"""
+)
+_MAX_LABELS = 2  # So many other words may stand between a name and its first key.
+_NEARBY = 100  # Characters.
+
+
+def next_sign(source: Source, start: int) -> re.Match[str] | None:
+    """The next of `SIGNS`. A word is one if it names a tool, or starts a line as `save(text=`."""
+    text = source.text
+    for sign in _SIGN.finditer(text, start):
+        word = sign["word"]
+        if word is None or tool_named(word, source.declarations):
+            return sign
+        if "." in word and _ends_in_name(source, sign):
+            return _SIGN.match(text, sign.start() + word.rindex(".") + 1)
+        if _KEYWORD_ARGUMENT.match(text, sign.end()) and starts_line(text, sign.start()):
+            return sign
+    return None
+
+
+def _ends_in_name(source: Source, sign: re.Match[str]) -> bool:
+    """Whether a call's name follows a full stop with no space: `Let me see.note⏎{`."""
+    is_name = sign["word"].rpartition(".")[2] in source.declarations
+    return is_name and source.text.startswith("\n{", sign.end())
+
+
+def tool_named(word: str, names: Container[str]) -> str | None:
+    r"""The tool that a word names: `note`, `get\_tide`, `functions.note`, Llama's `note.call`."""
+    if word in names:
+        return word
+    if "." not in word and "\\" not in word:
+        return None
+    word = word.replace("\\_", "_").removesuffix(".call")
+    word = word.removeprefix("functions.").removeprefix("default_api.")
+    return word if word in names else None
+
+
+def name_between(text: str, start: int, end: int, names: Container[str]) -> re.Match[str] | None:
+    """The first word between these offsets that names a tool, and is no part of a path."""
+    for word in _WORD.finditer(text, start, end):
+        if tool_named(word[0], names) and not text.endswith(("/", "#", "."), 0, word.start()):
+            return word
+    return None
+
+
+def tool_between(source: Source, start: int, end: int) -> str:
+    """The name of the first tool that is named between these offsets, or ""."""
+    word = name_between(source.text, start, end, source.declarations)
+    if word is None:
+        return ""
+    return tool_named(word[0], source.declarations) or ""
+
+
+def starts_line(text: str, offset: int) -> bool:
+    """Whether nothing but indentation stands before `offset` on its line."""
+    before = text[max(offset - _NEARBY, 0) : offset].rstrip(" \t")
+    return not before or before.endswith("\n")
+
+
+def announces_calls(marker: str) -> bool:
+    return _ANNOUNCES.search(marker.lstrip("<[")) is not None
+
+
+def closes_argument(marker: str) -> bool:
+    return _CLOSES_ARGUMENT.match(marker) is not None
+
+
+def closes_call(marker: str) -> bool:
+    return _CLOSES_CALL.match(marker) is not None
+
+
+def styles_text(marker: str) -> bool:
+    return _STYLES_TEXT.match(marker) is not None
+
+
+def is_markup_of_call(markup: str) -> bool:
+    return _OF_A_CALL.search(markup) is not None
+
+
+def markup_before(text: str, name_start: int) -> re.Match[str] | None:
+    """The markup that a name stands in or right after, if it could open a call."""
+    earliest = max(name_start - _NEARBY, 0)
+    found = _OPEN_MARKUP.search(text, earliest, name_start)
+    found = found or _CLOSED_MARKUP.search(text, earliest, name_start)
+    return found if found and _could_open_call(text, found.start()) else None
+
+
+def markup_after(text: str, name_end: int) -> str:
+    """The start of the markup that follows a name, if it could belong to that name's call."""
+    found = _MARKUP_AFTER.match(text, name_end)
+    if found is None or dialects.header_at(text, found.start("markup")):
+        return ""
+    is_other_call = announces_calls(found["markup"]) and "argument" not in found["markup"]
+    if is_other_call or not _could_open_call(text, found.start("markup")):
+        return ""
+    return found["markup"]
+
+
+def _could_open_call(text: str, offset: int) -> bool:
+    mark = markers.marker_at(text, offset)
+    if mark is None:
+        return True
+    role, closes, _ = markers.marker_of(mark[0])
+    is_about_answer = role in (markers.Role.REASONING, markers.Role.ANSWER)
+    return not closes and not is_about_answer and not styles_text(mark[0])
+
+
+def label_before(text: str, name_start: int) -> re.Match[str] | None:
+    """The label before a name, if it is one such as `Tool:`."""
+    return _TOOL_LABEL.search(text, max(name_start - _NEARBY, 0), name_start)
+
+
+def ends_labelled_name(text: str, name_end: int) -> bool:
+    return _ENDS_LABELLED_NAME.match(text, name_end) is not None
+
+
+def key_after(source: Source, name: str, offset: int) -> re.Match[str] | None:
+    """One of the tool's keys, or a key such as `arguments`, that is used as a key after `offset`.
+
+    It finds arguments in any notation: `write_file path=a`, `write_file⏎args:⏎  path: a`.
+    """
+    for _ in range(_MAX_LABELS + 1):
+        found = _NEXT_KEY.match(source.text, offset)
+        if found is None:
+            return None
+        key = found["key"] or found["flag"]
+        if found["tag"] or key in ARGUMENT_KEYS:
+            return found
+        # In the usage line `search <query>`, no tag is ever closed.
+        is_usage = source.text.startswith(">", found.end()) and found[0].startswith(" <")
+        if key and not is_usage and key in source.shape(name).keys:
+            return found
+        offset = found.end()
+    return None

@@ -1,0 +1,131 @@
+"""Where a value or a call stands in its reply, which shows whether it is meant or only shown.
+
+Everything here is judged by structure, so it holds in any language. The one exception is the few
+words that introduce an example, and those can only refuse.
+"""
+
+import re
+from typing import NamedTuple
+
+from argguard._pipeline.extract import cues
+from argguard._pipeline.extract.layout import Code, Fence, Layout
+from argguard._pipeline.extract.lines import has_words, is_in_inline_code, line_before
+from argguard._pipeline.extract.markers import without_markers
+
+# What opens a quotation, right before the value: `"`, `«`, `「`, `<code>`, `<!--`.
+_OPENS_QUOTATION = re.compile(r"""(?:(?<![\w"'])["']|[“„«‘「『] ?|(?:<code>|<pre>|<!--)\s*+)\Z""")
+# An assignment or a call: `x = `, `print(`.
+_STATEMENT = re.compile(r"[\w\]] [-+:]?= |\w\(")
+# An import, a `return` or the head of a block: `import os`, `for x in y:`, `if (a) {`.
+_PROGRAM_LINE = re.compile(
+    r"""^[ \t]*+(?:import \w|from [\w.]++ import|return\b"""
+    r"""|(?:def|class|if|elif|else|for|while|with|try|async|function)\b[^\n]*[:{][ \t\r]*+$)""",
+    re.M,
+)
+# `# why` or `// why`, up to the end of the line.
+_COMMENT = re.compile(r"(?:#|//)[^\n]*+")
+# A keyword that is all that stands before the value on its line: `    return `, `def `.
+_KEYWORD_BEFORE = re.compile(r"[ \t]++return |[ \t]*+(?:await|(?P<def>(?:async )?def)) ")
+# The `result` of `result = `, if that is all that stands before the value on its line.
+_ASSIGNED_TO = re.compile(r"[ \t]*+(?:(?:const|let|var) )?([\w.]++) ?\+?= ?\Z")
+# What follows a value in a sentence that goes on: ` but`, "`, но", `，但`.
+_SENTENCE_GOES_ON = re.compile(
+    r"""[`*"'”»」』)]{0,3}+[ ]?(?P<pause>[,;，、；—–-]?)[ (]{0,2}+(?P<letter>[^\W\d_])"""
+)
+SENTENCE_ENDS = (".", "!", "?", "。", "！", "？", "।", "؟")
+_COLONS = (":", "：")
+_INDENTS = ("    ", "\t")
+_NEARBY = 100  # Characters.
+
+
+class Framing(NamedTuple):
+    """Words are prose. Reasoning, markup and other values are not."""
+
+    words_before: bool  # Anywhere earlier in the reply.
+    words_after: bool  # Anywhere later in the reply.
+    code: Code
+    sentence_before: bool  # It continues a sentence that began on its line.
+    sentence_after: bool  # That sentence goes on after it.
+    is_example: bool  # The words right before it say so.
+
+    @property
+    def is_beside_words(self) -> bool:
+        return self.words_before or self.words_after
+
+    @property
+    def is_in_program(self) -> bool:
+        return self.code in (Code.STATEMENTS, Code.PROGRAM)
+
+
+def framing_of(layout: Layout, start: int, end: int, fence: Fence | None) -> Framing:
+    """The framing of what stands between these offsets, in `fence` if there is one.
+
+    The layout's cursor must have passed the whole reply.
+    """
+    text = layout.text
+    line = line_before(text, start)
+    sentence = _open_sentence(line)
+    opens_fence = fence is not None and not text[fence.body : start].strip()
+    lead_end = fence.start if fence and opens_fence else start
+    return Framing(
+        words_before=layout.has_words_before(start),
+        words_after=layout.has_words_after(end),
+        code=_code_around(layout, start, end, fence, line),
+        sentence_before=bool(sentence) and not sentence.endswith(_COLONS),
+        sentence_after=bool(sentence) and _goes_on(text, end, sentence),
+        is_example=cues.introduces_example(text[max(lead_end - _NEARBY, 0) : lead_end]),
+    )
+
+
+def _open_sentence(line: str) -> str:
+    """The words of this line, unless their last sentence is finished."""
+    if not line or not has_words(line):
+        return ""
+    words = without_markers(line).rstrip(" \t`*\"'“„«「『(")
+    if not has_words(words) or words.endswith(SENTENCE_ENDS):
+        return ""
+    return words
+
+
+def _goes_on(text: str, end: int, sentence: str) -> bool:
+    """After `Result: {…} Ask me more`, a new sentence starts though no full stop shows it."""
+    more = _SENTENCE_GOES_ON.match(text, end)
+    if more is None:
+        return False
+    if more["pause"] or more["letter"].islower():
+        return True
+    return not sentence.endswith(_COLONS)
+
+
+def _code_around(layout: Layout, start: int, end: int, fence: Fence | None, line: str) -> Code:
+    text = layout.text
+    if fence is not None:
+        return _code_in(text, fence)
+    if layout.ends_in_stray_fence_after(end):
+        return Code.FENCE
+    if line.startswith(_INDENTS) and line.isspace():
+        above = line_before(text, max(start - len(line) - 1, 0))
+        is_in_block = above.startswith(_INDENTS) or _PROGRAM_LINE.search(above)
+        return Code.PROGRAM if is_in_block else Code.INLINE
+    if keyword := _KEYWORD_BEFORE.fullmatch(line):
+        return Code.PROGRAM if keyword["def"] else Code.STATEMENTS
+    if (assigned := _ASSIGNED_TO.match(line)) and text.find(assigned[1], end) >= 0:
+        return Code.STATEMENTS  # The variable is used again.
+    if is_in_inline_code(line) or _OPENS_QUOTATION.search(text, max(start - 10, 0), start):
+        return Code.INLINE
+    return Code.NONE
+
+
+def _code_in(text: str, fence: Fence) -> Code:
+    """What a fence holds besides the values or calls that were read in it."""
+    if not fence.words or fence.language == "json":
+        return Code.FENCE
+    if fence.code is None:
+        pieces = (_COMMENT.sub("", text[start:end]) for start, end in fence.words)
+        other_text = "".join(pieces)
+        fence.code = Code.FENCE
+        if _PROGRAM_LINE.search(other_text):
+            fence.code = Code.PROGRAM
+        elif _STATEMENT.search(other_text):
+            fence.code = Code.STATEMENTS
+    return fence.code
