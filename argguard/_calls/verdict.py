@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from argguard._calls.call import Call, new_call_id
-from argguard._calls.declarations import Declarations, HasDeclarations, checked_call
+from argguard._calls.declarations import Declaration, Declarations, HasDeclarations, checked_call
 from argguard._calls.endings import Ending, is_finished, is_readable
 from argguard._calls.names import declared_name
 from argguard._pipeline.errors import GuardError, about_answer
@@ -68,16 +68,27 @@ def verdict(
     call = sent.reading or checked_call(name, raw, declarations, id=id, repairs=repairs)
     declared = None if declarations is None else declarations.get(name)
     if declared and _was_completed(sent, call, declared.pipeline.options, ending):
-        # Without the tool's options, the pipeline says where the text stops.
-        error = None if sent.reading else checked_call(name, raw, None).error
-        return Call(id, name, {}, error=error or cut_off_error())
-    if call.error is None and ending == "unstated" and not sent.is_strict:
-        takes_nothing = declared is not None and not declared.pipeline.shape.keys
-        if not (sent.is_blank and takes_nothing):
-            return Call(id, name, {}, error=_not_strict_error())
-    if call.error is None and objection and (error := objection(call)):
+        return Call(id, name, {}, error=_where_it_stops(sent, name, raw))
+    if call.error is not None:
+        return call
+    if ending == "unstated" and not _is_surely_whole(sent, declared):
+        return Call(id, name, {}, error=_not_strict_error())
+    if objection and (error := objection(call)):
         return Call(id, name, {}, error=error)
     return call
+
+
+def _where_it_stops(sent: SentCall, name: str, raw: Any) -> GuardError:
+    """The error for a cut-off call. Without the tool's options, the pipeline names the place."""
+    if sent.reading is not None:
+        return cut_off_error()
+    return checked_call(name, raw, None).error or cut_off_error()
+
+
+def _is_surely_whole(sent: SentCall, declared: Declaration | None) -> bool:
+    """Whether the arguments show by themselves that nothing is missing."""
+    takes_nothing = declared is not None and not declared.pipeline.shape.keys
+    return sent.is_strict or (sent.is_blank and takes_nothing)
 
 
 def verdicts_on_text(text: str, ending: Ending, tools: HasDeclarations) -> list[Call]:
@@ -130,9 +141,12 @@ def _was_completed(sent: SentCall, call: Call, options: Options, ending: Ending)
     own word, unless `finished=True` would have added the closer without it.
     """
     kinds = {repair.kind for repair in call.repairs}
+    if ending == "vouched":
+        return False
+    if "salvage" in kinds:
+        return True
     has_closing_tag = sent.reading is not None and not options.finished
-    is_closed = "salvage" in kinds or ("missing_closer" in kinds and not has_closing_tag)
-    return is_closed and ending != "vouched"
+    return "missing_closer" in kinds and not has_closing_tag
 
 
 def is_cancelled(call: Call) -> bool:

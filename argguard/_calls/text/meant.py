@@ -249,13 +249,15 @@ def _is_part_of_sentence(text: str, first: CallGroup, last: CallGroup) -> bool:
 
 def _without_restatements(source: Source, groups: list[CallGroup]) -> list[CallGroup]:
     """Prose often shows a call again to explain it. Only marked or adjacent repeats are meant."""
-    if len(groups) < 2 or all(map(_is_marked_and_meant, groups)):
+    rows = _rows_of(source.text, groups)
+    is_one_kind_in_one_row = len(rows) <= 1 and len({group.form for group in groups}) <= 1
+    if is_one_kind_in_one_row or all(map(_is_marked_and_meant, groups)):
         return groups
     marked = _identities(source, filter(_is_marked_and_meant, groups))
     meant = _identities(source, (group for group in groups if group.place is Place.MEANT))
     in_earlier_rows: set[str] = set()
     kept = []
-    for row in _rows_of(source.text, groups):
+    for row in rows:
         kept_of_row = []
         for group in row:
             if _is_marked_and_meant(group):

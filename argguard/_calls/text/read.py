@@ -34,6 +34,7 @@ from argguard._pipeline.strict.parsing import too_large
 
 _MAX_STEPS = 50_000  # Calls, markers and brackets in one reply.
 _CHARACTERS_IN_A_STEP = 2_000  # A search that may cross the rest of the text costs steps too.
+_COST_OF_SEARCH = 20
 _COST_OF_UNKNOWN_END = 2_000
 # After `name(`: a keyword, a dict or the text's end; or else the `)` of a call without arguments.
 _KEYWORD_OR_END = re.compile(
@@ -224,7 +225,7 @@ class _Collector:
         return bool(signs.tool_between(self._source, start, len(self._text)))
 
     def _spend_on_search(self, start: int) -> None:
-        self._spend((len(self._text) - start) // _CHARACTERS_IN_A_STEP)
+        self._spend(_COST_OF_SEARCH + (len(self._text) - start) // _CHARACTERS_IN_A_STEP)
 
     def _unless_a_key_follows(self, span: CallSpan, end: int) -> CallSpan:
         """In `{"path": "a"} dry_run=true`, the call would run without its last argument."""

@@ -24,6 +24,7 @@ from argguard._pipeline.repair import (
     skip_blank,
 )
 from argguard._pipeline.schema.shape import CONTAINERS, Shape
+from argguard._pipeline.strict.parsing import parse_strictly
 from argguard._pipeline.values import Path
 
 _MAX_RESTARTS = 32
@@ -34,6 +35,8 @@ _NEAR_THE_END = 200  # Characters between a broken value and the start of the re
 _SCALAR_AHEAD = re.compile(
     rf"""{BLANK}(?=["'“‘(]|[-+.]?\d|-?(?i:true|false|null|none|nan|infinity)\b)"""
 )
+# The start of a reply that opens with a fenced object: "```json⏎{".
+_FENCE_BEFORE_OBJECT = re.compile(r"[ \r\n]*+(?P<marks>```)(?:json)?[ \r\n]*+(?=\{)")
 # One word that is all the rest of the reply: `12abc`, `-Infinity`.
 _ONE_TOKEN = re.compile(rf"""[^\s"']++{BLANK}\Z""")
 
@@ -53,6 +56,9 @@ def find_answer(
     before it was reasoning, and the search starts again after it. `read` reads the value at each
     bracket.
     """
+    is_plain_reading = places is None and read is read_value
+    if is_plain_reading and (found := _strict_object_in_fence(text)):
+        return found
     start = 0
     for _ in range(_MAX_RESTARTS):
         layout = Layout(text, start)
@@ -67,6 +73,22 @@ def find_answer(
                 raise
             start = end_of_draft
     raise Refusal("too_many_values", start)
+
+
+def _strict_object_in_fence(text: str) -> ScannedValue | None:
+    """The commonest reply is one fence around strict JSON, and needs no search."""
+    opening = _FENCE_BEFORE_OBJECT.match(text)
+    if opening is None:
+        return None
+    start, end = opening.end(), text.rfind("}") + 1
+    if text[end:].strip(" \r\n") != "```":
+        return None
+    try:
+        encoded = text[start:end].encode()
+        data = parse_strictly(encoded)
+    except ValueError:
+        return None
+    return ScannedValue(encoded, data, {"fence": opening.start("marks")}, start, end)
 
 
 def _end_of_draft(layout: Layout, refusal: Refusal) -> int | None:
