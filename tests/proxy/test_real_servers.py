@@ -10,7 +10,7 @@ import argguard
 from argguard._providers.codecs import CODECS
 from tests.support.real_servers import RECEIPT, llama_cpp_server, ollama_server
 from tests.support.scripted_gguf import TOKENS_BEFORE_THE_CUT
-from tests.support.sdks import each_way
+from tests.support.sdks import calls_in, each_way, final, plain_client, text_in
 from tests.support.servers import gateway
 from tests.support.wire import SCHEMA, answered, path_of, read_reply, request_of
 
@@ -158,3 +158,17 @@ def test_extract_with_ollamas_client(on_ollama):
         value = argguard.extract(client, SCHEMA, prompt, model="template", mode="native")
 
     assert value == {"amount": 21}
+
+
+@pytest.mark.parametrize("api", SHARED_APIS)
+@pytest.mark.parametrize("name", ["XML after prose", "two in XML", "undeclared", "leaked"])
+def test_the_sdks_own_helpers_assemble_what_ollama_streams(on_ollama, name, api):
+    case = ON_OLLAMA[name]
+    request = request_of(api, True, model=case.model, system=case.script)
+    del request["stream"]
+
+    with plain_client(on_ollama.guarded, api) as client:
+        reply = final(client, api, True, **request)
+
+    assert calls_in(reply) == [{"amount": amount} for amount in case.amounts]
+    assert case.prose in (None, text_in(reply).strip())
