@@ -80,13 +80,13 @@ class TurnReader:
         if self.is_too_long or turn.is_resumable:
             return []
         if rules.tools_for_leaks and turn.ending != "bad_call":
-            shown = self._holdback.released if self._holdback else 0
+            released = self._holdback.released if self._holdback else 0
             promote_leaked_calls(
                 self._codec,
                 turn,
                 rules.tools_for_leaks,
                 expects_json=rules.expects_json,
-                shown=shown,
+                released=released,
             )
         if not self._is_streamed:
             return [Event("text", turn.text)] if turn.text else []

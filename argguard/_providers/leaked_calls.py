@@ -1,5 +1,6 @@
 """Making native calls of those that a server's parser missed and left in a turn's text."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -7,11 +8,14 @@ from typing import Any
 from argguard._calls.call import Call
 from argguard._calls.declarations import Declarations, InContext
 from argguard._calls.text.leaks import LeakedSpans, leak_in
+from argguard._pipeline.errors.wording import show
 from argguard._pipeline.extract.markers import Role, marker_of, markers_in
 from argguard._providers.codec import Codec
 from argguard._providers.json_data import strict_object
 from argguard._providers.tool_rules import storable_name
 from argguard._providers.turn import CallPart, Turn
+
+_log = logging.getLogger("argguard")
 
 
 def tools_for_leaks(
@@ -32,18 +36,21 @@ def tools_for_leaks(
 
 
 def promote_leaked_calls(
-    codec: Codec, turn: Turn, tools: Declarations, *, expects_json: bool, shown: int = 0
+    codec: Codec, turn: Turn, tools: Declarations, *, expects_json: bool, released: int = 0
 ) -> str:
     """Move the calls in the turn's text to its calls. Returns the text that held them, or "".
 
-    `shown` is how many characters of the text have gone on already.
+    `released` is how many characters of the text have gone on already.
     """
     text = "".join(piece for part in turn.text_parts for piece in part.pieces)
     if turn.calls or turn.has_other_calls:
-        if len(text) > shown:
-            _cut(turn, _markup_beside_native_calls(turn, text, tools, shown))
+        if len(text) > released:
+            _cut(turn, _markup_beside_native_calls(turn, text, tools, released))
         return ""
     leak = leak_in(text, "".join(turn.reasoning), tools, expects_json=expects_json)
+    for call in leak.shown:
+        tool = show(call.name) if call.name in tools else "an unknown tool"
+        _log.info("left a call to %s in the text, since words stand on both sides of it", tool)
     if not leak.calls:
         return ""
     _cut(turn, leak)
@@ -62,14 +69,14 @@ def promote_leaked_calls(
 
 
 def _markup_beside_native_calls(
-    turn: Turn, text: str, tools: Declarations, shown: int
+    turn: Turn, text: str, tools: Declarations, released: int
 ) -> LeakedSpans:
     """What a parser left behind of the calls that it did read: an echo of them, or stray tags."""
     leak = leak_in(text, "", tools)
     if leak.cuts and all(_is_echo(leaked.call, turn) for leaked in leak.calls):
         return leak
     start = _start_of_trailing_markup(text)
-    if shown <= start < len(text) and not leak.calls:
+    if released <= start < len(text) and not leak.calls:
         return LeakedSpans(text, cuts=[(start, len(text))])
     return LeakedSpans(text)
 

@@ -83,7 +83,11 @@ class TurnChecker:
     def _promote(self, turn: Turn, shown: Shown) -> None:
         is_typed = self._offer.answer is not None
         leaky_text = promote_leaked_calls(
-            self._codec, turn, self.tools_for_leaks, expects_json=is_typed, shown=shown.characters
+            self._codec,
+            turn,
+            self.tools_for_leaks,
+            expects_json=is_typed,
+            released=shown.characters,
         )
         if leaky_text:
             self._write_down(None, leaky_text, turn.ending)

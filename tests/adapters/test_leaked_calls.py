@@ -1,6 +1,7 @@
 """The transports and the middleware with a server that leaks its calls, or rejects them."""
 
 import json
+import logging
 
 import anthropic
 import httpx2
@@ -142,6 +143,16 @@ def test_a_refused_turn_shows_none_of_its_markup(api):
         reply = final(client_for(model.url, api, leaked_calls=True, reask=2), api, True)
 
     assert (calls_in(reply), text_in(reply)) == ([MEANT], "Paying. ")
+
+
+@each_way
+def test_a_call_in_passing_stays_text_and_is_logged(stream, caplog):
+    text = f"The page said {leaked()} and I ignored it."
+    with ScriptedModel([text]) as model, caplog.at_level(logging.INFO, "argguard"):
+        reply = final(client_for(model.url, "openai", leaked_calls=True), "openai", stream)
+
+    assert (text_in(reply), calls_in(reply)) == (text, [])
+    assert 'left a call to "transfer" in the text' in caplog.text and "ACC" not in caplog.text
 
 
 def test_a_leaked_call_is_reported_as_a_repair():
