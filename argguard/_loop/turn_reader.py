@@ -72,7 +72,8 @@ class TurnReader:
         if self._holdback is None:
             return self._event_maker.events_of(decoded.events)
         of_calls = [event for event in decoded.events if isinstance(event.part, CallPart)]
-        return self._text_in(self._holdback.add(decoded)) + self._event_maker.events_of(of_calls)
+        frames = self._holdback.add(decoded) + self._holdback.release()
+        return self._text_in(frames) + self._event_maker.events_of(of_calls)
 
     def finish(self) -> list[Event]:
         """The reply is over: make its leaked calls native, and give the text that has waited."""

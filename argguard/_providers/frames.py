@@ -11,7 +11,7 @@ from argguard._providers.json_data import Json, json_object
 _BOM = b"\xef\xbb\xbf"
 # The fields that server-sent events define. A comment is a field without a name.
 _SSE_FIELDS = (b"", b"data", b"event", b"id", b"retry")
-# Nearly every chunk is one event with one line of data, which need not be read line by line.
+# Nearly every event has this form, and need not be read line by line.
 _USUAL_EVENT = re.compile(rb"(?:event: (?P<name>[\w.]++)\n)?data: (?P<data>\{[^\r\n]*+)\n\n")
 
 
@@ -60,9 +60,14 @@ class ServerSentEvents(Splitter):
         self._after_return = False
 
     def feed(self, chunk: bytes) -> list[Frame]:
-        is_between_events = not (self._open_line or self._lines or self._after_return)
-        if is_between_events and (usual := _USUAL_EVENT.fullmatch(chunk)):
-            return [_event_with(chunk, usual["name"] or b"", usual["data"])]
+        frames, start = [], 0
+        if not (self._open_line or self._lines or self._after_return):
+            while usual := _USUAL_EVENT.match(chunk, start):
+                frames.append(_event_with(usual[0], usual["name"] or b"", usual["data"]))
+                start = usual.end()
+        return frames + self._feed_line_by_line(chunk[start:])
+
+    def _feed_line_by_line(self, chunk: bytes) -> list[Frame]:
         if self._after_return and chunk:  # A CRLF may be split between two chunks.
             self._after_return = False
             chunk = chunk.removeprefix(b"\n")

@@ -8,7 +8,6 @@ These wait, and so does all that comes after them:
 
 import re
 from collections import deque
-from dataclasses import replace
 from typing import NamedTuple
 
 from argguard._calls.text.leaks import LeakWatcher
@@ -48,6 +47,7 @@ class Holdback:
         self._may_go_live = may_go_live
         self._answer_start = ""
         self._waiting: deque[Decoded] = deque()
+        self._unwatched: list[str] = []  # Text that came together is searched in one piece.
         self._received = 0  # Characters of text.
         self.released = 0
         self._released_of: dict[Part, int] = {}
@@ -58,7 +58,7 @@ class Holdback:
         return self._received - self.released
 
     def add(self, frame: Decoded) -> list[Decoded]:
-        """The frames that may go on, now that this one has come."""
+        """Take a frame, and return those that must go on at once. `release` gives the others."""
         urgent = []
         for one in [frame] if frame.raw and frame.events else _one_by_one(frame):
             for event in one.events:
@@ -68,7 +68,29 @@ class Holdback:
                 urgent.append(one)
             else:
                 self._enqueue(one)
-        return self._release() + urgent
+        if urgent or len(self._waiting) > _MOST_FRAMES_OF_TEXT // 2:
+            return self.release() + urgent
+        return []
+
+    def release(self) -> list[Decoded]:
+        """The frames that need wait no longer."""
+        if self._watcher is not None and self._unwatched:
+            self._watcher.feed("".join(self._unwatched))
+            self._unwatched = []
+        frames = []
+        while self._waiting and all(map(self._may_go, self._waiting[0].events)):
+            frame = self._waiting[0]
+            length = sum(len(event.text) for event in frame.events)
+            prose = length if self._watcher is None else self._watcher.released - self.released
+            if length <= prose:
+                self._waiting.popleft()
+            elif prose > 0 and _is_only_text(frame) and self._will_wait_long(prose):
+                frame, self._waiting[0] = _split(frame.events[0], prose)
+            else:
+                break
+            frames.append(frame)
+            self._note_released(frame)
+        return frames
 
     def rest(self) -> Rest:
         """All that waited, with the turn's edits and calls. Call it once the turn is accepted."""
@@ -89,7 +111,7 @@ class Holdback:
     def _read_text(self, event: TurnEvent) -> None:
         self._received += len(event.text)
         if self._watcher is not None:
-            self._watcher.feed(event.text)
+            self._unwatched.append(event.text)
         if len(self._answer_start) < 2 and self._is_typed_answer(event.part):
             self._answer_start = (self._answer_start + "".join(event.text.split()))[:2]
 
@@ -109,22 +131,6 @@ class Holdback:
                 return
             frame = Decoded([TurnEvent(Kind.NEW_TEXT, event.payload, event.part, event.text)])
         waiting.append(frame)
-
-    def _release(self) -> list[Decoded]:
-        frames = []
-        while self._waiting and all(map(self._may_go, self._waiting[0].events)):
-            frame = self._waiting[0]
-            length = sum(len(event.text) for event in frame.events)
-            prose = length if self._watcher is None else self._watcher.released - self.released
-            if length <= prose:
-                self._waiting.popleft()
-            elif prose > 0 and _is_only_text(frame) and self._will_wait_long(prose):
-                frame, self._waiting[0] = _split(frame.events[0], prose)
-            else:
-                break
-            frames.append(frame)
-            self._note_released(frame)
-        return frames
 
     def _will_wait_long(self, prose: int) -> bool:
         """Most doubts end with the next frame, and then no frame has to be split."""
@@ -187,7 +193,7 @@ class Holdback:
         text = part.pieces[0]
         unsent = text[self._released_of.get(part, 0) :]
         self._released_of[part] = len(text)
-        return [Decoded([replace(event, kind=Kind.NEW_TEXT, text=unsent)])]
+        return [Decoded([TurnEvent(Kind.NEW_TEXT, event.payload, part, unsent)])]
 
 
 def _one_by_one(frame: Decoded) -> list[Decoded]:

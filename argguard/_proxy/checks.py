@@ -56,10 +56,11 @@ class TurnChecker:
         self._offer = offer
         self._policy = policy
         self._journal = journal
+        self._tools = policy.declarations(offer.schemas)
         self.tools_for_leaks: Declarations = {}
         if leaked_calls:
-            declared = policy.declarations(offer.schemas, offer.aliases)
-            self.tools_for_leaks = tools_for_leaks(codec, request, declared)
+            aliased = self._tools.with_aliases(offer.aliases)
+            self.tools_for_leaks = tools_for_leaks(codec, request, aliased)
 
     def check(self, turn: Turn, shown: Shown) -> CheckedTurn:
         if turn.usage is not None or turn.parts:
@@ -119,8 +120,7 @@ class TurnChecker:
             self._write_down(name, sent.arguments, own_ending(sent, ending))
         else:
             sent = replace(sent, reading=replace(sent.reading, name=name))
-        schemas = self._offer.schemas
-        checked = self._policy.check(sent, schemas, ending, leaked_text=part.leaked_text)
+        checked = self._policy.check(sent, self._tools, ending, leaked_text=part.leaked_text)
         if sent.reading is not None:
             repairs = (_LEAKED, *checked.call.repairs)
             checked = replace(checked, call=replace(checked.call, repairs=repairs))

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
 from itertools import chain
@@ -56,20 +57,25 @@ class CheckedCall:
         return json.loads(self.text)
 
 
-class _LazyDeclarations(Mapping[str, Declaration]):
+class LazyDeclarations(Mapping[str, Declaration]):
     """Declarations that compile when first used: a request may offer hundreds of tools."""
 
     def __init__(
         self,
         schemas: Schemas,
         compile: Callable[[str, Any], Declaration | None],
-        aliases: Mapping[str, str],
     ) -> None:
-        self._aliases = aliases
+        self._aliases: Mapping[str, str] = {}
         self.broken: set[str] = set()
         self._schemas = schemas
         self._compile = compile
         self._compiled: dict[str, Declaration] = {}
+
+    def with_aliases(self, aliases: Mapping[str, str]) -> "LazyDeclarations":
+        """The same tools, compiled once for both, also under other names that a model may write."""
+        aliased = copy(self)
+        aliased._aliases = aliases
+        return aliased
 
     def __getitem__(self, name: str) -> Declaration:
         name = self._aliases.get(name, name)
@@ -115,16 +121,13 @@ class Policy:
         pipelines = [pipeline_for(ANY_OBJECT, own) for own in (shared, *self._per_tool.values())]
         self.max_bytes = max(pipeline.options.limits.max_bytes for pipeline in pipelines)
 
-    def declarations(
-        self, schemas: Schemas, aliases: Mapping[str, str] | None = None
-    ) -> Mapping[str, Declaration]:
-        """`aliases` maps other names that a model may write to those in `schemas`."""
-        return _LazyDeclarations(schemas, self._declare, aliases or {})
+    def declarations(self, schemas: Schemas) -> LazyDeclarations:
+        return LazyDeclarations(schemas, self._declare)
 
     def check(
         self,
         sent: SentCall,
-        schemas: Schemas,
+        tools: Schemas | LazyDeclarations,
         ending: Ending,
         objection: Objection | None = None,
         *,
@@ -134,7 +137,7 @@ class Policy:
 
         `leaked_text` is what the model wrote for a leaked call, whose arguments come decoded.
         """
-        declared = _LazyDeclarations(schemas, self._declare, {})
+        declared = tools if isinstance(tools, LazyDeclarations) else self.declarations(tools)
         text = "{}"
 
         def framework_objection(call: Call) -> GuardError | None:
@@ -157,7 +160,7 @@ class Policy:
         call = verdict(sent, ending, declared, objection=framework_objection)
         if call.error:
             text = json.dumps(call.arguments, ensure_ascii=False)
-        return CheckedCall(call, text, call.name in schemas)
+        return CheckedCall(call, text, call.name in declared)
 
     def check_answer(
         self, sent: SentCall, schema: Any, ending: Ending, model: Any = None

@@ -105,10 +105,10 @@ class UpstreamStream:
         return longest
 
     def feed(self, chunk: bytes) -> bytes:
-        return b"".join(map(self._read, self._splitter.feed(chunk)))
+        return b"".join(map(self._read, self._splitter.feed(chunk))) + self._release()
 
     def close(self) -> bytes:
-        return b"".join(map(self._read, self._splitter.close()))
+        return b"".join(map(self._read, self._splitter.close())) + self._release()
 
     def rest(self) -> bytes:
         """All that waited. Every choice's calls come before any ending."""
@@ -124,6 +124,10 @@ class UpstreamStream:
         """The server's own errors among what waited, and nothing else of it."""
         return self._write(0, self._choices[0].holdback.errors())
 
+    def _release(self) -> bytes:
+        choices = self._choices.items()
+        return b"".join([self._write(number, one.holdback.release()) for number, one in choices])
+
     def _write(self, number: int, frames: list[Decoded]) -> bytes:
         return self._client.write(number, self._choices[number].decoder.turn, frames)
 
@@ -135,12 +139,13 @@ class UpstreamStream:
             raw = frame.raw if len(choices) == 1 else b""
             return b"".join([self._read_choice(number, one, raw) for number, one in choices])
         if frame.kind is FrameKind.COMMENT:
-            return frame.raw
+            return self._release() + frame.raw
         if frame.kind is FrameKind.DONE:
+            released = self._release()
             self._read_done(frame)
-        else:
-            for turn in self.turns:
-                turn.fail_to_decode("an event is not JSON")
+            return released
+        for turn in self.turns:
+            turn.fail_to_decode("an event is not JSON")
         return b""
 
     def _read_choice(self, number: int, payload: Json, raw: bytes) -> bytes:
@@ -148,6 +153,8 @@ class UpstreamStream:
             self._choices[number] = self._new_choice(self._codec.decoder())
         decoder, holdback = self._choices[number]
         frames = holdback.add(decoder.feed(payload, raw))
+        if self._has_several_choices:  # Their frames must stay in order.
+            frames += holdback.release()
         turn = decoder.turn
         self.is_over = turn.is_over or turn.rejection is not None
         return self._client.write(number, turn, frames) if frames else b""

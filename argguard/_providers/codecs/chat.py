@@ -361,7 +361,8 @@ class ChatEncoder(Encoder):
 
 
 def _with_text(message: Json, text: str | None) -> Json:
-    thoughts = _thoughts_in(message.get("content"))
+    content = message.get("content")
+    thoughts = _thoughts_in(content) if isinstance(content, list) else []
     if not thoughts:
         return message | {"content": text}
     return message | {"content": [*thoughts, {"type": "text", "text": text or ""}]}

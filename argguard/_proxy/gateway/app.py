@@ -8,10 +8,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, Router
 
 from argguard._proxy.exchange import ExchangeSettings
 from argguard._proxy.gateway.relay import Relay
@@ -34,7 +33,7 @@ class WorkerSettings:
     log_file: str | None
 
 
-def create_app(settings: WorkerSettings) -> Starlette:
+def create_app(settings: WorkerSettings) -> Router:
     logging.basicConfig(format="argguard: %(message)s")
     log.setLevel(logging.INFO)
     journal = partial(_write_down, settings.log_file) if settings.log_file else None
@@ -44,16 +43,14 @@ def create_app(settings: WorkerSettings) -> Starlette:
     pool = new_pool()
 
     @asynccontextmanager
-    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+    async def lifespan(_: object) -> AsyncIterator[None]:
         async with pool:
             yield
 
-    app = Starlette(
-        routes=[Route("/healthz", _health), Route("/metrics", _metrics)], lifespan=lifespan
-    )
-    app.router.redirect_slashes = False
-    app.router.default = Relay(settings.upstream, pool, exchanges)
-    return app
+    # Any other path is the upstream's.
+    own_routes = [Route("/healthz", _health), Route("/metrics", _metrics)]
+    relay = Relay(settings.upstream, pool, exchanges)
+    return Router(own_routes, redirect_slashes=False, default=relay, lifespan=lifespan)
 
 
 def append_to(path: str, data: bytes) -> None:

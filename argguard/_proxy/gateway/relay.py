@@ -13,7 +13,7 @@ from argguard._providers.codecs import CODECS, codec_for_request
 from argguard._proxy.drivers import aguarded, next_request
 from argguard._proxy.exchange import Exchange, ExchangeSettings
 from argguard._proxy.gateway.response import ClientResponse
-from argguard._proxy.gateway.upstream import Upstream, end_to_end
+from argguard._proxy.gateway.upstream import ReadAhead, Upstream, end_to_end
 from argguard._proxy.policy import log
 
 MAX_REQUEST_BYTES = 32 << 20
@@ -121,9 +121,15 @@ class Relay:
         if exchange is None:
             return await _pass_on(await self._send(request), reply)
         request.headers["accept-encoding"] = "identity"  # The client may take any encoding.
-        response = await aguarded(
-            exchange, await self._send(request), lambda: self._send(next_request(request, exchange))
-        )
+
+        async def send(request: httpx2.Request) -> httpx2.Response:
+            response = await self._send(request)
+            if exchange.is_streamed:
+                response.stream = ReadAhead(response.stream)
+            return response
+
+        first = await send(request)
+        response = await aguarded(exchange, first, lambda: send(next_request(request, exchange)))
         if reply.has_started and not exchange.is_streaming:  # Only a stream can go on from here.
             assert exchange.refusal is not None
             raise exchange.refusal

@@ -1,6 +1,5 @@
 """What one client is sent: a response, keep-alive events, or an error in its API's shape."""
 
-import asyncio
 import json
 
 from starlette.types import Send
@@ -8,8 +7,6 @@ from starlette.types import Send
 from argguard._providers.codec import Codec
 from argguard._proxy.gateway.upstream import Headers
 from argguard._proxy.streams import ClientReply
-
-_MOST_UNSENT_BYTES = 64 << 10
 
 
 class ClientResponse:
@@ -21,8 +18,6 @@ class ClientResponse:
         self.events: ClientReply | None = None
         self._send = send
         self._is_quiet = False
-        self._unsent = bytearray()
-        self._sending: asyncio.Task[None] | None = None
 
     async def start(self, status: int, headers: Headers, events: ClientReply | None = None) -> None:
         if not self.has_started:
@@ -30,32 +25,13 @@ class ClientResponse:
             await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
     async def write(self, data: bytes) -> None:
-        """Events that arrive together leave together, as soon as the upstream has to be awaited."""
         self._is_quiet = False
-        self._unsent += data
-        if self._sending is None:
-            self._sending = asyncio.create_task(self._send_unsent())
-        elif len(self._unsent) > _MOST_UNSENT_BYTES:  # The client reads slowly, so we must too.
-            await self._sending
-
-    async def flush(self) -> None:
-        if self._sending is not None:
-            await self._sending
+        await self._send({"type": "http.response.body", "body": data, "more_body": True})
 
     async def end(self, data: bytes = b"") -> None:
         if not self.has_ended:
             self.has_ended = True
-            last, self._unsent = bytes(self._unsent + data), bytearray()
-            await self.flush()
-            await self._send({"type": "http.response.body", "body": last})
-
-    async def _send_unsent(self) -> None:
-        try:
-            while self._unsent:
-                data, self._unsent = bytes(self._unsent), bytearray()
-                await self._send({"type": "http.response.body", "body": data, "more_body": True})
-        finally:
-            self._sending = None
+            await self._send({"type": "http.response.body", "body": data})
 
     async def keep_alive(self) -> None:
         """Write something, if nothing has been written since the last time that this was called."""
@@ -73,5 +49,3 @@ class ClientResponse:
             await self.end(content)
         elif self.events is not None:
             await self.end(self.events.error(body))
-        else:
-            await self.flush()

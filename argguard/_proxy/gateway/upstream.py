@@ -1,7 +1,9 @@
 """The one server that the gateway speaks to, and how a client's request is addressed to it."""
 
+import asyncio
 import re
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from typing import Any
 from urllib.parse import unquote
 
 import httpx2
@@ -22,6 +24,7 @@ _OLLAMA_ROUTE = re.compile(rb"(?:/v1)?(/api/.*)", re.S)
 _GEMINI_ROUTE = re.compile(rb"(?:/v1)?(/v1(?:alpha|beta)\d*/.*)", re.S)
 # The end of a base URL that names an API's version: `/v1`, `/v1beta` or `/v1beta/openai`.
 _LAST_VERSION = re.compile(rb"/v\d\w*(?:/openai)?\Z")
+_MOST_CHUNKS_AHEAD = 64
 # A slow model may think for as long as it likes, but a host that is down shows it soon.
 _TIMEOUTS = {"connect": 10.0, "read": None, "write": None, "pool": None}
 
@@ -78,6 +81,43 @@ def new_pool() -> httpx2.AsyncHTTPTransport:
     # Idle connections go before the five seconds after which many servers close them.
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=4)
     return httpx2.AsyncHTTPTransport(limits=limits)
+
+
+class ReadAhead(httpx2.AsyncByteStream):
+    """A stream whose chunks come joined if they arrived together, to be checked and sent as one.
+
+    Nothing waits for more: a slow model's every token still goes on by itself.
+    """
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self._chunks = asyncio.Queue[bytes | None](_MOST_CHUNKS_AHEAD)  # None is the end.
+        self._error: Exception | None = None
+        self._reading = asyncio.create_task(self._read())
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        has_ended = False
+        while not has_ended:
+            arrived = [await self._chunks.get()]
+            while not self._chunks.empty():
+                arrived.append(self._chunks.get_nowait())
+            has_ended = arrived[-1] is None
+            yield b"".join(filter(None, arrived))
+        if self._error is not None:
+            raise self._error
+
+    async def aclose(self) -> None:
+        if self._reading.cancel():
+            await asyncio.wait([self._reading])
+        await self._stream.aclose()
+
+    async def _read(self) -> None:
+        try:
+            async for chunk in self._stream:
+                await self._chunks.put(chunk)
+        except Exception as error:
+            self._error = error
+        await self._chunks.put(None)
 
 
 def end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
