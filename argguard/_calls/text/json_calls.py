@@ -85,7 +85,7 @@ def read_arguments(
         call = source.call(name, offset, found.encoded, repairs, id)
     else:
         return source.lost(name, Refusal("cut_off" if start == len(text) else "no_json", start), id)
-    if is_fenced and (closing_marks := re.compile(FENCE_END).match(text, skip_blank(text, end))):
+    if is_fenced and (closing_marks := FENCE_END.match(text, skip_blank(text, end))):
         end = closing_marks.end()
     return CallSpan([call], end)
 
@@ -94,7 +94,7 @@ def _ending(closer: str | None, is_fenced: bool) -> re.Pattern[str] | None:
     """A pattern for what would show that the model finished the arguments."""
     endings = [closer] if closer else []
     if is_fenced:
-        endings.append(FENCE_END)
+        endings.append(FENCE_END.pattern)
     return re.compile("|".join(endings)) if endings else None
 
 

@@ -21,8 +21,6 @@ _NAME_THEN_BRACKET = re.compile(
 _ENDS_OR_CALLS = re.compile(r"[\s,;]*+(?:<|```|\Z|\w++\((?:\)|\w++=))")
 # One word between two markers: the `function` of `<｜tool_call_begin｜>function<｜tool_sep｜>`.
 _WORD_BEFORE_MARKER = re.compile(r"(?:to=)?([\w.:-]{1,200}+)(?=<)")
-# Words before the real call that could open no string: `Let me see.⏎<function=`.
-_WORDS_BEFORE_FUNCTION = re.compile(r"([^\W\d]++)[ '][^<>{}\[\]=\"]{1,1000}+(?=<function=)")
 # The marks of a fence: ```json.
 _FENCE = re.compile(r"```[a-z_]*+")
 # What closes a control token that announces calls: `<|eom_id|>`, `<|END_ACTION|>`, `[/TOOL_CALL]`.
@@ -51,7 +49,7 @@ def read_marked(source: Source, start: int, name: str) -> CallSpan:
             break
         mark = marker_at(text, offset)
         if mark is None:
-            after = _pass_words(source, offset, opening)
+            after = _pass_word(text, offset, opening)
         elif not marker_of(mark[0]).closes:
             after = _pass_marker(source, mark, opening)
         elif opening.is_announced and not opening.name:
@@ -94,17 +92,14 @@ def _pass_marker(source: Source, mark: re.Match[str], opening: _Opening) -> int 
     return skip_blank(source.text, mark.end())
 
 
-def _pass_words(source: Source, offset: int, opening: _Opening) -> int | None:
-    """The offset after words that may stand before a call; None if there are none."""
-    if word := _WORD_BEFORE_MARKER.match(source.text, offset):
-        if not opening.name and word[1] != "function":
-            opening.name = word[1]
-        return word.end()
-    words = _WORDS_BEFORE_FUNCTION.match(source.text, offset)
-    if words is None or not opening.is_announced:
+def _pass_word(text: str, offset: int, opening: _Opening) -> int | None:
+    """The offset after one word between two markers, which may be the name; None if none is."""
+    word = _WORD_BEFORE_MARKER.match(text, offset)
+    if word is None:
         return None
-    names_a_tool = opening.name or source.declared(words[1])
-    return None if names_a_tool else words.end()
+    if not opening.name and word[1] != "function":
+        opening.name = word[1]
+    return word.end()
 
 
 def _read_at(source: Source, start: int, opening: _Opening) -> CallSpan | None:
@@ -127,7 +122,7 @@ def _read_at(source: Source, start: int, opening: _Opening) -> CallSpan | None:
 
 def _read_fenced(source: Source, start: int) -> CallSpan | None:
     """Read a call that has a fence inside its markers. The closing marks belong to it."""
-    span = _read_announced(source, start, FENCE_END)
+    span = _read_announced(source, start, FENCE_END.pattern)
     if span is None or span.end is None:
         return span
     closing_marks = _FENCE.match(source.text, skip_blank(source.text, span.end))

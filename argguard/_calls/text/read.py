@@ -17,7 +17,6 @@ from argguard._calls.declarations import (
     with_options,
 )
 from argguard._calls.text import dialects, json_calls, python_calls, signs, tagged_calls
-from argguard._calls.text import unknown_formats as unknown
 from argguard._calls.text.dialects import Headed, Nested, Tagged
 from argguard._calls.text.marked_calls import is_named, read_marked
 from argguard._calls.text.meant import CallGroup, Form, Place, judge
@@ -36,12 +35,8 @@ _MAX_STEPS = 50_000  # Calls, markers and brackets in one reply.
 _CHARACTERS_IN_A_STEP = 2_000  # A search that may cross the rest of the text costs steps too.
 _COST_OF_SEARCH = 20
 _COST_OF_UNKNOWN_END = 2_000
-# After `name(`: a keyword, a dict or the text's end; or else the `)` of a call without arguments.
-_KEYWORD_OR_END = re.compile(
-    rf"\s*+(?:(?P<keyword>{python_calls.NAME}\s*+=|\{{|\Z)|(?P<empty>\)))?"
-)
 # After a name: JSON on the next line, perhaps in a fence.
-JSON_ON_NEXT_LINE = re.compile(r"[ \t\r]*+\n\s*+(?=(?P<fence>```[a-z]*+\s*+)?\{)")
+_JSON_ON_NEXT_LINE = re.compile(r"[ \t\r]*+\n\s*+(?=(?P<fence>```[a-z]*+\s*+)?\{)")
 # After a call: `dry_run=` or `"dry_run":`.
 _KEY_AND_SIGN = re.compile(r"""[\s,]{0,20}+["']?(?P<key>[\w-]{1,100}+)["']? ?[=:]""")
 # What may stand between a call and an object that would be its real arguments: `, `, `<arguments>`.
@@ -126,8 +121,8 @@ class _Collector:
 
     def _forget_calls(self) -> None:
         self._groups: list[CallGroup] = []
-        self._attempts: list[unknown.Attempt] = []  # Those that have a second sign.
-        self._reaching: unknown.Attempt | None = None  # The one that reaches furthest.
+        self._attempts: list[signs.Attempt] = []  # Those that have a second sign.
+        self._reaching: signs.Attempt | None = None  # The one that reaches furthest.
         self._opened: set[str] = set()  # Elements outside any call, whose closers are no orphans.
         self._last_tagged = 0  # The index of the latest group that had a tag for each argument.
         self._follows_action = False
@@ -207,7 +202,7 @@ class _Collector:
             self._keep(start, closing_marks, span, form)
             if span.calls:
                 name, end = span.calls[-1].name, closing_marks
-                self._reaching = unknown.Attempt(name, start, end, len(self._text), False, None)
+                self._reaching = signs.Attempt(name, start, end, len(self._text), False, None)
             return
         if not span.calls and refusal is not None and self._may_hide_call(start):
             span = self._source.lost("", refusal)
@@ -241,7 +236,7 @@ class _Collector:
 
     # Formats that no dialect knows
 
-    def _note_attempt(self, attempt: unknown.Attempt) -> None:
+    def _note_attempt(self, attempt: signs.Attempt) -> None:
         self._spend_on_search(attempt.start)
         is_inside_another = bool(self._attempts) and attempt.start < self._attempts[-1].end
         if attempt.has_second_sign and not is_inside_another:
@@ -251,12 +246,12 @@ class _Collector:
         if self._attempt_around(attempt.start) is None:
             self._reaching = attempt
 
-    def _attempt_around(self, offset: int) -> unknown.Attempt | None:
+    def _attempt_around(self, offset: int) -> signs.Attempt | None:
         if self._reaching is not None and offset < self._reaching.reach:
             return self._reaching
         return None
 
-    def _refuse_attempt(self, attempt: unknown.Attempt) -> None:
+    def _refuse_attempt(self, attempt: signs.Attempt) -> None:
         """A call stands within its reach, so the attempt is one too, and its end is unknown."""
         self._attempts = [other for other in self._attempts if other.start < attempt.start]
         self._groups = [group for group in self._groups if group.start < attempt.start]
@@ -271,7 +266,7 @@ class _Collector:
         self._groups.append(self._group_of(whole_rest)._replace(form=Form.MARKED))
         self._is_done = True
 
-    def _group_of(self, attempt: unknown.Attempt) -> CallGroup:
+    def _group_of(self, attempt: signs.Attempt) -> CallGroup:
         call = self._source.refused(attempt.name, Refusal("not_a_call", attempt.start))
         return CallGroup([call], attempt.start, attempt.end, Form.UNKNOWN, attempt.fence)
 
@@ -287,7 +282,7 @@ class _Collector:
             case "prefix":
                 pass  # It is markup, and so no word.
             case "escaped_tag":
-                if attempt := unknown.attempt_in_escaped_tag(self._source, sign, layout.fence):
+                if attempt := signs.attempt_in_escaped_tag(self._source, sign, layout.fence):
                     self._note_attempt(attempt)
                 layout.note_words(start, end)
             case "invented_turn" | "observation" | "final_answer":
@@ -319,9 +314,7 @@ class _Collector:
 
     def _at_call_list(self, sign: re.Match[str]) -> None:
         name = sign[0][1:-1].split()[-1].replace("\\_", "_")
-        inside = _KEYWORD_OR_END.match(self._text, sign.end())
-        assert inside is not None  # The pattern matches the empty string too.
-        if self._source.declared(name) or inside.lastgroup:
+        if self._source.declared(name) or signs.ARGUMENTS_START.match(self._text, sign.end() - 1):
             self._take(sign.start(), python_calls.read_list(self._source, sign.start()), Form.LIST)
         else:
             self.layout.offset = sign.start() + 1  # It is mathematics, as in `[f(x), g(x)]`.
@@ -336,7 +329,7 @@ class _Collector:
         elif self._is_part_of_header(start, end):
             self._take(start, read_marked(source, start, name))
         elif not self._read_json_after_name(sign, name):
-            if attempt := unknown.attempt_at_name(source, sign, self.layout.fence):
+            if attempt := signs.attempt_at_name(source, sign, self.layout.fence):
                 self._note_attempt(attempt)
             self.layout.note_words(start, end)
 
@@ -352,8 +345,8 @@ class _Collector:
     def _read_json_after_name(self, sign: re.Match[str], name: str) -> bool:
         """Take the call in `note⏎{arguments}` or `note: {whole call}`. False if it is neither."""
         source, text, (start, end) = self._source, self._text, sign.span()
-        next_line = JSON_ON_NEXT_LINE.match(text, end)
-        gap = next_line or unknown.BRACE_AFTER_NAME.match(text, end)
+        next_line = _JSON_ON_NEXT_LINE.match(text, end)
+        gap = next_line or signs.BRACE_AFTER_NAME.match(text, end)
         if gap is None:
             return False
         self._spend_on_search(start)
@@ -381,8 +374,8 @@ class _Collector:
         if sign["print"] and span.end is not None:
             closer = skip_blank(text, span.end)
             span = span._replace(end=closer + 1 if text.startswith(")", closer) else closer)
-        inside = _KEYWORD_OR_END.match(text, parenthesis + 1)
-        has_keywords = inside is not None and inside["keyword"] is not None
+        inside = signs.ARGUMENTS_START.match(text, parenthesis)
+        has_keywords = inside is not None and not inside["empty"]
         has_arguments = span.calls[0].error is None and span.calls[0].arguments
         self._take(sign.start(), span, Form.BARE if has_keywords or has_arguments else Form.MENTION)
 
@@ -463,7 +456,7 @@ class _Collector:
         if elements := tagged_calls.read_elements(source, mark):
             self._take(start, elements, Form.DATA)
             return True
-        self._note_attempt(unknown.attempt_in_marker(source, mark, word, self.layout.fence))
+        self._note_attempt(signs.attempt_in_marker(source, mark, word, self.layout.fence))
         return False
 
     def _is_only_a_word(self, mark: re.Match[str], span: CallSpan) -> bool:

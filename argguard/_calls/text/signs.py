@@ -7,11 +7,15 @@ nothing. Each word is looked up instead.
 
 import re
 from collections.abc import Container
+from typing import NamedTuple
 
 from argguard._calls.declarations import ARGUMENT_KEYS
 from argguard._calls.text import dialects, python_calls
 from argguard._calls.text.source import Source
 from argguard._pipeline.extract import markers
+from argguard._pipeline.extract.layout import Fence
+from argguard._pipeline.extract.lines import has_words, is_in_inline_code, line_before
+from argguard._pipeline.extract.markers import marker_of, without_markers
 
 # A marker that announces calls, by its family: `<tool_call>`, `[TOOL_CALLS]`, `<|START_ACTION|>`.
 _ANNOUNCES = re.compile(
@@ -59,8 +63,10 @@ SIGNS = {
     "name": rf"(?P<print>print\((?=default_api\.))?(?P<word>{WORD})",
 }
 _SIGN = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in SIGNS.items()))
-# The `(text=` of `save(text=`.
-_KEYWORD_ARGUMENT = re.compile(rf"\(\s*+{python_calls.NAME}\s*+=")
+# How the arguments of a Python call start: `(text=`, `({`, `()`, or a `(` that ends the text.
+ARGUMENTS_START = re.compile(
+    rf"\(\s*+(?:(?P<keyword>{python_calls.NAME}\s*+=)|\{{|\Z|(?P<empty>\)))"
+)
 
 # Markup that is still open before a name: `<call tool="`, `⟦call `, `[[`, `@@`, "```".
 _OPEN_MARKUP = re.compile(
@@ -95,6 +101,14 @@ _NEXT_KEY = re.compile(
     r"""(?!\s*?\n\s*?\n)[^\w`*.(?&-]{1,40}+(?:--(?P<flag>\w[\w-]*+)|(?<=<)(?P<tag>arg|param)\w*+ """
     r"""|(?P<key>\w[\w-]{0,99}+)(?=["']? ?[=:]|>)|\w{1,20}+(?=[^\w ]))"""
 )
+# What stands between a name and its brace: `NAME{`, `NAME: {`, `NAME>{`, `"NAME"]{`.
+BRACE_AFTER_NAME = re.compile(r"""[ >:=|"'\]]{0,4}+(?=\{)""")
+# A line that starts with one label, whatever it says: `cmd: `, `- name: `.
+_ANY_LABEL = re.compile(r"[\W_]*+\w++: ?")
+# A blank line before words that are not indented.
+_PARAGRAPH_END = re.compile(r"\n[ \t\r]*+\n(?=[^\W\d_])")
+# Arguments on one line: ` path="a b" force=true`.
+_ASSIGNMENTS = re.compile(r"""(?:,? [\w-]++=(?:"[^"\n]*+"|'[^'\n]*+'|\S*+))++""")
 _MAX_LABELS = 2  # So many other words may stand between a name and its first key.
 _NEARBY = 100  # Characters.
 
@@ -108,7 +122,8 @@ def next_sign(source: Source, start: int) -> re.Match[str] | None:
             return sign
         if "." in word and _ends_in_name(source, sign):
             return _SIGN.match(text, sign.start() + word.rindex(".") + 1)
-        if _KEYWORD_ARGUMENT.match(text, sign.end()) and starts_line(text, sign.start()):
+        arguments = ARGUMENTS_START.match(text, sign.end())
+        if arguments and arguments["keyword"] and starts_line(text, sign.start()):
             return sign
     return None
 
@@ -168,7 +183,7 @@ def styles_text(marker: str) -> bool:
     return _STYLES_TEXT.match(marker) is not None
 
 
-def is_markup_of_call(markup: str) -> bool:
+def _is_markup_of_call(markup: str) -> bool:
     return _OF_A_CALL.search(markup) is not None
 
 
@@ -180,7 +195,7 @@ def markup_before(text: str, name_start: int) -> re.Match[str] | None:
     return found if found and _could_open_call(text, found.start()) else None
 
 
-def markup_after(text: str, name_end: int) -> str:
+def _markup_after(text: str, name_end: int) -> str:
     """The start of the markup that follows a name, if it could belong to that name's call."""
     found = _MARKUP_AFTER.match(text, name_end)
     if found is None or dialects.header_at(text, found.start("markup")):
@@ -195,17 +210,17 @@ def _could_open_call(text: str, offset: int) -> bool:
     mark = markers.marker_at(text, offset)
     if mark is None:
         return True
-    role, closes, _ = markers.marker_of(mark[0])
+    role, closes, _ = marker_of(mark[0])
     is_about_answer = role in (markers.Role.REASONING, markers.Role.ANSWER)
     return not closes and not is_about_answer and not styles_text(mark[0])
 
 
-def label_before(text: str, name_start: int) -> re.Match[str] | None:
+def _label_before(text: str, name_start: int) -> re.Match[str] | None:
     """The label before a name, if it is one such as `Tool:`."""
     return _TOOL_LABEL.search(text, max(name_start - _NEARBY, 0), name_start)
 
 
-def ends_labelled_name(text: str, name_end: int) -> bool:
+def _ends_labelled_name(text: str, name_end: int) -> bool:
     return _ENDS_LABELLED_NAME.match(text, name_end) is not None
 
 
@@ -227,3 +242,109 @@ def key_after(source: Source, name: str, offset: int) -> re.Match[str] | None:
             return found
         offset = found.end()
     return None
+
+
+# Formats that no dialect knows
+
+
+class Attempt(NamedTuple):
+    """A tool's name that may open a call in a format that no dialect knows.
+
+    Such a call must not pass in silence, and a call that its arguments quote must not run in its
+    place. So with a second sign it is refused if it stands where a call could run. With or without
+    one, it is refused if another call stands within its reach.
+    """
+
+    name: str
+    start: int
+    end: int  # The best guess at where it ends, which says whether words follow it.
+    reach: int  # A call that starts before this offset may be quoted in its arguments.
+    has_second_sign: bool
+    fence: Fence | None
+
+
+def attempt_in_marker(
+    source: Source, mark: re.Match[str], word: re.Match[str], fence: Fence | None
+) -> Attempt:
+    """The attempt of a tag or token that holds a tool's name: `<note>`, `<use it="note">`."""
+    text, (start, end) = source.text, mark.span()
+    name = tool_named(word[0], source.declarations) or ""
+    element = marker_of(mark[0]).element
+    has_second_sign = _is_markup_of_call(text[start : word.start()])
+    has_second_sign |= key_after(source, name, word.end()) is not None
+    if mark[0].endswith("/>"):
+        return Attempt(name, start, end, end, has_second_sign, fence)
+    closing_tag = source.closing_tag(element, end) if element else None
+    if closing_tag is not None:
+        if element == word[0] and closing_tag.start > end:
+            # Unlike HTML's `<search><form>…`, `<bash>ls</bash>` and `<read_file>…` are call markup.
+            holds_only_text = text.find("<", end) == closing_tag.start
+            has_second_sign |= holds_only_text or "_" in name
+        return Attempt(name, start, closing_tag.end, closing_tag.end, has_second_sign, fence)
+    is_word_of_sentence = _follows_words(text, start) and text.startswith((" ", ".", ",", "`"), end)
+    if is_word_of_sentence:
+        return Attempt(name, start, end, end, has_second_sign, fence)
+    guessed_end = _end_of_paragraph(text, end) if element else len(text)
+    return Attempt(name, start, guessed_end, len(text), has_second_sign, fence)
+
+
+def attempt_at_name(source: Source, sign: re.Match[str], fence: Fence | None) -> Attempt | None:
+    """The attempt of a name that stands in no tag; None if it is a word like any other."""
+    text, (start, end) = source.text, sign.span()
+    name = tool_named(sign["word"], source.declarations) or ""
+    has_key = key_after(source, name, end) is not None
+    before, after = markup_before(text, start), _markup_after(text, end)
+    label = _label_before(text, start)
+    line = line_before(text, start)
+    is_labelled = label is not None and _ends_labelled_name(text, end)
+    opens_line = not _follows_words(text, start) or _ANY_LABEL.fullmatch(line)
+    brace = BRACE_AFTER_NAME.match(text, end)
+
+    goes_on_in_words = text.startswith(" ", end) and text[end + 1 : end + 2].isalpha()
+    is_in_markup = (before and not goes_on_in_words) or (after and opens_line)
+    if is_in_markup and not is_in_inline_code(line):
+        opening = before.start() if before else start
+        if _is_markup_of_call(text[opening:start] + after):
+            return Attempt(name, opening, len(text), len(text), True, fence)
+        if has_key or not _follows_words(text, opening):
+            return Attempt(name, opening, _end_of_paragraph(text, end), len(text), has_key, fence)
+    if label and is_labelled:
+        return Attempt(name, label.start(), _end_of_paragraph(text, end), len(text), True, fence)
+    if opens_line and (has_key or brace):
+        guessed_end = source.balanced_end(brace.end()) if brace else None
+        guessed_end = guessed_end or _end_of_paragraph(text, end)
+        return Attempt(name, start - len(line), guessed_end, len(text), has_key, fence)
+    if has_key and brace:
+        closer = source.balanced_end(brace.end()) or len(text)
+        return Attempt(name, start, closer, closer, True, fence)
+    if has_key and (assignments := _ASSIGNMENTS.match(text, end)):
+        return Attempt(name, start, assignments.end(), assignments.end(), True, fence)
+    return None
+
+
+def attempt_in_escaped_tag(
+    source: Source, sign: re.Match[str], fence: Fence | None
+) -> Attempt | None:
+    """The attempt of `&lt;tool_call&gt;`. Its values were escaped too, or not: nobody can tell."""
+    text, tag = source.text, sign["tag"]
+    end = _end_of_paragraph(text, sign.end())
+    if _follows_words(text, sign.start()) and text.find("\n", sign.end(), end) < 0:
+        return None
+    if tag in source.declarations:
+        keys = source.shape(tag).keys
+        has_key = any(text.find(f"&lt;{key}&gt;", sign.end(), end) >= 0 for key in keys)
+        return Attempt(tag, sign.start(), end, len(text), has_key, fence)
+    if announces_calls(tag) or tag == "function":
+        name = tool_between(source, sign.end(), end)
+        return Attempt(name, sign.start(), end, len(text), bool(name), fence)
+    return None
+
+
+def _follows_words(text: str, offset: int) -> bool:
+    """Whether words stand before `offset` on its line."""
+    return has_words(without_markers(line_before(text, offset)))
+
+
+def _end_of_paragraph(text: str, offset: int) -> int:
+    found = _PARAGRAPH_END.search(text, offset)
+    return found.start() if found else len(text)

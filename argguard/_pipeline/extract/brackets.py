@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from argguard._pipeline.errors.wording import folded
+from argguard._pipeline.extract.lines import follows_name
 from argguard._pipeline.repair import BLANK
 from argguard._pipeline.schema.shape import CONTAINERS, Shape
 
@@ -37,8 +38,6 @@ _SMALL_NUMBERS = re.compile(r"\[\d{1,3}(?:, ?\d{1,3})++\]")
 _INTRODUCED = re.compile(r"(?:[:=`]|\b(?:is|are|be))\s*\Z")
 # Nothing more on the line, apart from a full stop or the end of a wrapper: `.⏎`, `</a>`.
 _LINE_END = re.compile(r"[\]}]*+[ \t.]*+(?:[\r\n]|\Z|`|<)")
-# The `s` of `rows[0]`.
-_SUBSCRIPTED = re.compile(r"[A-Za-z0-9_)]")
 # `"where": ` or `1, `: JSON that has lost its opening bracket.
 _MEMBER_BEFORE = re.compile(r"""(?:["'][\w -]+["']\s*:|["'\d]\s*,)\s*\Z""")
 # A key as Python, YAML or a tag writes it: `where=`, `where:`, `<parameter name="where">`.
@@ -103,7 +102,8 @@ def _judge_brace(text: str, start: int, shape: Shape, stands_alone: bool) -> Jud
 
 def _judge_square_bracket(text: str, start: int, shape: Shape, stands_alone: bool) -> Judged:
     could_be_json = _ARRAY_START.match(text, start) or is_list_of_enum(text, start, shape)
-    is_subscript = not stands_alone and _SUBSCRIPTED.match(text, start - 1)
+    follows_operand = follows_name(text, start) or text.endswith(")", 0, start)
+    is_subscript = follows_operand and not stands_alone  # As in `rows[0]`.
     if is_subscript or not could_be_json:
         return Judged(Bracket.PROSE, start + 1)
     flat = _FLAT_BRACKETS.match(text, start)

@@ -52,8 +52,7 @@ _KIND_BY_GROUP: dict[int | None, Landmark] = {
 }
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
 # The marks that close a fence, which no language follows.
-FENCE_END = r"```(?!\w)"
-_FENCE_END = re.compile(FENCE_END)
+FENCE_END = re.compile(r"```(?!\w)")
 
 # The marks of any fence: ``` or ~~~json.
 _FENCE_MARKS = re.compile(r"(?:```++|~~~++)(?P<language>\w?)")
@@ -280,7 +279,7 @@ class Layout:
     def _enter_fence(self, written: str, start: int) -> None:
         marks, language, holds_reasoning = _fence_marks(written)
         if holds_reasoning:
-            closer = _FENCE_END.search(self.text, self.offset)
+            closer = FENCE_END.search(self.text, self.offset)
             self._pass_reasoning(start, closer.end() if closer else None)
             return
         self.wrappers.setdefault("fence", start)

@@ -18,6 +18,12 @@ def has_words(text: str) -> bool:
     return LETTER.search(text) is not None
 
 
+def follows_name(text: str, offset: int) -> bool:
+    """Whether an ASCII letter, a digit or an underscore stands right before `offset`."""
+    before = text[offset - 1] if offset > 0 else ""
+    return before == "_" or (before.isascii() and before.isalnum())
+
+
 def line_before(text: str, offset: int) -> str:
     earliest = max(offset - _LONGEST_LINE, 0)
     return text[max(text.rfind("\n", earliest, offset) + 1, earliest) : offset]

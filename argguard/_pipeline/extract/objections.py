@@ -9,14 +9,13 @@ from argguard._pipeline.extract import cues
 from argguard._pipeline.extract.candidates import Candidates, Place
 from argguard._pipeline.extract.framing import framing_of
 from argguard._pipeline.extract.layout import Layout
+from argguard._pipeline.extract.lines import follows_name
 from argguard._pipeline.repair import Refusal, ScannedValue
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.values import same
 
 # A colon or an equals sign with more on its line: `: 5`.
 _KEY_SIGN = re.compile(r"[:=：].")
-# The `s` of `discount`, which makes the key `count` a part of another word.
-_WORD_CHARACTER = re.compile(r"[A-Za-z0-9_]")
 # A string that a template leaves to be filled in: `___`, `...`.
 _BLANK_TO_FILL = re.compile(r"_{3,}+|\.\.\.|…")
 _LONGEST_RESTATED_VALUE = 300
@@ -77,8 +76,8 @@ class Objections:
             offset = found.start()
             if offset >= end:
                 return
-            if offset > 0 and _WORD_CHARACTER.match(text, offset - 1):
-                continue
+            if follows_name(text, offset):
+                continue  # The key `count` is only a part of `discount`.
             # Before the answer, `count = 2` may be the working, so there only a quoted key counts.
             if found["quote"] or self._candidates.answer:
                 self._restated.setdefault(_Restated(found["key"], found["value"]), offset)
