@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from argguard._calls.text.read import read_calls as read_calls
     from argguard._guard import Guard as Guard
     from argguard._guard import check as check
+    from argguard._guard import check_items as check_items
     from argguard._guard import parse as parse
     from argguard._guard import repair as repair
     from argguard._loop.accumulator import StreamAccumulator as StreamAccumulator
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from argguard._loop.sync_driver import run as run
     from argguard._pipeline.errors import GuardError as GuardError
     from argguard._pipeline.errors import Problem as Problem
+    from argguard._pipeline.items import Items as Items
     from argguard._pipeline.options import Limits as Limits
     from argguard._pipeline.options import ParseOptions as ParseOptions
     from argguard._pipeline.result import Repair as Repair
@@ -45,6 +47,7 @@ _HOMES = {
     "Event": "_loop.events",
     "Guard": "_guard",
     "GuardError": "_pipeline.errors",
+    "Items": "_pipeline.items",
     "Ledger": "_tools.ledger",
     "Limits": "_pipeline.options",
     "Outcome": "_tools.outcome",
@@ -63,6 +66,7 @@ _HOMES = {
     "aextract": "_loop.extract",
     "arun": "_loop.async_driver",
     "check": "_guard",
+    "check_items": "_guard",
     "extract": "_loop.extract",
     "parse": "_guard",
     "read_calls": "_calls.text.read",

@@ -1,11 +1,14 @@
 """The public face of the pipeline."""
 
 from copy import deepcopy
-from typing import Any, Generic, Literal, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, Unpack, overload
 
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.result import Reading, Result, new_result
+
+if TYPE_CHECKING:
+    from argguard._pipeline.items import Items
 
 T = TypeVar("T")
 
@@ -102,6 +105,26 @@ def check(
     what a model wrote.
     """
     return _as_result(pipeline_for(target, options).read(raw, context))
+
+
+@overload
+def check_items(
+    raw: object, target: type[T], *, context: Any = None, **options: Unpack[ParseOptions]
+) -> "Items[T]": ...
+@overload
+def check_items(
+    raw: object, target: object = None, *, context: Any = None, **options: Unpack[ParseOptions]
+) -> "Items[Any]": ...
+def check_items(
+    raw: object, target: object = None, *, context: Any = None, **options: Unpack[ParseOptions]
+) -> "Items[Any]":
+    """Like `check` for a list of `target`, but a cut or a bad item loses no other item.
+
+    The list is an array, JSON Lines, or an object whose only value is an array.
+    """
+    from argguard._pipeline.items import read_list
+
+    return read_list(pipeline_for(target, options), raw, context).as_items()
 
 
 def repair(raw: object, target: object = None, **options: Unpack[ParseOptions]) -> str:

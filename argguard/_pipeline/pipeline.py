@@ -58,8 +58,21 @@ class Pipeline:
             raw = as_text(raw, self.options.limits)
             parsed = self._parse(raw)
         except GuardError as error:
-            return self._report(error, raw, None)
+            return self.report(error, raw)
         if self._reshapes:
+            return self._validate_reshaped(parsed, raw, context)
+        return self._validate(parsed, raw, context)
+
+    def read_item(self, parsed: Parsed, raw: str, context: Any) -> Reading:
+        """As `read`, for one item of a list that has been through stages 1 and 2 as a whole."""
+        patterns.start_clock(self.options.limits.pattern_timeout)
+        try:
+            parsed = self._inspection.of(parsed, self.shape, raw)
+        except GuardError as error:
+            return self.report(error, raw)
+        # For a list of lists, `[1, 2]` may be one row or two, so such an item is never wrapped.
+        would_be_wrapped = "array" in self.shape.types and not isinstance(parsed.data, list)
+        if self._reshapes and not would_be_wrapped:
             return self._validate_reshaped(parsed, raw, context)
         return self._validate(parsed, raw, context)
 
@@ -73,7 +86,7 @@ class Pipeline:
                 return self.read(data, context)
             parsed = self._inspection.without_strings(parsed, self.shape)
         except GuardError as error:
-            return self._report(error, data, None)
+            return self.report(error, data)
         return self._validate(parsed, text, context)
 
     def to_text(self, raw: Any) -> str:
@@ -82,7 +95,7 @@ class Pipeline:
             raw = as_text(raw, self.options.limits)
             parsed = self._parse(raw)
         except GuardError as error:
-            self._report(error, raw, None)
+            self.report(error, raw)
             raise
         validate = self._validate_reshaped if self._reshapes else self._validate
         reading = validate(parsed, raw, None)
@@ -113,7 +126,7 @@ class Pipeline:
         try:
             value = self._target.value_of(parsed.data, context)
         except GuardError as error:
-            return self._report(error, raw, parsed)
+            return self.report(error, raw, parsed)
         return Reading(parsed.data, value, parsed.repairs, None)
 
     def _validate_reshaped(self, parsed: Parsed, raw: str | bytes, context: Any) -> Reading:
@@ -128,7 +141,7 @@ class Pipeline:
         parsed = reshaped(parsed, raw, self._target, self.options, self._inspection)
         return self._validate(parsed, raw, context)
 
-    def _report(self, error: GuardError, raw: Any, parsed: Parsed | None) -> Reading:
+    def report(self, error: GuardError, raw: Any, parsed: Parsed | None = None) -> Reading:
         """Stage 5. `parsed` is None if an earlier stage than validation refused the input."""
         error.problems = self._target.without_secret_keys(error.problems)
         data = None if parsed is None else parsed.data

@@ -9,7 +9,7 @@ from typing import Any
 from argguard._pipeline.errors import Problem
 from argguard._pipeline.errors.explanation import offset_at
 from argguard._pipeline.errors.wording import unescaped
-from argguard._pipeline.extract.answer import find_answer
+from argguard._pipeline.extract.answer import ValueReader, find_answer
 from argguard._pipeline.extract.candidates import takes_no_arguments
 from argguard._pipeline.extract.markers import without_reasoning
 from argguard._pipeline.options import Options
@@ -50,8 +50,18 @@ def extract_and_repair(raw: str | bytes, shape: Shape, options: Options) -> Pars
 def _answer_in(text: str, shape: Shape, options: Options) -> Parsed:
     if takes_no_arguments(shape) and _ALL_BLANK.fullmatch(text):
         return Parsed(b"{}", {}, (Repair("empty_text", 0),))
-    answer = find_answer(text, shape, options)
+    answer = find_answer(text, shape, options, read=_reader_for(shape, options))
     return Parsed(answer.encoded, answer.data, as_repairs(answer.repairs))
+
+
+def _reader_for(shape: Shape, options: Options) -> ValueReader:
+    """With `coerce`, JSON Lines are read as the list that the target asks for."""
+    takes_only_lists = "array" in shape.types and "object" not in shape.types
+    if options.coerce and takes_only_lists and not shape.tuple_size:
+        from argguard._pipeline.extract.list_answer import read_lines_as_list
+
+        return read_lines_as_list
+    return read_value
 
 
 def as_text(raw: str | bytes) -> str:

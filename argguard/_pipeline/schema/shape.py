@@ -280,6 +280,12 @@ def shape_of(schema: Node | bool) -> Shape:
     return _Shapes(schema).of_any([[schema]])
 
 
+def list_of(item: Shape) -> Shape:
+    array = shape_of({"type": "array"})
+    array._children[0] = item
+    return array
+
+
 def envelope_around(inner: Shape, keys: Sequence[str], holders: Iterable[str]) -> Shape:
     """An object with `keys`, or a list or nest of such, whose `holders` hold `inner`."""
     envelope = shape_of({"properties": dict.fromkeys(keys, True)})
