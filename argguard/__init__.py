@@ -15,8 +15,12 @@ if TYPE_CHECKING:
     from argguard._loop.async_driver import arun as arun
     from argguard._loop.budget import Budget as Budget
     from argguard._loop.events import Event as Event
-    from argguard._loop.extract import aextract as aextract
-    from argguard._loop.extract import extract as extract
+    from argguard._loop.extraction.attempts import Attempt as Attempt
+    from argguard._loop.extraction.extract import aextract as aextract
+    from argguard._loop.extraction.extract import extract as extract
+    from argguard._loop.extraction.extract_items import aextract_items as aextract_items
+    from argguard._loop.extraction.extract_items import extract_items as extract_items
+    from argguard._loop.extraction.responses import check_response as check_response
     from argguard._loop.result import RunResult as RunResult
     from argguard._loop.sync_driver import run as run
     from argguard._pipeline.errors import GuardError as GuardError
@@ -40,6 +44,7 @@ __version__ = "0.3.0"
 
 # Each name is imported on first use, so a program pays only for the parts that it calls.
 _HOMES = {
+    "Attempt": "_loop.extraction.attempts",
     "Budget": "_loop.budget",
     "Call": "_calls.call",
     "Context": "_tools.context",
@@ -63,11 +68,14 @@ _HOMES = {
     "Toolbox": "_tools.toolbox",
     "Unresolved": "_tools.ledger",
     "Usage": "_providers.turn",
-    "aextract": "_loop.extract",
+    "aextract": "_loop.extraction.extract",
+    "aextract_items": "_loop.extraction.extract_items",
     "arun": "_loop.async_driver",
     "check": "_guard",
     "check_items": "_guard",
-    "extract": "_loop.extract",
+    "check_response": "_loop.extraction.responses",
+    "extract": "_loop.extraction.extract",
+    "extract_items": "_loop.extraction.extract_items",
     "parse": "_guard",
     "read_calls": "_calls.text.read",
     "repair": "_guard",

@@ -5,7 +5,7 @@ from argguard._pipeline.errors.explanation import Note, pointed_at
 from argguard._pipeline.result import Reading
 
 
-def explain(raw: bytes, reading: Reading, name: str, line: int = 1) -> str:
+def explain(raw: str, reading: Reading, name: str, line: int = 1) -> str:
     """Each repair and problem, with a caret under its place. `raw` starts on `line` of the file."""
     notes = []
     for repair in reading.repairs:
@@ -13,4 +13,4 @@ def explain(raw: bytes, reading: Reading, name: str, line: int = 1) -> str:
         notes.append(Note(repair.offset, f"{label}: {repair.kind}"))
     if reading.error is not None:
         notes += notes_on(reading.error)
-    return pointed_at(raw.decode(errors="replace"), notes, name, line)
+    return pointed_at(raw, notes, name, line)

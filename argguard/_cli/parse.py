@@ -4,18 +4,26 @@ import io
 import json
 import sys
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import click
 
 from argguard._cli.explain import explain as explanation
 from argguard._cli.flags import pipeline_flags, target_flags
-from argguard._cli.inputs import compile_target, open_input
-from argguard._cli.output import print_json
+from argguard._cli.inputs import SetupError, compile_target, open_input
+from argguard._cli.output import Progress, print_json
+from argguard._cli.verdicts import Verdict, verdicts_on_reply, verdicts_on_response
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.result import Reading
 
 _BLANK = b" \t\r\n\xef\xbb\xbf"
+# A response holds its answer in escaped form, and reasoning and metadata beside it.
+_ROOM_IN_A_RESPONSE = 8
+
+
+class _Line(NamedTuple):
+    number: int
+    content: bytes
 
 
 @click.command("parse")
@@ -24,6 +32,12 @@ _BLANK = b" \t\r\n\xef\xbb\xbf"
 @pipeline_flags
 @click.option("--explain", is_flag=True, help="Show each repair and problem on standard error.")
 @click.option("--lines", is_flag=True, help="Read one reply a line, and print one result for each.")
+@click.option(
+    "--responses",
+    is_flag=True,
+    help="Read one whole response of an API a line, as in a batch's output.",
+)
+@click.option("--items", is_flag=True, help="Read a list of the target, and print one item a line.")
 def command(
     file: str,
     schema: str | None,
@@ -31,50 +45,92 @@ def command(
     options: dict[str, Any],
     explain: bool,
     lines: bool,
+    responses: bool,
+    items: bool,
 ) -> None:
     """Print the value in a model's reply, or the error JSON.
 
     Reads FILE, or standard input. With neither --schema nor --model, any JSON will do.
     """
+    if lines and responses:
+        raise SetupError("give --lines for replies or --responses for whole responses, not both")
     pipeline = compile_target(schema, model, options)
+    printer = _Printer(pipeline, "<stdin>" if file == "-" else file, explains=explain)
     max_bytes = pipeline.options.limits.max_bytes
-    refused = False
     with open_input(file) as stream:
-        replies = _lines(stream, max_bytes) if lines else [(1, stream.read(max_bytes + 1))]
-        for number, raw in replies:
-            reading = pipeline.read(raw)
-            if explain:
-                name = "<stdin>" if file == "-" else file
-                click.echo(explanation(raw, reading, name, number), err=True, nl=False)
-            print_json(
-                _line_result(number, reading, pipeline) if lines else _result(reading, pipeline)
-            )
-            refused |= reading.error is not None
-    sys.exit(1 if refused else 0)
+        if responses:
+            most = max_bytes * _ROOM_IN_A_RESPONSE
+            with Progress("responses") as progress:
+                for line in _lines(stream, most):
+                    for verdict in verdicts_on_response(line.content, pipeline, items, most):
+                        printer.print_record(verdict, line.number)
+                    progress.advance(printer.refused)
+        elif lines:
+            for line in _lines(stream, max_bytes):
+                for verdict in verdicts_on_reply(line.content, pipeline, items):
+                    printer.print_record(verdict, line.number)
+        else:
+            for verdict in verdicts_on_reply(stream.read(max_bytes + 1), pipeline, items):
+                printer.print_value(verdict, is_item=items)
+    sys.exit(1 if printer.refused else 0)
 
 
-def _lines(stream: BinaryIO, max_bytes: int) -> Iterator[tuple[int, bytes]]:
-    """Numbered lines that are not blank. Of one over the limit, only enough to refuse it."""
+def _lines(stream: BinaryIO, max_bytes: int) -> Iterator[_Line]:
+    """The lines that are not blank. Of one over the limit, only enough to refuse it."""
     text = io.TextIOWrapper(stream, "latin-1")  # Any kind of line end, and every byte as it is.
     for number, line in enumerate(iter(lambda: text.readline(max_bytes + 1), ""), 1):
         rest = line
         while rest and not rest.endswith("\n"):
             rest = text.readline(1 << 16)
-        raw = line.removesuffix("\n").encode("latin-1")
-        if raw.strip(_BLANK) or len(raw) > max_bytes:
-            yield number, raw
+        content = line.removesuffix("\n").encode("latin-1")
+        if content.strip(_BLANK) or len(content) > max_bytes:
+            yield _Line(number, content)
 
 
-def _result(reading: Reading, pipeline: Pipeline) -> str:
-    data, value, _, error = reading
-    if error is not None:
-        return error.to_json()
-    return json.dumps(data, ensure_ascii=False) if value is data else pipeline.dump(value)
+class _Printer:
+    def __init__(self, pipeline: Pipeline, file_name: str, *, explains: bool) -> None:
+        self._pipeline = pipeline
+        self._file_name = file_name
+        self._explains = explains
+        self.refused = 0
+
+    def print_value(self, verdict: Verdict, *, is_item: bool) -> None:
+        """A list's errors go to standard error, so that every line of the output is an item."""
+        self._note(verdict, line=1)
+        error = verdict.reading.error
+        if error is None:
+            print_json(self._value(verdict.reading))
+        elif is_item:
+            print_json(_dumps(verdict.labels | error.to_dict()), sys.stderr)
+        else:
+            print_json(error.to_json())
+
+    def print_record(self, verdict: Verdict, line: int) -> None:
+        self._note(verdict, line)
+        reading, record = verdict.reading, {"line": line, **verdict.labels}
+        if reading.error is not None:
+            print_json(_dumps(record | reading.error.to_dict()))
+            return
+        # The value is JSON text already, with each number's digits as the model wrote them.
+        start = _dumps(record | {"status": "SUCCESS"}).removesuffix("}")
+        repairs = _dumps([repair.kind for repair in reading.repairs])
+        print_json(f'{start}, "value": {self._value(reading)}, "repairs": {repairs}}}')
+
+    def _note(self, verdict: Verdict, line: int) -> None:
+        if verdict.reading.error is not None:
+            self.refused += 1
+        if not self._explains:
+            return
+        name = self._file_name
+        if verdict.part:  # Its lines and columns count from its own start, not from the file's.
+            name, line = f"{name}:{line}, {verdict.part}", 1
+        click.echo(explanation(verdict.text, verdict.reading, name, line), err=True, nl=False)
+
+    def _value(self, reading: Reading) -> str:
+        if reading.value is reading.data:
+            return _dumps(reading.data)
+        return self._pipeline.dump(reading.value)
 
 
-def _line_result(number: int, reading: Reading, pipeline: Pipeline) -> str:
-    if (error := reading.error) is not None:
-        return json.dumps({"line": number, **error.to_dict()}, ensure_ascii=False)
-    repairs = json.dumps([repair.kind for repair in reading.repairs])
-    value = _result(reading, pipeline)
-    return f'{{"line": {number}, "status": "SUCCESS", "value": {value}, "repairs": {repairs}}}'
+def _dumps(data: Any) -> str:
+    return json.dumps(data, ensure_ascii=False)

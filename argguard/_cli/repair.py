@@ -29,7 +29,9 @@ def command(
         raw = stream.read(pipeline.options.limits.max_bytes + 1)
     if explain:
         name = "<stdin>" if file == "-" else file
-        click.echo(explanation(raw, pipeline.read(raw), name), err=True, nl=False)
+        click.echo(
+            explanation(raw.decode(errors="replace"), pipeline.read(raw), name), err=True, nl=False
+        )
     try:
         print_json(pipeline.to_text(raw).strip())
     except GuardError as error:

@@ -37,6 +37,7 @@ class Connection:
             self._send = _method(self.codec, client, stream, asynchronous)
         else:
             raise ValueError(f"a {type(client).__name__} client does not speak api={api!r}")
+        self.is_own_host = not self.is_function and self.codec.is_own_host(client)
         self._stream = stream
         self._wraps_text = self.is_function and api == "openai"
         self._reply: Any = None

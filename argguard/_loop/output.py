@@ -1,54 +1,109 @@
 """The typed answer that a run asks for: how the model is told its shape, and how it is read."""
 
 import json
-from copy import deepcopy
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from argguard._calls.declarations import Declaration
 from argguard._calls.endings import Ending
+from argguard._calls.names import declared_name
 from argguard._calls.verdict import answer_ending_error
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors import GuardError, about_answer
+from argguard._pipeline.errors.wording import folded
+from argguard._pipeline.items import ItemStream
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.result import Reading
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.validate.coerce import null_leaves_out
-from argguard._providers.schemas.subsets import as_object
+from argguard._providers.schemas.subsets import (
+    WRAPPER_KEY,
+    ObjectSchema,
+    as_list,
+    as_object,
+    only_structure,
+)
 from argguard._providers.tool_rules import storable_name
 
 Mode = Literal["auto", "native", "tool", "prompt"]
 
 
-class Output:
-    """`schema` is what the model is shown. If `key` is not None, the answer stands under it.
+# A list is asked for under the first of these keys that its items do not have themselves.
+_LIST_KEYS = (WRAPPER_KEY, "items", "list_of_items")
 
-    `subset` names the provider's strict subset for the native mode, which raises ValueError for a
-    target that the subset cannot describe.
+
+class Host(NamedTuple):
+    """Who serves the model. `subset` names the strict subset of its API."""
+
+    subset: str
+    is_own: bool  # The API's maker, which shows the model the schema of an answer format.
+
+
+_OPENAI = Host("openai", is_own=True)
+
+
+class Output:
+    """`schema` is sent as the answer format or the tool, and `shown_schema` is for a prompt.
+
+    If `key` is not None, the answer stands under it. With `is_list`, `pipeline` is one item's.
+    The native mode raises ValueError for a target that the host's subset cannot describe.
     """
 
     def __init__(
-        self, pipeline: Pipeline, context: Any, mode: Mode = "prompt", subset: str = "openai"
+        self,
+        pipeline: Pipeline,
+        context: Any,
+        mode: Mode = "prompt",
+        host: Host = _OPENAI,
+        *,
+        is_list: bool = False,
+        takes_any_call: bool = False,
     ) -> None:
         if mode not in get_args(Mode):
             raise ValueError(f"mode must be one of {', '.join(get_args(Mode))}, got {mode!r}")
-        self._pipeline = pipeline
+        self.pipeline = pipeline
         self._context = context
+        self._host = host
         self.name = _name_of(pipeline)
-        self.schema: Any = deepcopy(pipeline.schema)  # A client may edit what it is handed.
-        self.key: str | None = None
         self.mode = mode
-        if mode == "tool":
-            self.schema, self.key = as_object(pipeline.schema)
-        elif mode in ("native", "auto"):
+        self._takes_any_call = takes_any_call
+        self.key: str | None = None
+        self.schema: Any = None
+        self.shown_schema: Any = None
+        if mode != "prompt":
+            self._fit_to_request(is_list)
+        if self.mode == "prompt":
+            self.shown_schema = self._whole_schema(is_list)
+
+    def _whole_schema(self, is_list: bool) -> Any:
+        return as_list(self.pipeline.schema) if is_list else self.pipeline.schema
+
+    def _fit_to_request(self, is_list: bool) -> None:
+        whole, host = self._whole_schema(is_list), self._host
+        key = self._list_keys[0] if is_list else WRAPPER_KEY
+        whole_object = as_object(whole, key=key)
+        if self.mode == "tool":
+            self.schema, self.key = whole_object if host.is_own else _for_a_grammar(whole, key)
+        else:
             try:
-                self.schema, self.key = as_object(pipeline.schema, subset)
-                self.mode = "native"
+                strict, self.key = as_object(whole, host.subset, key)
             except ValueError:
-                if mode == "native":
+                if self.mode == "native":
                     raise
                 self.mode = "prompt"
-        # OpenAI's subset requires every key, and lets null stand for one that is left out.
-        self._offers_null = self.mode == "native" and subset == "openai"
+                return
+            self.mode = "native"
+            self.schema = strict if host.is_own else only_structure(strict)
+        self.shown_schema = whole if self.key is None else whole_object.schema
+
+    @property
+    def is_in_prompt(self) -> bool:
+        """Whether the model sees the schema only if the prompt holds it."""
+        return self.mode == "prompt" or (self.mode == "native" and not self._host.is_own)
+
+    @property
+    def _list_keys(self) -> list[str]:
+        taken = self.pipeline.shape.folded_keys
+        return [key for key in _LIST_KEYS if folded(key) not in taken] or [WRAPPER_KEY]
 
     @property
     def _declarations(self) -> dict[str, Declaration]:
@@ -58,17 +113,32 @@ class Output:
         description = self.schema.get("description") or "Give the answer."
         return {self.name: Declaration(self.name, description, pipeline_for(self.schema, {}))}
 
+    def is_answered_by(self, tool: str) -> bool:
+        """Whether a call to this tool is the answer. Without a request of ours, any call is."""
+        if self._takes_any_call:
+            return True
+        return declared_name(tool, self._declarations) in self._declarations
+
     def read(self, raw: Any, ending: Ending) -> Reading:
         """The answer in `raw`, which is text or decoded data. Never raises."""
         if error := answer_ending_error(ending):
             return Reading.refused(error)
-        answer = self._checked(self._unwrapped(raw))
-        # Only a strict subset makes a model write null for a key that it would leave out.
-        # Where it offers that null, a before validator must not make a value of it.
-        is_refused_native = self.mode == "native" and answer.error is not None
-        may_drop_nulls = self._offers_null or is_refused_native
-        if may_drop_nulls and _drop_nulls(answer.data, self._pipeline.shape) > 0:
-            return self._checked(json.dumps(answer.data))
+        return self._without_offered_nulls(self._checked(self._unwrapped(raw)))
+
+    def item_stream(self) -> ItemStream:
+        """A reader for one reply that holds a list."""
+        return ItemStream(
+            self.pipeline, self._context, self._list_keys, self._without_offered_nulls
+        )
+
+    def _without_offered_nulls(self, answer: Reading) -> Reading:
+        """A strict subset makes a model write null for a key that it would leave out."""
+        if self.mode != "native":
+            return answer
+        # OpenAI's offers that null for every such key, so a validator must not make a value of it.
+        may_drop_nulls = self._host.subset == "openai" or answer.error is not None
+        if may_drop_nulls and _drop_nulls(answer.data, self.pipeline.shape) > 0:
+            return self._checked(json.dumps(answer.data))._replace(repairs=answer.repairs)
         return answer
 
     def as_arguments(self, data: Any) -> dict[str, Any]:
@@ -78,7 +148,7 @@ class Output:
         return data if isinstance(data, dict) else {}
 
     def _checked(self, raw: Any) -> Reading:
-        reading = self._pipeline.read(raw, self._context)
+        reading = self.pipeline.read(raw, self._context)
         if reading.error is None:
             return reading
         return reading._replace(error=about_answer(reading.error))
@@ -87,7 +157,7 @@ class Output:
         """The text under `key`, with its digits as written. A model may also leave the key out."""
         if self.key is None:
             return raw
-        options = self._pipeline.options
+        options = self.pipeline.options
         envelope = {"type": "object", "required": [self.key], "maxProperties": 1}
         kept = {"repair": options.repair, "finished": options.finished, "limits": options.limits}
         try:
@@ -96,6 +166,14 @@ class Output:
             return raw
         # The text is now `{"value": ...}`, and the key has no colon in it.
         return text.partition(":")[2].rstrip()[:-1]
+
+
+def _for_a_grammar(schema: Any, key: str) -> ObjectSchema:
+    """A local server makes a grammar of a tool too, so its constraints go into descriptions."""
+    try:
+        return as_object(schema, "ollama", key)
+    except ValueError:
+        return as_object(schema, key=key)
 
 
 def _name_of(pipeline: Pipeline) -> str:

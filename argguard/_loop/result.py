@@ -8,7 +8,9 @@ from typing_extensions import TypeVar
 from argguard._loop.budget import Budget
 from argguard._pipeline.errors import GuardError, Problem
 from argguard._pipeline.errors.wording import clip, printable
-from argguard._providers.turn import Usage
+from argguard._providers.next_step import Cause, Decision
+from argguard._providers.rejections import status_of
+from argguard._providers.turn import Turn, Usage
 from argguard._tools.outcome import Outcome
 
 T = TypeVar("T", default=Any)
@@ -56,11 +58,25 @@ def handoff(code: str, detail: str = "", problems: tuple[Problem, ...] = ()) -> 
     return GuardError(code, message, problems, stage="loop", retryable=code == "provider_failed")
 
 
+def error_of_last_turn(turn: Turn, decision: Decision) -> GuardError:
+    """The error of a run that ends on this turn."""
+    match decision.cause:
+        case Cause.DECLINED:
+            return handoff("refused", f"({turn.detail})")
+        case Cause.CUT_OFF:
+            return handoff("truncated")
+        case Cause.EMPTY:
+            return handoff("empty_answer")
+        case Cause.REFUSED_CONTENT if decision.error is not None:
+            return with_last_refusal(handoff("limit"), decision.error)
+    return handoff("provider_failed", turn.detail or "It ended without a reason.")
+
+
 def provider_failure(exception: Exception) -> GuardError:
     """The error of a handoff for what an SDK raised. A bad key or request stays bad."""
     told = handoff("provider_failed", f"{type(exception).__name__}: {exception}")
-    status = getattr(exception, "status_code", None) or getattr(exception, "code", None)
-    is_clients_fault = type(status) is int and 400 <= status < 500
+    status = status_of(exception)
+    is_clients_fault = status is not None and 400 <= status < 500
     is_final = is_clients_fault and status not in _PASSING_STATUSES
     error = GuardError(told.code, told.message, stage="loop", retryable=not is_final)
     error.__cause__ = exception

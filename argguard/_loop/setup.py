@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import UnionType
 from typing import Any, TypeAlias, _SpecialForm
 
@@ -11,16 +11,16 @@ from typing_extensions import TypeAliasType
 from argguard._guard import Guard
 from argguard._loop.budget import Budget
 from argguard._loop.connection import Connection
+from argguard._loop.conversation import Plan
 from argguard._loop.events import Event
-from argguard._loop.extraction import Extraction
-from argguard._loop.machine import Machine, Plan
-from argguard._loop.output import Mode, Output
+from argguard._loop.machine import Machine
+from argguard._loop.output import Output
 from argguard._loop.wording import output_in_text, tools_in_text
 from argguard._pipeline.cache import pipeline_for
 from argguard._pipeline.errors.feedback import Feedback, checked_feedback
 from argguard._pipeline.options import Options
 from argguard._pipeline.pipeline import Pipeline
-from argguard._providers.codec import AnswerFormat, Settings, paragraphs
+from argguard._providers.codec import Codec, Settings, paragraphs
 from argguard._providers.codecs import ApiName
 from argguard._tools.toolbox import Toolbox
 
@@ -89,7 +89,7 @@ def prepare(
     connection = Connection(client, options.api, stream=options.stream, asynchronous=asynchronous)
     tools, target = list(box._declarations.values()), options.output
     # Many servers take no answer format beside tools, so the schema goes into the prompt.
-    output = None if target is None else Output(_pipeline_of(target, {}), options.context)
+    output = None if target is None else Output(pipeline_of(target, {}), options.context)
     settings = Settings(
         model=options.model,
         tools=[] if options.text_calls else tools,
@@ -97,80 +97,15 @@ def prepare(
         parallel=options.parallel,
         instructions=paragraphs(
             tools_in_text(tools, parallel=options.parallel) if options.text_calls else "",
-            output_in_text(output.schema) if output else "",
+            output_in_text(output.shown_schema) if output else "",
         ),
         extra=options.request or {},
     )
-    return _assembled(Machine, connection, settings, box, prompt, options, output)
-
-
-def prepare_extraction(
-    client: Any,
-    prompt: str | Sequence[Any],
-    options: RunOptions,
-    mode: Mode,
-    retries: int,
-    on_preview: Callable[[Any], object] | None,
-    parsing: Mapping[str, Any],
-    asynchronous: bool,
-) -> PreparedRun:
-    if type(retries) is not int or retries < 0:
-        raise ValueError(f"retries must be a whole number, 0 or more, got {retries!r}")
-    if on_preview is not None:
-        if not callable(on_preview):
-            raise TypeError(f"on_preview cannot be of type {type(on_preview).__name__}")
-        options = replace(options, stream=True, on_event=lambda event: on_preview(event.preview))
-    connection = Connection(client, options.api, stream=options.stream, asynchronous=asynchronous)
-    pipeline = _pipeline_of(options.output, parsing)
-    output = Output(pipeline, options.context, mode, connection.codec.strict_subset)
-    # A plain function may read nothing but the messages, and Ollama makes only a grammar of it.
-    may_miss_schema = connection.is_function or not connection.codec.shows_answer_schema
-    is_in_prompt = output.mode == "prompt" or (mode == "auto" and may_miss_schema)
-    settings = Settings(
-        model=options.model,
-        tools=list(output._declarations.values()),
-        stream=options.stream,
-        parallel=True,
-        instructions=output_in_text(output.schema) if is_in_prompt else "",
-        extra=options.request or {},
-        answer_format=AnswerFormat(output.name, output.schema) if output.mode == "native" else None,
-        forced_tool=output.name if output.mode == "tool" else None,
-    )
-    # The answer's own limit on size applies, with the usual room for what stands around it.
-    size = pipeline.options.limits.max_bytes + Budget().max_response_bytes
-    budget = Budget(max_turns=retries + 1, max_response_bytes=size, max_id_chars=size)
-    options = replace(options, budget=budget)
-    return _assembled(Extraction, connection, settings, Toolbox(), prompt, options, output)
-
-
-def _pipeline_of(target: Any, parsing: Mapping[str, Any]) -> Pipeline:
-    refuse_unknown({k: v for k, v in parsing.items() if k not in Options.__dataclass_fields__})
-    if not isinstance(target, Guard):
-        return pipeline_for(target, parsing)
-    if parsing:
-        raise TypeError(f"a Guard has its own options, so {min(parsing)!r} cannot be given too")
-    return target._pipeline
-
-
-def _assembled(
-    kind: type[Machine],
-    connection: Connection,
-    settings: Settings,
-    box: Toolbox,
-    prompt: str | Sequence[Any],
-    options: RunOptions,
-    output: Output | None,
-) -> PreparedRun:
-    if not isinstance(prompt, str | list | tuple):
-        raise TypeError(f"prompt must be text or a list of messages, got {type(prompt).__name__}")
-    if not prompt:
-        raise ValueError("the prompt is empty")
-    codec = connection.codec
     plan = Plan(
-        codec=codec,
+        codec=connection.codec,
         settings=settings,
         box=box,
-        messages=[codec.user(prompt)] if isinstance(prompt, str) else prompt,
+        messages=first_messages(connection.codec, prompt),
         budget=options.budget or Budget(),
         output=output,
         require_tool=options.require_tool,
@@ -182,4 +117,21 @@ def _assembled(
     )
     scope = f"run_{os.urandom(12).hex()}" if options.scope is None else options.scope
     on_event = options.on_event or (lambda event: None)
-    return PreparedRun(kind(plan), connection, box, options.context, scope, on_event)
+    return PreparedRun(Machine(plan), connection, box, options.context, scope, on_event)
+
+
+def pipeline_of(target: Any, parsing: Mapping[str, Any]) -> Pipeline:
+    refuse_unknown({k: v for k, v in parsing.items() if k not in Options.__dataclass_fields__})
+    if not isinstance(target, Guard):
+        return pipeline_for(target, parsing)
+    if parsing:
+        raise TypeError(f"a Guard has its own options, so {min(parsing)!r} cannot be given too")
+    return target._pipeline
+
+
+def first_messages(codec: Codec, prompt: str | Sequence[Any]) -> Sequence[Any]:
+    if not isinstance(prompt, str | list | tuple):
+        raise TypeError(f"prompt must be text or a list of messages, got {type(prompt).__name__}")
+    if not prompt:
+        raise ValueError("the prompt is empty")
+    return [codec.user(prompt)] if isinstance(prompt, str) else prompt

@@ -1,15 +1,19 @@
 """The only words that the loop itself says to a model."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from argguard._calls.declarations import Declaration
 from argguard._pipeline.errors import GuardError, text_of
 from argguard._pipeline.errors.feedback import Feedback, answer_format
+from argguard._pipeline.errors.wording import clip
+from argguard._pipeline.items import Item
 from argguard._providers.codec import CallResult
 from argguard._providers.json_data import Json, as_text, compact
 from argguard._tools.outcome import Outcome
 from argguard._tools.toolbox import as_json
+
+_MOST_QUOTED = 1000
 
 
 def tools_in_text(tools: Iterable[Declaration], *, parallel: bool) -> str:
@@ -57,6 +61,38 @@ def answer_again(error: GuardError, schema: Any, feedback: Feedback) -> str:
         f"Your answer was not accepted: {error.to_json()}\n"
         f"Answer again, with only JSON that fits this schema: {compact(schema)}"
     )
+
+
+def ask_for_the_rest(items: Sequence[Item], stop: GuardError) -> str:
+    """`items` are the whole ones so far, and `stop` says why no more could be read."""
+    if stop.code == "truncated":
+        cause = "Your list was cut off."
+    else:
+        cause = f"The rest of your list could not be read: {_causes(stop)}"
+    return (
+        f"{cause} I have its first {len(items)} items. The last of them is:\n"
+        f"{clip(items[-1].raw, _MOST_QUOTED)}\n"
+        "Give only the items that come after that one, as a new list in the same format. "
+        "If there are none, give an empty list."
+    )
+
+
+def ask_for_corrections(refused: Collection[Item], feedback: Feedback) -> str:
+    lines = ["These items were not accepted:"]
+    for item in refused:
+        error = item.reading.error
+        assert error is not None
+        lines += [item.raw, error.to_json() if feedback == "json" else _causes(error)]
+    lines.append(
+        f"Give only these items again, corrected: a list of {len(refused)}, in the same order and "
+        "format. I have all the others."
+    )
+    return "\n".join(lines)
+
+
+def _causes(error: GuardError) -> str:
+    """What is wrong, without the heading before it and the instruction after it."""
+    return " ".join(text_of(error, None).splitlines()[1:-1]) or error.message
 
 
 def _inert(data: Any) -> str:

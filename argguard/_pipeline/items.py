@@ -1,7 +1,7 @@
 """The pipeline for a list: each whole item goes through stages 3 to 5 by itself."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from argguard._pipeline import recovery
@@ -59,7 +59,19 @@ class ListReading(NamedTuple):
     items: list[Item]
     repairs: tuple[Repair, ...]  # Those around and between the items.
     error: GuardError | None  # Why reading stopped.
-    has_closer: bool = True  # JSON Lines have none, so they look whole after any line.
+
+    @classmethod
+    def refused(cls, error: GuardError) -> "ListReading":
+        return cls([], (), error)
+
+    @property
+    def all_repairs(self) -> tuple[Repair, ...]:
+        """One of each kind. The offset of one inside an item counts from that item's start."""
+        inner = [repair for item in self.items for repair in item.reading.repairs]
+        first_of_kind: dict[str, Repair] = {}
+        for repair in (*self.repairs, *inner):
+            first_of_kind.setdefault(repair.kind, repair)
+        return tuple(first_of_kind.values())
 
     def as_items(self) -> Items[Any]:
         readings = [item.reading for item in self.items]
@@ -76,14 +88,24 @@ def read_list(pipeline: Pipeline, raw: Any, context: Any) -> ListReading:
 class ItemStream:
     """Gives each item of a reply that arrives in pieces, once nothing later can change it.
 
-    Only a list that opens the reply is read early, and of the objects around a list only the one
-    with `wrapper_key`. Any other may be a draft, or one value of several.
+    Only a list that opens the reply is read early, and of the objects around a list only one
+    with one of `wrapper_keys`. Any other may be a draft, or one value of several. `amend` may
+    replace what the pipeline made of an item.
     """
 
-    def __init__(self, pipeline: Pipeline, context: Any, wrapper_key: str | None = None) -> None:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        context: Any,
+        wrapper_keys: Collection[str] = (),
+        amend: Callable[[Reading], Reading] = lambda reading: reading,
+    ) -> None:
         self._pipeline = pipeline
         self._context = context
-        self._wrapper_key = wrapper_key
+        self._wrapper_keys = wrapper_keys
+        self._amend = amend
+        # Where the text is known to be cut, nothing that it leaves open may be closed for it.
+        self._options_at_a_cut = replace(pipeline.options, finished=False)
         self.given: list[Item] = []
         self._rest = ""  # The text from the next item on. Before the list, all of the text.
         self._next_try = 0  # How long `_rest` must be.
@@ -104,22 +126,27 @@ class ItemStream:
             self._has_stopped = True
         return items
 
-    def finish(self, raw: Any) -> ListReading:
-        """The whole reply's list. Those of its items that were `given` are not checked again."""
+    def finish(self, raw: Any, *, is_cut: bool = False) -> ListReading:
+        """The whole reply's list. Those of its items that were `given` are not checked again.
+
+        `is_cut` says that the reply did not end by itself, however whole it looks.
+        """
+        options = self._options_at_a_cut if is_cut else self._pipeline.options
         try:
-            text = recovery.as_text(as_text(raw, self._pipeline.options.limits))
+            text = recovery.as_text(as_text(raw, options.limits))
         except GuardError as error:
-            return ListReading([], (), about_answer(error))
+            return ListReading.refused(about_answer(error))
         try:
-            scanned = find_list(text, self._pipeline.shape, self._pipeline.options)
+            scanned = find_list(text, self._pipeline.shape, options)
         except Refusal as refusal:
-            return ListReading([], (), self._error(refusal, text))
+            return ListReading.refused(self._error(refusal, text))
         repairs = as_repairs(scanned.repairs)
-        if repairs and self._pipeline.options.repair == "off":
-            return ListReading([], (), self._error(Refusal("not_strict", repairs[0].offset), text))
+        if repairs and options.repair == "off":
+            return ListReading.refused(self._error(Refusal("not_strict", repairs[0].offset), text))
+        if is_cut and scanned.stop is None:
+            scanned = _before_the_cut(scanned, text, is_decoded=not isinstance(raw, str))
         stop = None if scanned.stop is None else self._error(scanned.stop, text)
-        items = list(self._all_items(text, scanned))
-        return ListReading(items, repairs, stop, has_closer=scanned.form is not Form.LINES)
+        return ListReading(list(self._all_items(text, scanned)), repairs, stop)
 
     def _all_items(self, text: str, scanned: ScannedList) -> Iterator[Item]:
         for index, item in enumerate(scanned.items):
@@ -147,12 +174,12 @@ class ItemStream:
 
     def _open_list(self) -> ListReader | None:
         """Start to read, if the text has come to the first item of a list that may be trusted."""
-        text, shape, options = self._rest, self._pipeline.shape, self._pipeline.options
+        text, shape, options = self._rest, self._pipeline.shape, self._options_at_a_cut
         start = start_of_leading_value(text)
         if start is None or options.repair == "off":
             return None
         opening = opening_at(text, start, shape)
-        if opening.form is Form.WRAPPED and opening.key != self._wrapper_key:
+        if opening.form is Form.WRAPPED and opening.key not in self._wrapper_keys:
             return None
         reader = ListReader(opening.form, shape, options)
         first = reader.first_gap(text, opening.body)
@@ -175,7 +202,7 @@ class ItemStream:
             refusal = Refusal("not_strict", min(offsets.values()))
             return Item(raw, Reading.refused(self._error(refusal, raw)))
         parsed = Parsed(item.value.encoded, item.value.data, as_repairs(offsets))
-        reading = self._pipeline.read_item(parsed, raw, self._context)
+        reading = self._amend(self._pipeline.read_item(parsed, raw, self._context))
         if reading.error is not None:
             return Item(
                 raw, Reading(reading.data, None, reading.repairs, about_answer(reading.error))
@@ -186,3 +213,14 @@ class ItemStream:
         error = self._pipeline.report(refusal.to_error(text), text).error
         assert error is not None
         return about_answer(error)
+
+
+def _before_the_cut(scanned: ScannedList, text: str, is_decoded: bool) -> ScannedList:
+    """What can be trusted of a list that looks whole, in a reply that was cut off."""
+    cut = Refusal("cut_off", len(text))
+    if is_decoded:  # The server has closed whatever was open, so the last item may be half of one.
+        return scanned._replace(items=scanned.items[:-1], stop=cut)
+    if scanned.form is Form.LINES:  # They have no closer, so they look whole after any line.
+        return scanned._replace(stop=cut)
+    may_be_draft = start_of_leading_value(text) is None
+    return scanned._replace(items=[], stop=cut) if may_be_draft else scanned

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declaration
@@ -97,7 +98,7 @@ class Codec(ABC):
     encoder: type[Encoder]
     tool_rules: ToolRules
     strict_subset: str  # The subset of JSON Schema, in schemas/subsets.py, for a typed answer.
-    shows_answer_schema = True  # The model sees the answer's schema, and not only a grammar of it.
+    own_domains: tuple[str, ...] = ()  # Where the API's maker, or a cloud on its behalf, serves it.
     history_key = "messages"
     sdk: Sdk
 
@@ -114,6 +115,11 @@ class Codec(ABC):
     @abstractmethod
     def sdk_method(self, client: Any, *, stream: bool, asynchronous: bool) -> Callable[..., Any]:
         """The client's method that sends a request."""
+
+    def is_own_host(self, client: Any) -> bool:
+        """Other hosts of an API may only make a grammar of a schema, and not show it to a model."""
+        host = urlsplit(str(getattr(client, "base_url", ""))).hostname or ""
+        return any(f".{host}".endswith(f".{domain}") for domain in self.own_domains)
 
     def new_client(
         self, key: str, url: str | None, *, asynchronous: bool = False, retry: bool = True

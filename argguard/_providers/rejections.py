@@ -1,4 +1,4 @@
-"""A call that the server itself could not read, and reports as an error instead of a reply."""
+"""Errors of a server that asking again can mend: a call that it could not read, or a schema."""
 
 import re
 from collections.abc import Mapping
@@ -22,6 +22,9 @@ _MODEL_PARSER_FAILED = re.compile(
     r"failed to parse (?:JSON|XML)|XML syntax error|incomplete GLM tool call"
     r"|tool '[^']*+' not found|invalid tool call arguments"
 )
+# llama.cpp and Ollama report a schema that they cannot make a grammar of with status 500.
+_ABOUT_THE_FORMAT = re.compile(r"schema|grammar|format", re.I)
+_BAD_REQUEST_STATUSES = (400, 415, 422, 501)
 _UNPARSED = "the server could not parse it"
 
 
@@ -63,6 +66,20 @@ def rejection_raised(exception: Exception) -> Rejection | None:
     """OpenAI's and Anthropic's SDKs keep the server's error as `body`, and Ollama's as `error`."""
     error = getattr(exception, "body", None) or getattr(exception, "error", None)
     return rejection_in(error, getattr(exception, "status_code", None))
+
+
+def rejects_answer_format(exception: Exception) -> bool:
+    """Whether the same request might succeed without its answer format."""
+    status = status_of(exception)
+    if status == 500:
+        return _ABOUT_THE_FORMAT.search(str(exception)) is not None
+    return status in _BAD_REQUEST_STATUSES
+
+
+def status_of(exception: Exception) -> int | None:
+    """The HTTP status behind an SDK's exception. Google's SDK calls it `code`."""
+    status = getattr(exception, "status_code", None) or getattr(exception, "code", None)
+    return status if type(status) is int else None
 
 
 def _sendable(text: str, limit: int) -> str:

@@ -7,6 +7,8 @@ from argguard._calls.call import Call
 from argguard._calls.declarations import Declarations
 from argguard._calls.endings import is_open_item
 from argguard._calls.verdict import SentCall, verdict
+from argguard._providers.json_data import plain
+from argguard._providers.turn import Turn
 
 # A call that the program is to run. A provider runs `server_tool_use` and `mcp_call` itself.
 _CALL_TYPES = frozenset(
@@ -27,8 +29,10 @@ def checked_calls(given: Any, declarations: Declarations) -> list[Call]:
     """A Call for each call in `given`. Text and reasoning blocks beside them are passed over."""
     if given is None:  # The `tool_calls` of a message without any.
         return []
-    is_one_call = isinstance(given, Mapping) or hasattr(given, "model_dump")
-    if is_one_call or not isinstance(given, Iterable):
+    is_one_record = isinstance(given, Mapping) or hasattr(given, "model_dump")
+    if is_one_record and (turn := _turn_of(given)) is not None:
+        return [verdict(part.sent(), turn.ending, declarations) for part in turn.calls]
+    if is_one_record or not isinstance(given, Iterable):
         given = [given]
     calls = []
     for item in given:
@@ -37,6 +41,14 @@ def checked_calls(given: Any, declarations: Declarations) -> list[Call]:
         elif (sent := _sent_call(item)) is not None:
             calls.append(verdict(sent, "vouched", declarations))
     return calls
+
+
+def _turn_of(record: Any) -> Turn | None:
+    """The turn in a provider's whole response, which also tells whether it was cut off."""
+    # The codecs take long to import, and a program that hands over a list never needs them.
+    from argguard._providers.batch_lines import turn_in_body
+
+    return turn_in_body(plain(record))
 
 
 def _sent_call(item: Any) -> SentCall | None:
@@ -56,8 +68,8 @@ def _sent_call(item: Any) -> SentCall | None:
     looks_like_call = is_marked_as_call or isinstance(name, str)
     if is_message or is_declaration or not looks_like_call:
         raise TypeError(
-            "calls must be a model's text, or Calls or an SDK's tool calls, such as "
-            f"message.tool_calls; got a {type(item).__name__} that is no call"
+            "calls must be a model's text, a provider's whole response, or Calls or an SDK's tool "
+            f"calls; got a {type(item).__name__} that is no call"
         )
     id = _first(call, _IDS)
     is_open = is_open_item(call.get("status"), call.get("caller"))

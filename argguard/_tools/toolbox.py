@@ -101,8 +101,9 @@ class Toolbox:
     def execute(self, calls: Calls, context: Any = None, scope: str | None = None) -> list[Outcome]:
         """Run the calls, and give an outcome for each, in order.
 
-        `calls` is a model's text, or one or a list of `Call`s or of an SDK's own tool calls, as
-        objects or dicts. Raises TypeError for anything else, and never for what a model wrote.
+        `calls` is a provider's whole response, whose cut-off calls never run. It may also be a
+        model's text, or one or a list of `Call`s or of an SDK's own tool calls, as objects or
+        dicts. Raises TypeError for anything else, and never for what a model wrote.
         `scope` names the conversation. With a ledger, a side effect without a `key` needs one.
         """
         return finish(self._turn(context, scope, Threads()).run(self._read(calls, context)))

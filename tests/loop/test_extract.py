@@ -80,7 +80,8 @@ def where_the_schema_is(api, mode, request):
         case "ollama", _:  # It cannot be made to call a tool.
             return request["tools" if mode == "tool" else "messages"]
         case _, "tool":
-            assert "Person" in str(request.get("tool_choice") or request["toolConfig"])
+            choice = request.get("tool_choice") or request["toolConfig"]
+            assert choice == "required" or "Person" in str(choice)
             return request["tools"]
     keys = {"openai": "messages", "responses": "instructions", "anthropic": "system"}
     return request[keys.get(api, "systemInstruction")]

@@ -41,6 +41,22 @@ def calling(*calls, **fields):
     return Reply(calls=calls, **fields)
 
 
+def response_to(reply, api):
+    """What the official SDK returns when the model answers with `reply`."""
+    messages = [{"role": "user", "content": "Go."}]
+    with ScriptedModel([reply]) as model, model.client(api) as client:
+        match api:
+            case "openai":
+                return client.chat.completions.create(model="m", messages=messages)
+            case "responses":
+                return client.responses.create(model="m", input=messages)
+            case "anthropic":
+                return client.messages.create(model="m", messages=messages, max_tokens=99)
+            case "gemini":
+                return client.models.generate_content(model="m", contents="Go.")
+        return client.chat(model="m", messages=messages)
+
+
 def codes(result):
     return [outcome.error.code if outcome.error else "ok" for outcome in result.outcomes]
 

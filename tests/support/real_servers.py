@@ -89,8 +89,8 @@ def _is_up(url):
 
 
 @contextmanager
-def ollama_server(folder, models=OLLAMA_MODELS):
-    """Gives the server's URL. `folder` is its scratch home."""
+def ollama_server(folder, models=OLLAMA_MODELS, script=None):
+    """Gives the server's URL. `folder` is its scratch home. `script` answers every prompt."""
     program, url = _program("ollama"), f"http://127.0.0.1:{_free_port()}"
     write_model(weights := folder / "scripted.gguf")
     env = {**os.environ, "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "HOME": str(folder)}
@@ -101,6 +101,8 @@ def ollama_server(folder, models=OLLAMA_MODELS):
         for name in models:
             parser, valid_call, done = OLLAMA_MODELS[name]
             template = _GO_TEMPLATE.replace("VALID_CALL", valid_call).replace("DONE", done)
+            if script:
+                template = f"{{{{ .System }}}} {{{{ .Prompt }}}} <|go:{script}|>"
             lines = [f"FROM {weights}", f'TEMPLATE """{template}"""', "PARAMETER num_thread 1"]
             if parser:
                 lines.append(f"PARSER {parser}")
@@ -111,11 +113,14 @@ def ollama_server(folder, models=OLLAMA_MODELS):
 
 
 @contextmanager
-def llama_cpp_server(folder):
+def llama_cpp_server(folder, script=None):
     """Its grammar holds a native call to the schema, and a token that breaks it ends the server."""
     program, port = _program("llama-server"), _free_port()
     write_model(weights := folder / "scripted.gguf")
-    (template := folder / "template.jinja").write_text(_JINJA_TEMPLATE)
+    text = _JINJA_TEMPLATE
+    if script:
+        text = f"{{% for m in messages %}}{{{{ m.content }}}} {{% endfor %}}<|go:{script}|>"
+    (template := folder / "template.jinja").write_text(text)
     flags = f"--host 127.0.0.1 --port {port} -t 1 -np 1 -c 4096 --jinja --no-webui".split()
     command = [program, "-m", weights, "--chat-template-file", template, *flags]
     with _running(command, f"http://127.0.0.1:{port}/health", folder):

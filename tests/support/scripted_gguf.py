@@ -45,6 +45,7 @@ SCRIPTS = {
     "harmony_malformed": [harmony('{"amount": 6,}')],
     "harmony_done": ["<|channel|>final<|message|>Done."],
     "answer": ['{"amount": ', "21}"],
+    "invoice": ['{"amount": 21, ', '"link": "https://pay", "postcode": "12345", "note": ""}'],
 }
 TOKENS_BEFORE_THE_CUT = 4
 

@@ -13,6 +13,8 @@ from pydantic_ai.messages import TextPart, ToolCallPart
 
 from argguard import Call, Toolbox, ToolError
 from argguard._calls.declarations import declare
+from argguard.testing import Reply
+from tests.support.loop import APIS, response_to
 from tests.tools.helpers import call, codes, yes
 
 LS, BROKEN = {"command": "ls"}, "{'command': 'ls',}"
@@ -92,9 +94,9 @@ def test_an_id_that_a_server_gives_to_every_call_says_nothing(side_effect):
     box, _ = shell(parallel_safe=False, side_effect=side_effect, approve=yes, ledger=":memory:")
     turn = [call("bash", "call_0", command=command) for command in ("pytest", "fix", "pytest")]
 
-    assert [outcome.result for outcome in box.execute(turn)] == [1, 2, 3]
-    assert all(outcome.replayed is side_effect for outcome in box.execute(turn))
-    assert codes(box.execute([turn[0], turn[0]])) == ["ok", "duplicate_call"]
+    assert [outcome.result for outcome in box.execute(turn, scope="s")] == [1, 2, 3]
+    assert all(outcome.replayed is side_effect for outcome in box.execute(turn, scope="s"))
+    assert codes(box.execute([turn[0], turn[0]], scope="s")) == ["ok", "duplicate_call"]
 
 
 def test_a_box_sets_defaults_and_a_tool_overrides_them(execute):
@@ -149,3 +151,13 @@ def test_editing_the_parameters_of_a_request_changes_no_later_tool():
     declare("count", schema).parameters["properties"]["n"]["type"] = "string"
 
     assert declare("count", schema).parameters["properties"] == {"n": {"type": "integer"}}
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize(("ending", "expected"), [("normal", "ok"), ("cut_off", "truncated")])
+def test_a_whole_response_tells_whether_its_call_was_cut_off(api, ending, expected):
+    box, ran = shell()
+    response = response_to(Reply(calls=[("bash", {"command": "ls"})], ending=ending), api)
+
+    assert codes(box.execute(response)) == [expected]
+    assert len(ran) == (ending == "normal")

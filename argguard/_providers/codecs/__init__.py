@@ -8,6 +8,7 @@ from argguard._providers.codecs.gemini import Gemini
 from argguard._providers.codecs.messages import Messages
 from argguard._providers.codecs.ollama import Ollama
 from argguard._providers.codecs.responses import Responses
+from argguard._providers.json_data import Json
 
 # The keys of CODECS again, for type checkers.
 ApiName = Literal["openai", "responses", "anthropic", "gemini", "ollama"]
@@ -25,6 +26,11 @@ def codec_named(name: str) -> Codec:
     if name not in CODECS:
         raise ValueError(f"the API must be one of {', '.join(CODECS)}, got {name!r}")
     return CODECS[name]
+
+
+def codec_for_response(body: Json) -> Codec | None:
+    """The API that `body` is a whole response of, if any."""
+    return next((codec for codec in CODECS.values() if codec.is_response(body)), None)
 
 
 def codec_for_request(method: str, path: str) -> Codec | None:

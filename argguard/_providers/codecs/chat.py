@@ -26,6 +26,7 @@ from argguard._providers.codecs.openai_shared import (
     OpenAiCodec,
     answer_format,
     strict_format,
+    with_forced_tool,
     with_tools,
 )
 from argguard._providers.decoder import Decoder
@@ -400,7 +401,7 @@ class Chat(OpenAiCodec):
             body = with_key(body, "response_format", format)
         if settings.forced_tool:
             choice = {"type": "function", "function": {"name": settings.forced_tool}}
-            body = with_key(body, "tool_choice", choice)
+            body = with_forced_tool(body, choice)
         if settings.stream:
             body.setdefault("stream_options", {"include_usage": True})
         if body.get("stream_options") is None:  # Mistral refuses the key, even with null.

@@ -277,6 +277,10 @@ class Gemini(Codec):
     def is_spoken_by(self, client: Any) -> bool:
         return hasattr(getattr(client, "models", None), "generate_content")
 
+    def is_own_host(self, client: Any) -> bool:
+        """The client does not show its URL, and the servers that speak this API pass it on."""
+        return True
+
     def sdk_method(self, client: Any, *, stream: bool, asynchronous: bool) -> Callable[..., Any]:
         if asynchronous:
             client = getattr(client, "aio", client)

@@ -335,6 +335,7 @@ class Messages(Codec):
     encoder = MessagesEncoder
     tool_rules = ToolRules(provider="Anthropic", key=r"[A-Za-z0-9_.-]{1,64}")
     strict_subset = "anthropic"
+    own_domains = ("anthropic.com", "amazonaws.com", "googleapis.com", "services.ai.azure.com")
     sdk = Sdk("anthropic", "anthropic", "ANTHROPIC_API_KEY")
 
     def request(self, settings: Settings, messages: Sequence[Any]) -> Json:

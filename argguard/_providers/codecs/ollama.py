@@ -188,7 +188,6 @@ class Ollama(Codec):
     encoder = OllamaEncoder
     tool_rules = ToolRules(provider="Ollama", adapt=_describe_dropped_keywords)
     strict_subset = "ollama"
-    shows_answer_schema = False
     sdk = Sdk("ollama", "ollama", "OLLAMA_API_KEY", needs_key=False)
 
     def request(self, settings: Settings, messages: Sequence[Any]) -> Json:

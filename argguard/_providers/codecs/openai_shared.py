@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from types import ModuleType
 from typing import Any
 
-from argguard._providers.codec import AnswerFormat, Codec, Sdk, Settings
+from argguard._providers.codec import AnswerFormat, Codec, Sdk, Settings, with_key
 from argguard._providers.json_data import Json, member, objects
 from argguard._providers.schemas.tool_form import adapt_for_openai
 from argguard._providers.tool_rules import ToolRules
@@ -13,6 +13,7 @@ from argguard._providers.tool_rules import ToolRules
 class OpenAiCodec(Codec):
     tool_rules = ToolRules(provider="OpenAI", adapt=adapt_for_openai)
     strict_subset = "openai"
+    own_domains = ("openai.com", "openai.azure.com", "cognitiveservices.azure.com")
     sdk = Sdk("openai", "openai", "OPENAI_API_KEY")
 
     def is_spoken_by(self, client: Any) -> bool:
@@ -54,6 +55,12 @@ def with_tools(body: Json, tools: list[Json], settings: Settings) -> Json:
     if settings.stream:
         body["stream"] = True
     return body
+
+
+def with_forced_tool(body: Json, by_name: Json) -> Json:
+    """With one tool, "required" says the same, and llama.cpp and LM Studio take only that."""
+    has_other_tools = bool(body.get("tools"))
+    return with_key(body, "tool_choice", by_name if has_other_tools else "required")
 
 
 def strict_format(answer: AnswerFormat) -> Json:

@@ -29,6 +29,7 @@ from argguard._providers.codecs.openai_shared import (
     OpenAiCodec,
     answer_format,
     strict_format,
+    with_forced_tool,
     with_tools,
 )
 from argguard._providers.decoder import Decoder
@@ -610,7 +611,7 @@ class Responses(OpenAiCodec):
             format = {"type": "json_schema", **strict_format(answer)}
             body["text"] = with_key(body.get("text"), "format", format)
         if settings.forced_tool:
-            body = with_key(body, "tool_choice", {"type": "function", "name": settings.forced_tool})
+            body = with_forced_tool(body, {"type": "function", "name": settings.forced_tool})
         # Left to choose, the server goes strict, and the model fills optional fields with "" and 0.
         functions = (self.tool_rules.declared(tool) for tool in settings.tools)
         tools = [{"type": "function", **function, "strict": False} for function in functions]

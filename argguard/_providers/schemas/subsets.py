@@ -8,6 +8,7 @@ writing a valid answer, such as an object with free keys, is an error.
 import json
 import re
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, NamedTuple
@@ -38,6 +39,10 @@ _DROPPED = frozenset(
     | {"defs", "components", "discriminator", "readOnly", "writeOnly"}
 )
 _GIVE_A_FORM = frozenset({"type", "properties", "items", "prefixItems", "enum", "const", "allOf"})
+_STRUCTURE = frozenset(
+    {"type", "properties", "required", "additionalProperties", "items", "prefixItems"}
+    | {"anyOf", "enum", "const", "$ref", "$defs"}
+)
 # OpenAI limits the text of an enum that has more values than this.
 _LARGE_ENUM = 250
 _MOST_CHARS_OF_LARGE_ENUM = 15_000
@@ -105,31 +110,53 @@ def strict_subset(schema: Node | bool, provider: str) -> Node:
     return rewriter.finished(root)
 
 
-def as_object(schema: Node | bool, provider: str | None = None) -> ObjectSchema:
-    """`schema` as a tool or an answer format needs it: any other root goes under one key.
+def as_object(
+    schema: Node | bool, provider: str | None = None, key: str = WRAPPER_KEY
+) -> ObjectSchema:
+    """`schema` as a tool or an answer format needs it: any other root goes under `key`.
 
     With a `provider` it is in that strict subset, or raises ValueError. Without one it is whole.
     """
     if provider is None:
-        return _whole_as_object(own_copy(schema))
+        return _whole_as_object(own_copy(schema), key)
     rewriter = _SubsetWriter(schema, provider)
     if (root := rewriter.root()).get("type") == "object":
         return ObjectSchema(rewriter.finished(root), None)
-    return ObjectSchema(rewriter.finished(_wrapped(root)), WRAPPER_KEY)
+    return ObjectSchema(rewriter.finished(_wrapped(root, key)), key)
 
 
-def _wrapped(inner: Node | bool) -> Node:
+def as_list(item: Node | bool) -> Node:
+    """The schema of an array of `item`."""
+    if isinstance(item, bool):
+        return {"type": "array", "items": item}
+    item = deepcopy(item)
+    return {"type": "array", "items": item, **_move_inward(item, "/items")}
+
+
+def only_structure(schema: Node) -> Node:
+    """A schema in a strict subset, with nothing but its types, keys and choices.
+
+    A local server makes a grammar of it, and a pattern or a large bound can crash that server.
+    """
+    schema = deepcopy(schema)
+    for node in [node for _, node in subschemas(schema)]:
+        for keyword in node.keys() - _STRUCTURE:
+            del node[keyword]
+    return schema
+
+
+def _wrapped(inner: Node | bool, key: str) -> Node:
     return {
         "type": "object",
-        "properties": {WRAPPER_KEY: inner},
-        "required": [WRAPPER_KEY],
+        "properties": {key: inner},
+        "required": [key],
         "additionalProperties": False,
     }
 
 
-def _whole_as_object(schema: Node | bool) -> ObjectSchema:
+def _whole_as_object(schema: Node | bool, key: str) -> ObjectSchema:
     if isinstance(schema, bool):
-        return ObjectSchema(_wrapped({} if schema else schema), WRAPPER_KEY)
+        return ObjectSchema(_wrapped({} if schema else schema, key), key)
     if "$ref" in schema and isinstance(target := References(schema).target(schema["$ref"]), dict):
         beside = {keyword: value for keyword, value in schema.items() if keyword != "$ref"}
         if beside.keys() <= {*_DROPPED, *_ANNOTATIONS}:  # A recursive model.
@@ -137,14 +164,20 @@ def _whole_as_object(schema: Node | bool) -> ObjectSchema:
     assert isinstance(schema, dict)
     if _implied_types(schema) == ["object"] and not schema.keys() & {"anyOf", "oneOf", "allOf"}:
         return ObjectSchema({"type": "object", **schema}, None)
+    outer = _move_inward(schema, f"/properties/{key}")
+    return ObjectSchema({**_wrapped(schema, key), **outer}, key)
+
+
+def _move_inward(schema: Node, place: str) -> Node:
+    """Fit a root schema to stand at this pointer of another. Returns what stays at the root."""
     nodes = [node for _, node in subschemas(schema)]
     outside = ("$schema", "$id", "$defs", "definitions")
     kept = {keyword: schema.pop(keyword) for keyword in outside if keyword in schema}
     for node in nodes:
         reference = node.get("$ref", "")
         if re.match(r"#($|/(?!\$defs/|definitions/))", reference):  # Its target has moved.
-            node["$ref"] = f"#/properties/{WRAPPER_KEY}{reference[1:]}"
-    return ObjectSchema({**_wrapped(schema), **kept}, WRAPPER_KEY)
+            node["$ref"] = f"#{place}{reference[1:]}"
+    return kept
 
 
 class _SubsetWriter:

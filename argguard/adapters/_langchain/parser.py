@@ -59,7 +59,7 @@ class GuardOutputParser(BaseOutputParser[T]):
 
     def get_format_instructions(self) -> str:
         """Text for the prompt that asks for the target's JSON Schema."""
-        return output_in_text(self._output.schema)
+        return output_in_text(self._output.shown_schema)
 
     def parse(self, text: str) -> T:
         """The value in `text`, or raises OutputParserException."""

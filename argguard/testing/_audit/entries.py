@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from argguard._calls.endings import Ending
 from argguard._calls.verdict import own_ending
+from argguard._providers.batch_lines import MOST_WRAPPERS, WRAPPER_KEYS
 from argguard._providers.codecs import CODECS
 from argguard._providers.json_data import Json, strict_object
 from argguard._providers.turn import Turn
@@ -12,9 +13,6 @@ from argguard._proxy.journal import Entry as Entry
 from argguard._proxy.journal import usual_ending
 from argguard.testing._audit.batches import MAX_LINE_BYTES
 
-# Where batch APIs, `probe` and people's own logging put a response.
-_WRAPPERS = ("response", "body", "result", "message")
-_MOST_WRAPPERS = 3
 _STREAM_EVENTS = (
     *("message_start", "message_delta", "message_stop", "content_block_", "response.created"),
     *("response.in_progress", "response.output_", "response.content_", "response.function_call_"),
@@ -65,7 +63,7 @@ def _entries(record: Any, model: str, max_tokens: int | None, depth: int) -> lis
     if entry is not None and not is_prompt:
         return [entry]
     inner = _wrapped(record)
-    if inner is not None and depth < _MOST_WRAPPERS:
+    if inner is not None and depth < MOST_WRAPPERS:
         return _entries(inner, model, max_tokens, depth + 1)
     if record.get("error"):
         raise Unreadable("a provider's error")
@@ -73,7 +71,7 @@ def _entries(record: Any, model: str, max_tokens: int | None, depth: int) -> lis
 
 
 def _wrapped(record: Json) -> Json | str | None:
-    for key in _WRAPPERS:
+    for key in WRAPPER_KEYS:
         inner = record.get(key)
         if isinstance(inner, dict) or (key == "response" and isinstance(inner, str)):
             return inner

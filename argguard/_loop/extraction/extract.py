@@ -1,14 +1,14 @@
 """`extract` and `aextract`: a typed answer from a model."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, Unpack, overload
 
 from argguard._guard import Guard
-from argguard._loop import async_driver, sync_driver
+from argguard._loop.extraction.attempts import Attempt
+from argguard._loop.extraction.drivers import Callbacks, avalues, values
+from argguard._loop.extraction.setup import Task, prepare
 from argguard._loop.output import Mode
-from argguard._loop.result import RunResult
-from argguard._loop.setup import RunOptions, prepare_extraction
+from argguard._loop.setup import RunOptions
 from argguard._pipeline.errors.feedback import Feedback
 from argguard._pipeline.options import ParseOptions
 from argguard._providers.codecs import ApiName
@@ -29,6 +29,7 @@ def extract(
     request: Mapping[str, Any] | None = None,
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
+    on_attempt: Callable[[Attempt], object] | None = None,
     feedback: Feedback = "text",
     **options: Unpack[ParseOptions],
 ) -> T: ...
@@ -45,6 +46,7 @@ def extract(
     request: Mapping[str, Any] | None = None,
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
+    on_attempt: Callable[[Attempt], object] | None = None,
     feedback: Feedback = "text",
     **options: Unpack[ParseOptions],
 ) -> Any: ...
@@ -60,6 +62,7 @@ def extract(
     request: Mapping[str, Any] | None = None,
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
+    on_attempt: Callable[[Attempt], object] | None = None,
     feedback: Feedback = "text",
     **options: Unpack[ParseOptions],
 ) -> Any:
@@ -79,6 +82,7 @@ def extract(
         request: The provider's own parameters, such as `temperature`.
         context: What the target's validators get as `info.context`.
         on_preview: Turns streaming on, and gets the answer as it grows: plain, unchecked data.
+        on_attempt: Gets an Attempt for each request: its response, usage, repairs and error.
         feedback: Whether the model is sent an error as `"text"` or `"json"`.
         **options: The options of `parse`, such as `coerce`.
 
@@ -87,13 +91,21 @@ def extract(
             An SDK's own exception passes through.
         TypeError, ValueError: An argument is wrong, or the native mode cannot describe `target`.
     """
-    if inspect.iscoroutinefunction(on_preview):
-        raise TypeError("on_preview is async: use aextract")
-    chosen = RunOptions(
-        model=model, api=api, request=request, context=context, output=target, feedback=feedback
+    task = Task(
+        client=client,
+        prompt=prompt,
+        options=RunOptions(
+            model=model, api=api, request=request, context=context, output=target, feedback=feedback
+        ),
+        parse_options=options,
+        mode=mode,
+        retries=retries,
+        callbacks=Callbacks(on_preview, on_attempt),
+        is_list=False,
+        is_async=False,
     )
-    prepared = prepare_extraction(client, prompt, chosen, mode, retries, on_preview, options, False)
-    return _value(sync_driver.drive(prepared))
+    [value] = values(prepare(task))
+    return value
 
 
 @overload
@@ -109,6 +121,7 @@ async def aextract(
     request: Mapping[str, Any] | None = None,
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
+    on_attempt: Callable[[Attempt], object] | None = None,
     feedback: Feedback = "text",
     **options: Unpack[ParseOptions],
 ) -> T: ...
@@ -125,6 +138,7 @@ async def aextract(
     request: Mapping[str, Any] | None = None,
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
+    on_attempt: Callable[[Attempt], object] | None = None,
     feedback: Feedback = "text",
     **options: Unpack[ParseOptions],
 ) -> Any: ...
@@ -140,22 +154,27 @@ async def aextract(
     request: Mapping[str, Any] | None = None,
     context: Any = None,
     on_preview: Callable[[Any], object] | None = None,
+    on_attempt: Callable[[Attempt], object] | None = None,
     feedback: Feedback = "text",
     **options: Unpack[ParseOptions],
 ) -> Any:
     """Ask a model for a value of `target` with an async client, and return it checked and typed.
 
-    It takes and raises what `extract` does. `on_preview`, and a function given as `client`, may
+    It takes and raises what `extract` does. The callbacks, and a function given as `client`, may
     be async.
     """
-    chosen = RunOptions(
-        model=model, api=api, request=request, context=context, output=target, feedback=feedback
+    task = Task(
+        client=client,
+        prompt=prompt,
+        options=RunOptions(
+            model=model, api=api, request=request, context=context, output=target, feedback=feedback
+        ),
+        parse_options=options,
+        mode=mode,
+        retries=retries,
+        callbacks=Callbacks(on_preview, on_attempt),
+        is_list=False,
+        is_async=True,
     )
-    prepared = prepare_extraction(client, prompt, chosen, mode, retries, on_preview, options, True)
-    return _value(await async_driver.drive(prepared))
-
-
-def _value(result: RunResult[Any]) -> Any:
-    if result.error is not None:
-        raise result.error
-    return result.value
+    [value] = [value async for value in avalues(prepare(task))]
+    return value

@@ -1,0 +1,60 @@
+"""What `argguard parse` makes of one reply or response: a verdict, or one for each item."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from argguard._pipeline.errors import GuardError
+from argguard._pipeline.items import ListReading, read_list
+from argguard._pipeline.pipeline import Pipeline
+from argguard._pipeline.result import Reading
+
+
+class Verdict(NamedTuple):
+    reading: Reading
+    text: str  # What the reading's offsets point into.
+    labels: dict[str, Any]  # Its `custom_id` and its `index`, where it has them.
+    part: str = ""  # What `text` is, if it is only a part of the input: "item 3".
+
+
+def verdicts_on_reply(reply: bytes, pipeline: Pipeline, is_list: bool) -> Iterator[Verdict]:
+    if is_list:
+        yield from _verdicts_on_list(read_list(pipeline, reply, None), {})
+    else:
+        yield Verdict(pipeline.read(reply), reply.decode(errors="replace"), {})
+
+
+def verdicts_on_response(
+    line: bytes, pipeline: Pipeline, is_list: bool, max_bytes: int
+) -> Iterator[Verdict]:
+    # These import every codec, which a plain `argguard parse` should not wait for.
+    from argguard._loop.extraction.responses import answer_in_response, list_in_response
+    from argguard._loop.output import Output
+    from argguard._providers.batch_lines import request_id
+    from argguard._providers.json_data import json_object
+
+    if len(line) > max_bytes:
+        message = f"The line is longer than {max_bytes} bytes. --max-bytes raises the limit."
+        yield _refusal(GuardError("limit", message), {})
+        return
+    record = json_object(line)
+    custom_id = None if record is None else request_id(record)
+    labels = {} if custom_id is None else {"custom_id": custom_id}
+    response = line if record is None else record
+    output = Output(pipeline, None, takes_any_call=True)
+    if is_list:
+        yield from _verdicts_on_list(list_in_response(response, output), labels)
+        return
+    answer = answer_in_response(response, output)
+    yield Verdict(answer.reading, answer.text, labels, "answer")
+
+
+def _verdicts_on_list(found: ListReading, labels: dict[str, Any]) -> Iterator[Verdict]:
+    for index, item in enumerate(found.items):
+        yield Verdict(item.reading, item.raw, labels | {"index": index}, f"item {index}")
+    if found.error is not None:
+        yield _refusal(found.error, labels)
+
+
+def _refusal(error: GuardError, labels: dict[str, Any]) -> Verdict:
+    text = error.raw if isinstance(error.raw, str) else ""
+    return Verdict(Reading.refused(error), text, labels, "answer")

@@ -1,0 +1,256 @@
+"""A list from each real SDK: no whole item is lost, given twice or paid for twice."""
+
+import asyncio
+import json
+import random
+import threading
+
+import openai
+import pytest
+from pydantic import BaseModel, Field
+
+import argguard
+from argguard import GuardError
+from argguard.testing import Reply, ScriptedModel
+from tests.support.loop import APIS
+
+MODES = ("native", "tool", "prompt")
+
+
+class Person(BaseModel):
+    name: str
+    age: int = Field(ge=0)
+
+
+def people(*ages):
+    return [{"name": f"P{abs(age)}", "age": age} for age in ages]
+
+
+def whole(items, mode="prompt"):
+    return said(text_of(items, mode), mode)
+
+
+def cut(items, mode="prompt", ending="cut_off"):
+    """A reply that breaks off inside its last item."""
+    text = text_of(items, mode)
+    return said(text[: text.rindex("age")], mode, ending=ending)
+
+
+def text_of(items, mode):
+    return json.dumps(items if mode == "prompt" else {"value": items})
+
+
+def said(text, mode, **fields):
+    return Reply(calls=[("Person", text)], **fields) if mode == "tool" else Reply(text, **fields)
+
+
+class Run:
+    """The items, the error that ended them if any, and the requests that they took."""
+
+    def __init__(self, script, target=Person, api="openai", mode="prompt", **options):
+        self.items, self.error, self.attempts = [], None, []
+        options |= {"api": api, "mode": mode, "on_attempt": self.attempts.append}
+        with ScriptedModel(script) as model, model.client(api) as client:
+            try:
+                for item in argguard.extract_items(client, target, "Who?", model="m", **options):
+                    self.items.append(item)
+            except GuardError as error:
+                self.error = error
+        self.requests = model.requests
+
+    @property
+    def ages(self):
+        return [person.age for person in self.items]
+
+    @property
+    def last_note(self):
+        return self.requests[-1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("api", APIS)
+def test_after_a_cut_the_rest_comes_and_then_the_corrections(api, mode):
+    script = [cut(people(1, -2, 3, 4), mode), whole(people(4, 5), mode), whole(people(2), mode)]
+
+    run = Run(script, api=api, mode=mode, retries=1)
+
+    assert (run.ages, run.error, len(run.requests)) == ([1, 3, 4, 5, 2], None, 3)
+
+
+def test_only_what_is_missing_is_asked_for():
+    after_cut = Run([cut(people(1, 2, 3)), whole(people(3))])
+    after_refusal = Run([whole(people(1, -2, 3)), whole(people(2))])
+
+    assert "first 2 items" in after_cut.last_note and '"P2"' in after_cut.last_note
+    assert json.loads(after_cut.requests[1]["messages"][-2]["content"]) == people(1, 2)
+    assert '"age": -2' in after_refusal.last_note and "P1" not in after_refusal.last_note
+
+
+@pytest.mark.parametrize(
+    "second", [(3, 4), (1, 2, 3, 4), (2, 3, 4), (1, 3, 2, 4)], ids=lambda ages: str(ages)
+)
+def test_items_that_the_model_repeats_are_dropped(second):
+    assert Run([cut(people(1, 2, 3)), whole(people(*second))]).ages == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        ("[7, 9]", [7, 8, 7, 9]),
+        ("[7, 8, 9]", [7, 8, 9]),
+        ("[8]", [7, 8, 8]),
+        ("[7]", [7, 8, 7]),
+    ],
+)
+def test_a_number_is_a_repeat_only_with_the_whole_list_before_it(rest, expected):
+    assert Run([Reply("[7, 8, 1", ending="cut_off"), rest], int).items == expected
+
+
+def test_an_item_that_one_reply_holds_twice_is_given_twice():
+    assert Run([whole(people(1, 1, 2))]).ages == [1, 1, 2]
+
+
+def test_a_caller_may_change_an_item():
+    script, found = [cut(people(1, 2)), whole(people(1, 2))], []
+    with ScriptedModel(script) as model, model.client() as client:
+        schema = Person.model_json_schema()
+        for item in argguard.extract_items(client, schema, "Who?", model="m", mode="prompt"):
+            found.append(item.pop("age"))
+
+    assert found == [1, 2]
+
+
+def test_a_request_that_brings_items_spends_no_retry():
+    script = [*(cut(people(age, age + 1)) for age in range(6)), whole(people(6))]
+
+    assert Run(script, retries=0).ages == list(range(7))
+
+
+def test_a_model_that_only_starts_over_is_given_up_on():
+    run = Run(lambda request: cut(people(1, 2, 3)))
+
+    assert (run.ages, run.error.code, len(run.requests)) == ([1, 2], "truncated", 3)
+
+
+def test_an_item_that_stays_refused_raises_after_the_others():
+    run = Run([whole(people(1, -2, 3)), whole(people(-2)), whole(people(-2))])
+
+    assert (run.ages, len(run.requests)) == ([1, 3], 3)
+    assert [problem.path for problem in run.error.problems] == ["/1/age"]
+
+
+@pytest.mark.parametrize("second", [people(1, 2, 3), people(2)])
+def test_a_correction_may_come_alone_or_in_the_whole_list(second):
+    run = Run([whole(people(1, -2, 3)), whole(second)])
+
+    assert (run.ages, run.error) == ([1, 3, 2], None)
+
+
+def test_a_refused_item_that_the_model_leaves_out_is_not_forgotten():
+    run = Run([whole(people(-1, -2, 3)), whole(people(2)), whole([]), whole([])])
+
+    assert run.ages == [3, 2]
+    assert [problem.path for problem in run.error.problems] == ["/0/age"]
+
+
+@pytest.mark.parametrize("again", [people(1, 2, 3, 4), people(1, 3, -2, 4)])
+def test_a_refused_item_counts_once_when_the_model_starts_over(again):
+    run = Run([cut(people(1, -2, 3)), whole(again), whole(people(2))])
+
+    assert (sorted(run.ages), run.error) == ([1, 2, 3, 4], None)
+
+
+def test_a_stream_that_just_stops_is_asked_for_its_rest():
+    assert Run([cut(people(1, 2, 3), ending="dropped"), whole(people(3))]).ages == [1, 2, 3]
+
+
+def test_a_draft_gives_no_items():
+    draft = f"Let me think: {json.dumps(people(8, 9))} No.</think>{json.dumps(people(1))}"
+
+    assert Run([draft]).ages == [1]
+
+
+def test_a_list_that_is_taken_back_raises():
+    run = Run([f"{json.dumps(people(1, 2))}\nWait, that is wrong:\n{json.dumps(people(3))}"])
+
+    assert (run.error.code, len(run.requests)) == ("ambiguous", 1)
+
+
+def test_a_model_that_declines_is_not_asked_again():
+    run = Run([Reply("I will not.", ending="refused")])
+
+    assert (run.items, run.error.code, len(run.requests)) == ([], "refused", 1)
+
+
+def test_an_empty_list_is_an_answer():
+    run = Run(["[]"])
+
+    assert (run.items, run.error) == ([], None)
+
+
+def test_an_item_is_given_before_the_reply_ends():
+    has_first_item = threading.Event()
+    waited = []
+
+    def pause(event):
+        if "P3" in json.dumps(event):
+            waited.append(has_first_item.wait(10))
+
+    script = [whole(people(1, 2, 3))]
+    with ScriptedModel(script, chunk_size=25, pause=pause) as model, model.client() as client:
+        for _ in argguard.extract_items(client, Person, "Who?", model="m"):
+            has_first_item.set()
+
+    assert waited == [True]
+
+
+def test_each_request_is_an_attempt():
+    run = Run([cut(people(1, 2)), Reply("[{name: 'P2', age: 2}]", usage=(30, 7))])
+    first, second = run.attempts
+
+    assert (first.error.code, second.error) == ("truncated", None)
+    assert (second.usage.input_tokens, second.usage.output_tokens) == (30, 7)
+    assert "single_quotes" in [repair.kind for repair in second.repairs]
+    assert isinstance(second.response[0], openai.types.chat.ChatCompletionChunk)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_async(api):
+    attempts = []
+
+    async def note(attempt):
+        attempts.append(attempt)
+
+    async def ages(client):
+        async with getattr(client, "aio", client):
+            found = argguard.aextract_items(
+                client, Person, "Who?", model="m", api=api, on_attempt=note
+            )
+            return [person.age async for person in found]
+
+    with ScriptedModel([cut(people(1, 2), "native"), whole(people(2), "native")]) as model:
+        assert asyncio.run(ages(model.client(api, asynchronous=True))) == [1, 2]
+    assert len(attempts) == 2
+
+
+def test_a_wrong_argument_raises_before_the_first_item_is_asked_for():
+    with pytest.raises(ValueError, match="retries"):
+        argguard.extract_items(print, Person, "Who?", model="m", retries=-1)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_wherever_the_cuts_fall_each_item_comes_once(seed):
+    chance, everyone = random.Random(seed), people(*range(30))
+    mode = chance.choice(MODES)
+
+    def answer(request):
+        history = json.dumps(request["messages"])
+        sent = [index for index in range(30) if f'P{index}\\"' in history]
+        start = max(max(sent, default=-1) + 1 - chance.choice([0, 0, 1]), 0)
+        text = text_of(everyone[start:], mode)
+        end = chance.randint(90, 400)
+        return said(text[:end], mode, ending="cut_off" if end < len(text) else "normal")
+
+    run = Run(answer, mode=mode)
+
+    assert (run.ages, run.error) == (list(range(30)), None)
