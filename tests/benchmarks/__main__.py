@@ -11,6 +11,7 @@ NAMES = (
     "loop",
     "adapters",
     "answers",
+    "lists",
     "gateway",
     "fuzz_kit",
 )
