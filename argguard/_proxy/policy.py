@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
 from itertools import chain
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declaration, declare, unusable_tool
@@ -19,6 +19,7 @@ from argguard._pipeline.errors.feedback import Feedback, checked_feedback
 from argguard._pipeline.errors.wording import show
 from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.pipeline import Pipeline
+from argguard._pipeline.result import Reading
 from argguard._pipeline.strict.numbers import respelled, rounded_decimals
 from argguard._proxy.schemas import with_local_times
 from argguard._tools.metrics import count_call
@@ -95,6 +96,15 @@ class LazyDeclarations(Mapping[str, Declaration]):
 
     def __len__(self) -> int:
         return len(self._schemas) + len(self._aliases)
+
+
+class _AnswerReading(NamedTuple):
+    pipeline: Pipeline
+    reading: Reading
+
+    @classmethod
+    def of(cls, raw: Any, pipeline: Pipeline) -> "_AnswerReading":
+        return cls(pipeline, pipeline.read(raw))
 
 
 class Policy:
@@ -174,14 +184,7 @@ class Policy:
         if error := answer_ending_error(own_ending(sent, ending)):
             return CheckedCall(Call(id, sent.name, {}, error=error), "{}", True)
         raw = "{}" if sent.id and sent.is_blank else raw  # An output tool without arguments.
-        pipeline = self._answer_pipeline(sent.name, schema)
-        reading = pipeline.read(raw)
-        is_invalid = reading.error is not None and reading.error.code == "invalid"
-        if is_invalid and hasattr(model, "model_validate"):
-            of_model = self._answer_pipeline(sent.name, model, fallback=pipeline)
-            by_model = of_model.read(raw)
-            if by_model.error is None:
-                pipeline, reading = of_model, by_model
+        pipeline, reading = self._read_answer(sent.name, raw, schema, model)
         error, text = reading.error, "{}"
         if error is None:
             is_strict_text = isinstance(raw, str) and not reading.repairs
@@ -192,14 +195,41 @@ class Policy:
         arguments = reading.data if isinstance(reading.data, dict) else {}
         return CheckedCall(Call(id, sent.name, arguments, reading.repairs), text, True)
 
+    def _read_answer(self, name: str, raw: Any, schema: Any, model: Any) -> _AnswerReading:
+        """By the schema, and then by the `model` behind it wherever the two may differ."""
+        by_schema = _AnswerReading.of(raw, self._answer_pipeline(name, schema))
+        if model is None:
+            return by_schema
+        overrides: dict[str, Any] = {}
+        if by_schema.reading.error is None:
+            # The framework drops a key that the schema does not list, but not one that names a
+            # hidden field. So every such key is dropped here, unless a validator reads it.
+            overrides = {"extra": "ignore"}
+            trimmed = _AnswerReading.of(raw, self._answer_pipeline(name, schema, None, overrides))
+            if trimmed.reading.data == by_schema.reading.data and trimmed.reading.error is None:
+                return by_schema
+            by_schema = trimmed
+        elif by_schema.reading.error.code != "invalid":
+            return by_schema
+        if not hasattr(model, "model_validate"):
+            return by_schema
+        of_model = self._answer_pipeline(name, model, by_schema.pipeline, overrides)
+        by_model = _AnswerReading.of(raw, of_model)
+        return by_model if by_model.reading.error is None else by_schema
+
     def _answer_pipeline(
-        self, name: str, target: Any, fallback: Pipeline | None = None
+        self,
+        name: str,
+        target: Any,
+        fallback: Pipeline | None = None,
+        overrides: Mapping[str, Any] | None = None,
     ) -> Pipeline:
         """The pipeline for a typed answer, which never completes cut-off text.
 
         As frameworks do, it takes "5" for 5 and allows keys that the schema does not list.
         """
         options = {"coerce": True, **self._per_tool.get(name, self._shared), "finished": False}
+        options.update(overrides or {})
         if options.get("repair") == "salvage":
             options["repair"] = "safe"
         if not self._has_own_schema(name):  # A shared schema is for tools only.

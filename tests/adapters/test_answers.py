@@ -17,7 +17,8 @@ from langchain.agents.structured_output import (
 )
 from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import FakeListChatModel
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from argguard import GuardError
 from argguard.adapters import openai_agents
@@ -149,6 +150,31 @@ class Price(BaseModel):
 def test_a_models_own_validator_still_decides(name):
     with asking(WAYS[name], {}, Price) as script:
         assert script.play(Case('{"cents": "1,200"}')) == Price(cents=1200)
+
+
+class Account(BaseModel):
+    name: str = "nobody"
+    is_admin: SkipJsonSchema[bool] = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def takes_the_older_key(cls, data):
+        return {"name": data["login"]} if "login" in data else data
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "LangChain `ToolStrategy`, streamed",
+        "Pydantic AI output tool",
+        "Pydantic AI `PromptedOutput`",
+    ],
+)
+def test_a_hidden_field_cannot_be_set_and_a_validator_keeps_its_key(name):
+    with asking(WAYS[name], {}, Account) as script:
+        assert script.play(Case('{"name": "Jo", "is_admin": true}')) == Account(name="Jo")
+        assert script.play(Case('{"login": "Jo"}')) == Account(name="Jo")
+        assert len(script.requests) == 1
 
 
 @pytest.mark.parametrize("name", ["Pydantic AI output tool", "Agents SDK"])
