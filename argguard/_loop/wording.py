@@ -63,18 +63,18 @@ def answer_again(error: GuardError, schema: Any, feedback: Feedback) -> str:
     )
 
 
-def ask_for_the_rest(items: Sequence[Item], stop: GuardError) -> str:
+def ask_for_the_rest(items: Sequence[Item], stop: GuardError, may_be_whole: bool) -> str:
     """`items` are the whole ones so far, and `stop` says why no more could be read."""
     if stop.code == "truncated":
         cause = "Your list was cut off."
     else:
         cause = f"The rest of your list could not be read: {_causes(stop)}"
-    return (
+    note = (
         f"{cause} I have its first {len(items)} items. The last of them is:\n"
         f"{clip(items[-1].raw, _MOST_QUOTED)}\n"
-        "Give only the items that come after that one, as a new list in the same format. "
-        "If there are none, give an empty list."
+        "Give only the items that come after that one, as a new list in the same format."
     )
+    return f"{note} If there are none, give an empty list." if may_be_whole else note
 
 
 def ask_for_corrections(refused: Collection[Item], feedback: Feedback) -> str:

@@ -16,7 +16,7 @@ from argguard._pipeline.extract.lists import (
     opening_at,
 )
 from argguard._pipeline.pipeline import Pipeline
-from argguard._pipeline.repair import Refusal
+from argguard._pipeline.repair import Refusal, skip_blank
 from argguard._pipeline.result import Parsed, Reading, Repair, as_repairs
 from argguard._pipeline.strict.parsing import as_text
 
@@ -59,6 +59,7 @@ class ListReading(NamedTuple):
     items: list[Item]
     repairs: tuple[Repair, ...]  # Those around and between the items.
     error: GuardError | None  # Why reading stopped.
+    goes_on: bool = False  # Another item had begun where it stopped, so at least one is missing.
 
     @classmethod
     def refused(cls, error: GuardError) -> "ListReading":
@@ -146,7 +147,8 @@ class ItemStream:
         if is_cut and scanned.stop is None:
             scanned = _before_the_cut(scanned, text, is_decoded=not isinstance(raw, str))
         stop = None if scanned.stop is None else self._error(scanned.stop, text)
-        return ListReading(list(self._all_items(text, scanned)), repairs, stop)
+        items = list(self._all_items(text, scanned))
+        return ListReading(items, repairs, stop, _goes_on(scanned, text))
 
     def _all_items(self, text: str, scanned: ScannedList) -> Iterator[Item]:
         for index, item in enumerate(scanned.items):
@@ -159,7 +161,7 @@ class ItemStream:
         if reader is None:
             return
         text, start = self._rest, 0
-        while not self._has_stopped:
+        while not self._has_stopped and not _is_unclosed_object(text, start):
             try:
                 item = reader.read_item(text, start)
                 gap = reader.gap_after(text, item)
@@ -213,6 +215,17 @@ class ItemStream:
         error = self._pipeline.report(refusal.to_error(text), text).error
         assert error is not None
         return about_answer(error)
+
+
+def _is_unclosed_object(text: str, start: int) -> bool:
+    """Most pieces of a stream end inside an object, which shows without reading it."""
+    return text.startswith("{", start) and text.find("}", start) < 0
+
+
+def _goes_on(scanned: ScannedList, text: str) -> bool:
+    if scanned.stop is None or not scanned.items:
+        return False
+    return text.startswith((",", "{", "["), skip_blank(text, scanned.items[-1].end))
 
 
 def _before_the_cut(scanned: ScannedList, text: str, is_decoded: bool) -> ScannedList:

@@ -132,6 +132,19 @@ def test_a_model_that_only_starts_over_is_given_up_on():
     assert (run.ages, run.error.code, len(run.requests)) == ([1, 2], "truncated", 3)
 
 
+@pytest.mark.parametrize("nothing_new", [[], people(1, 2)])
+def test_a_list_that_was_cut_inside_an_item_does_not_end_without_it(nothing_new):
+    run = Run([cut(people(1, 2, 3)), whole(nothing_new), whole(nothing_new)])
+
+    assert (run.ages, run.error.code) == ([1, 2], "truncated")
+
+
+def test_a_list_that_lacks_only_its_closer_may_end_there():
+    run = Run([Reply(json.dumps(people(1, 2))[:-1], ending="cut_off"), "[]"])
+
+    assert (run.ages, run.error) == ([1, 2], None)
+
+
 def test_an_item_that_stays_refused_raises_after_the_others():
     run = Run([whole(people(1, -2, 3)), whole(people(-2)), whole(people(-2))])
 

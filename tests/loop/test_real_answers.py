@@ -1,5 +1,7 @@
 """Typed answers from a real model on a real server. To opt in, set ARGGUARD_MODELS."""
 
+from contextlib import suppress
+
 import httpx2
 import openai
 import pytest
@@ -46,6 +48,22 @@ def test_an_answer_cut_by_the_server_is_refused(client):
         argguard.extract(client, Person, "Jo is 25", **ASK | {"request": {"max_tokens": 8}})
 
     assert raised.value.code == "truncated"
+
+
+@pytest.mark.parametrize("mode", ["auto", "tool", "prompt"])
+def test_a_list_that_is_longer_than_the_token_limit(client, mode):
+    ages = {"Jo": 25, "Sam": 31, "Ada": 44, "Lin": 19, "Tom": 62, "Eva": 37, "Max": 53, "Ida": 28}
+    prompt = "List the people as JSON: " + " ".join(f"{name} is {ages[name]}." for name in ages)
+    request, attempts, people = {"temperature": 0, "max_tokens": 70}, [], []
+    options = {"model": "granite", "mode": mode, "request": request, "on_attempt": attempts.append}
+
+    with suppress(argguard.GuardError):  # So small a model may fail to go on.
+        for person in argguard.extract_items(client, Person, prompt, **options):
+            people.append(person)
+
+    assert attempts[0].error.code == "truncated"
+    assert people and all(ages[person.name] == person.age for person in people)
+    assert len({person.name for person in people}) == len(people)
 
 
 def test_the_transport_lets_a_streamed_answer_through(client):

@@ -32,6 +32,7 @@ class ListExtraction(Extraction):
         super().__init__(plan, fallback, retries)
         self._items: list[Item] = []  # Every whole item, the refused ones too, in the list's order.
         self._has_whole_list = False
+        self._cut_inside_an_item: GuardError | None = None  # It is set until that item has come.
 
     @property
     def _refused(self) -> dict[int, Item]:
@@ -94,10 +95,15 @@ class ListExtraction(Extraction):
         values = self._take(reply.items[len(self._stream.given) :])
         if reply.error is None:
             values += self._add(self._repeats.release())
-            self._has_whole_list = True
         if self._repeats.has_restarted:
             self._drop_refused_items_that_came_again(reply)
-        has_progress = self._has_new_items or reply.error is None
+        if self._has_new_items:
+            self._cut_inside_an_item = reply.error if reply.goes_on else None
+        elif self._cut_inside_an_item is not None:
+            # A weak model says that there is no more, although it had begun another item.
+            reply = reply._replace(error=self._cut_inside_an_item)
+        self._has_whole_list = reply.error is None
+        has_progress = self._has_new_items or self._has_whole_list
         return [*values, *self._conclude(reply, has_progress)]
 
     def _drop_refused_items_that_came_again(self, reply: ListReading) -> None:
@@ -162,7 +168,8 @@ class ListExtraction(Extraction):
                 reply, ask_for_corrections(self._refused.values(), self._plan.feedback)
             )
         else:
-            self._reply_with(reply, ask_for_the_rest(self._items, reply.error))
+            may_be_whole = self._cut_inside_an_item is None
+            self._reply_with(reply, ask_for_the_rest(self._items, reply.error, may_be_whole))
 
     def _reply_with(self, reply: ListReading, note: str) -> None:
         """The history holds only whole items. After half of one, a model sends its other half."""
