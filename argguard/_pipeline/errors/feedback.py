@@ -5,7 +5,6 @@ sentence that says what to change, and the last line names the tool. A few words
 effect, so run `tests.benchmarks.feedback` after any change.
 """
 
-import re
 from typing import Literal, NamedTuple
 
 from argguard._pipeline.errors.problem import MissingKey, Problem, UnknownKey
@@ -13,8 +12,6 @@ from argguard._pipeline.errors.wording import clip, fit, printable, show, unesca
 
 Feedback = Literal["json", "text"]
 
-# The first line of `call_text`, by which a history's failed calls are known again.
-_FAILED_CALL = re.compile(r"The call(?: to [^\n]{1,100}?)? (?:was not run|failed):")
 _MAY_BE_NO_CALL = ("call_in_passing", "call_in_reasoning", "not_a_call")
 # Where the text broke off is of no use to a model, and a small one asks the user for it.
 _CUT_OFF_CALL = "It was cut off. Add all of the arguments, from the start, shorter if need be."
@@ -77,10 +74,6 @@ def answer_format(schema: str) -> str:
         f"Your final answer must be only JSON that fits this JSON Schema:\n{schema}\n"
         "Give the data itself, not the schema."
     )
-
-
-def is_error_text(text: str) -> bool:
-    return _FAILED_CALL.match(text) is not None
 
 
 def _causes(error: ErrorReport, noun: str, received: str) -> list[str]:
