@@ -23,8 +23,8 @@ from argguard._pipeline.repair import Refusal
 
 # ReAct's label, as the last words before a call in code: `Action:⏎`.
 _ACTION_LABEL = re.compile(r"(?:\A|\n)[*# ]*+Action(?: Input)?(?: \d++)?\**+:[*\s`]*+\Z")
-# A block quotation, a line that a patch adds, or a comment: `> `, `+`, `// `.
-_QUOTING_LINE = re.compile(r"[ \t]*+(?:>[> ]*+|\+|(?P<comment>#|//)[ \t]*+)")
+# A block quotation, a line that a patch adds, or a comment: `> `, `> - `, `+`, `// `.
+_QUOTING_LINE = re.compile(r"[ \t]*+(?:(?:[-*] )?>[>\d.* -]*+|\+|(?P<comment>#|//)[ \t]*+)")
 # A key alone on the call's line, or on the line above: `content:`, `**content**:⏎`.
 _KEY_BEFORE = re.compile(r"\n[-* ]*+(\w++)\**+[:=][*|\s]*+\Z")
 # What makes a Python call part of an expression or a link: `.json()`, `[0]`, ` + 1`, `(https:`.

@@ -10,10 +10,25 @@ from typing import NamedTuple
 from argguard._pipeline.extract import cues
 from argguard._pipeline.extract.layout import Code, Fence, Layout
 from argguard._pipeline.extract.lines import has_words, is_in_inline_code, line_before
-from argguard._pipeline.extract.markers import without_markers
+from argguard._pipeline.extract.markers import marker_of, markers_in, without_markers
 
 # What opens a quotation, right before the value: `"`, `«`, `「`, `<code>`, `<!--`.
 _OPENS_QUOTATION = re.compile(r"""(?:(?<![\w"'])["']|[“„«‘「『] ?|(?:<code>|<pre>|<!--)\s*+)\Z""")
+# What closes a quotation, a comment, a cell of a table or a style, and ends the reply: `"`, `*/`.
+_CLOSES_QUOTATION = re.compile(
+    r"""\s*+(?:["'”»」』)|]|`(?!``)|~~(?!~)|\*[*/]|\$\$|-->|\]\]>)[\W_]*+\Z"""
+)
+_QUOTING_ELEMENTS = (
+    "code",
+    "pre",
+    "samp",
+    "kbd",
+    "textarea",
+    "blockquote",
+    "q",
+    "quote",
+    "example",
+)
 # An assignment or a call: `x = `, `print(`.
 _STATEMENT = re.compile(r"[\w\]] [-+:]?= |\w\(")
 # An import, a `return` or the head of a block: `import os`, `for x in y:`, `if (a) {`.
@@ -30,7 +45,7 @@ _KEYWORD_BEFORE = re.compile(r"[ \t]++return |[ \t]*+(?:await|(?P<def>(?:async )
 _ASSIGNED_TO = re.compile(r"[ \t]*+(?:(?:const|let|var) )?([\w.]++) ?\+?= ?\Z")
 # What follows a value in a sentence that goes on: ` but`, "`, но", `，但`.
 _SENTENCE_GOES_ON = re.compile(
-    r"""[`*"'”»」』)]{0,3}+[ ]?(?P<pause>[,;，、；—–-]?)[ (]{0,2}+(?P<letter>[^\W\d_])"""
+    r"""[`*"'”»」』)]{0,3}+[ ]?(?P<pause>[,;:，、；—–-]?)[ (]{0,2}+(?:\d++ )?(?P<letter>[^\W\d_])"""
 )
 SENTENCE_ENDS = (".", "!", "?", "。", "！", "？", "।", "؟")
 _COLONS = (":", "：")
@@ -113,7 +128,19 @@ def _code_around(layout: Layout, start: int, end: int, fence: Fence | None, line
         return Code.STATEMENTS  # The variable is used again.
     if is_in_inline_code(line) or _OPENS_QUOTATION.search(text, max(start - 10, 0), start):
         return Code.INLINE
+    if not layout.has_words_after(end) and _ends_in_quotation(text, end):
+        return Code.INLINE
     return Code.NONE
+
+
+def _ends_in_quotation(text: str, end: int) -> bool:
+    """Whether what follows `end` closes a quotation, however far back that was opened."""
+    rest = text[end : end + _NEARBY]
+    for mark in markers_in(rest, 0):
+        _, closes, element = marker_of(mark[0])
+        if closes and element in _QUOTING_ELEMENTS:
+            return True
+    return _CLOSES_QUOTATION.match(without_markers(rest)) is not None
 
 
 def _code_in(text: str, fence: Fence) -> Code:
