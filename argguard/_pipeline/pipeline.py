@@ -21,7 +21,6 @@ from argguard._pipeline.schema import patterns
 from argguard._pipeline.schema.nodes import Node, own_copy
 from argguard._pipeline.strict.inspection import Inspection
 from argguard._pipeline.strict.parsing import as_text, parse_if_strict
-from argguard._pipeline.strict.suspect_escapes import spell
 from argguard._pipeline.validate.target import Target
 
 
@@ -102,6 +101,8 @@ class Pipeline:
         if reading.error is not None:
             raise reading.error
         if reading.repairs != parsed.repairs:  # The data was reshaped, and has no text yet.
+            from argguard._pipeline.repair import spell
+
             return spell(reading.data)
         text = parsed.encoded.decode()
         return text.strip() if parsed.repairs else text

@@ -100,8 +100,7 @@ def _salvage(text: str, refusal: Refusal) -> Parsed | None:
 def as_container(parsed: Parsed, shape: Shape, options: Options) -> Parsed:
     """For a string or null that the target cannot be: the container that it stands for, if any."""
     if parsed.data is None:
-        is_map = any(shape.values_of("additionalProperties"))
-        if takes_no_arguments(shape) and not is_map:
+        if takes_no_arguments(shape):
             return Parsed(b"{}", {}, (*parsed.repairs, Repair("empty_text", 0)))
         return parsed
     inner = container_in(parsed.data, shape, options)

@@ -11,15 +11,17 @@ from tests.support.scoring import verdict, with_argguard
 
 
 @pytest.mark.parametrize(
-    "case", own_cases("field") + own_cases("more_field"), ids=lambda case: case["id"]
+    "case",
+    own_cases("field") + own_cases("more_field") + own_cases("slips"),
+    ids=lambda case: case["id"],
 )
 def test_field_reports(case):
     assert verdict(case, with_argguard) == "right"
 
 
-@pytest.mark.parametrize("name", ["real_arguments", "real_replies"])
+@pytest.mark.parametrize("name", ["real_arguments", "real_replies", "real_slips"])
 def test_real_output(name):
-    cases = outside_cases(name)
+    cases = [case for case in outside_cases(name) if "schema" in case]
 
     assert [case["id"] for case in cases if verdict(case, with_argguard) != "right"] == []
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import argguard
-from argguard._pipeline.repair import scanner, strings, value
+from argguard._pipeline.repair import backslashes, scanner, value
 
 RECORDS = [{"id": n, "name": f"n{n}", "open": True} for n in range(50)]
 MEMBERS = {f"key{n}": n for n in range(50)}
@@ -52,6 +52,6 @@ def test_a_sound_string_after_a_broken_key_is_matched_whole(calls_of):
 
 
 def test_valid_escapes_beside_a_raw_tab_are_not_decided_one_by_one(calls_of):
-    decided = calls_of(strings, "_repair_escapes")
+    decided = calls_of(backslashes, "_one_reading")
 
     assert (argguard.parse('["a\tb \\"c\\""]'), decided) == (['a\tb "c"'], [])

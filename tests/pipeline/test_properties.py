@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import argguard
 from argguard._pipeline.options import Options
 from argguard._pipeline.repair import fast_path, read_value
+from argguard._pipeline.repair.backslashes import has_suspect_escape
 from argguard._pipeline.schema.shape import ANY
-from argguard._pipeline.strict.suspect_escapes import has_suspect_escape
 from argguard._pipeline.values import descendants
 from argguard.testing import damaged
 from tests.support.case_files import same

@@ -45,7 +45,7 @@ CASES = {
     "missing value": ('{"count": , "title": "a"}', "expected_value"),
     "lone comma": ('{"ids": [,]}', "expected_value"),
     "missing key": ('{"count": 1, : 2}', "expected_key"),
-    "missing colon": ('{"count" 1}', "expected_colon"),
+    "missing colon": ('{"size" 1}', "expected_colon"),
     "unquoted key without colon": ("{count 1}", "expected_colon"),
     "variable": ('{"title": name}', "bare_word"),
     "not in the enum": ('{"unit": km}', "bare_word"),

@@ -124,7 +124,7 @@ STRINGS = {
         title("C:\\Data\\", count=1),
         "invalid_escape",
     ),
-    "python hex": (r"{'title': '\x41\U0001f600'}", title("A😀"), "single_quotes invalid_escape"),
+    "python hex": (r"{'title': '\xe9\U0001f600'}", title("é😀"), "single_quotes invalid_escape"),
     "hex in a class": (r'{"title": "[\x00-\x1f]"}', title(r"[\x00-\x1f]"), "invalid_escape"),
     "shell quote": (r"""{"title": "'a'\''b'"}""", title(r"'a'\''b'"), "invalid_escape"),
     "line continuation": (

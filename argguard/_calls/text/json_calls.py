@@ -13,7 +13,15 @@ from argguard._calls.text import python_calls
 from argguard._calls.text.dialects import Headed
 from argguard._calls.text.source import CallSpan, Source
 from argguard._pipeline.extract.layout import FENCE_END
-from argguard._pipeline.repair import Refusal, ScannedValue, end_of, quoted, read_value, skip_blank
+from argguard._pipeline.repair import (
+    Refusal,
+    ScannedValue,
+    end_of,
+    quoted,
+    read_value,
+    skip_blank,
+    without_markdown,
+)
 from argguard._pipeline.schema.shape import Shape, envelope_around
 from argguard._pipeline.values import descendants
 
@@ -77,7 +85,8 @@ def read_arguments(
         call, end = source.call(name, offset, "{}", {}, id), start
     elif text.startswith(("{", "[", '"'), start):
         try:
-            found = read_value(text, start, source.shape(name), source.options(name), ending)
+            shape, options = source.shape(name), source.options(name)
+            found = read_value(text, start, shape, options, ending, as_markdown=source.is_markdown)
             end = end_of(found, text)
         except Refusal as refusal:
             return _refused_or_salvaged(source, name, start, refusal, id)
@@ -122,7 +131,8 @@ def read_envelope(
     likely_tool = _first_quoted_tool(source, start, start + _LOOKAHEAD)
     shape = _envelope_shape(source.shape(likely_tool))
     try:
-        found = read_value(text, start, shape, source.options(likely_tool), ending)
+        options = source.options(likely_tool)
+        found = read_value(text, start, shape, options, ending, as_markdown=source.is_markdown)
     except Refusal as refusal:
         return _broken(source, start, refusal, is_marked)
     calls = list(_Envelope(source, found, is_marked).calls(found.data, found.encoded.decode()))
@@ -244,7 +254,7 @@ class _Envelope:
 
     def _in_string(self, text: str) -> Iterator[Call]:
         head = _QUOTED_CALL.match(text)
-        if head and self._source.declared(head[1].replace("\\_", "_")):
+        if head and self._source.declared(without_markdown(head[1])):
             listed = f"[{text.strip().removeprefix('[').removesuffix(']')}]"
             yield from python_calls.read_list(Source(listed, self._source.declarations), 0).calls
 

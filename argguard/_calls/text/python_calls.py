@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from argguard._calls.call import Call
 from argguard._calls.text.source import CallSpan, Source
-from argguard._pipeline.repair import Refusal, ScannedValue, quoted, read_value
+from argguard._pipeline.repair import Refusal, ScannedValue, quoted, read_value, without_markdown
 
 # A name, which Markdown may have escaped: `shop.add_item`, `get\_tide`.
 NAME = r"[^\W\d](?:[\w.-]|\\_){0,200}+"
@@ -67,7 +67,7 @@ def read_list(source: Source, start: int) -> CallSpan:
 
 def read_call(source: Source, start: int, parenthesis: int) -> CallSpan:
     """The call whose name starts at `start`."""
-    name = source.text[start:parenthesis].replace("\\_", "_").removesuffix(".call")
+    name = without_markdown(source.text[start:parenthesis]).removesuffix(".call")
     try:
         arguments = _read_arguments(source, name, parenthesis + 1)
     except Refusal as refusal:
@@ -95,7 +95,7 @@ def _read_arguments(source: Source, name: str, offset: int) -> _Arguments:
         assert head is not None  # The pattern matches the empty string too.
         if head["end"]:
             return _Arguments(only_dict or "{" + ", ".join(members) + "}", repairs, head.end())
-        key = (head["key"] or "").replace("\\_", "_")
+        key = without_markdown(head["key"] or "")
         may_be_only_dict = not members and text.startswith("{", head.end())
         if only_dict or not (key or may_be_only_dict):
             raise Refusal("unnamed_argument", head.end())
@@ -121,7 +121,14 @@ def _read_literal(source: Source, name: str, key: str, start: int) -> ScannedVal
     """The value of `key`, or without a key the dict of all arguments."""
     shape = source.shape(name).child(key) if key else source.shape(name)
     try:
-        found = read_value(source.text, start, shape, source.options(name), as_python=True)
+        found = read_value(
+            source.text,
+            start,
+            shape,
+            source.options(name),
+            as_python=True,
+            as_markdown=source.is_markdown,
+        )
     except Refusal as refusal:
         if refusal.rule in _SIGNS_OF_CODE or _HEAD.match(source.text, start):
             refusal.rule = "not_a_literal"

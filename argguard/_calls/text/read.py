@@ -28,7 +28,7 @@ from argguard._pipeline.extract.layout import Fence, Landmark, Layout
 from argguard._pipeline.extract.markers import Role, marker_of
 from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.recovery import as_text
-from argguard._pipeline.repair import Refusal, skip_blank
+from argguard._pipeline.repair import Refusal, skip_blank, without_markdown
 from argguard._pipeline.strict.parsing import too_large
 
 _MAX_STEPS = 50_000  # Calls, markers and brackets in one reply.
@@ -313,7 +313,7 @@ class _Collector:
             self._take(start, span)
 
     def _at_call_list(self, sign: re.Match[str]) -> None:
-        name = sign[0][1:-1].split()[-1].replace("\\_", "_")
+        name = without_markdown(sign[0][1:-1].split()[-1])
         if self._source.declared(name) or signs.ARGUMENTS_START.match(self._text, sign.end() - 1):
             self._take(sign.start(), python_calls.read_list(self._source, sign.start()), Form.LIST)
         else:

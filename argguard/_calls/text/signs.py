@@ -16,6 +16,7 @@ from argguard._pipeline.extract import markers
 from argguard._pipeline.extract.layout import Fence
 from argguard._pipeline.extract.lines import has_words, is_in_inline_code, line_before
 from argguard._pipeline.extract.markers import marker_of, without_markers
+from argguard._pipeline.repair import without_markdown
 
 # A marker that announces calls, by its family: `<tool_call>`, `[TOOL_CALLS]`, `<|START_ACTION|>`.
 _ANNOUNCES = re.compile(
@@ -140,7 +141,7 @@ def tool_named(word: str, names: Container[str]) -> str | None:
         return word
     if "." not in word and "\\" not in word:
         return None
-    word = word.replace("\\_", "_").removesuffix(".call")
+    word = without_markdown(word).removesuffix(".call")
     word = word.removeprefix("functions.").removeprefix("default_api.")
     return word if word in names else None
 

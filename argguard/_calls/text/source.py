@@ -10,7 +10,7 @@ from argguard._calls.names import declared_name
 from argguard._calls.text.dialects import Dialect
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.options import Options
-from argguard._pipeline.repair import Refusal
+from argguard._pipeline.repair import Refusal, without_markdown
 from argguard._pipeline.result import as_repairs
 from argguard._pipeline.schema.shape import ANY, Shape
 
@@ -70,8 +70,16 @@ class Source:
     @cached_property
     def tools_named(self) -> list[str]:
         """The tools whose name occurs in the reply. No other one's schema is ever compiled."""
-        text = self.text.replace("\\_", "_")
+        text = without_markdown(self.text)
         return [name for name in self.declarations if name in text]
+
+    @cached_property
+    def is_markdown(self) -> bool:
+        """Whether the model escapes the underscores of a tool's name, and so of its values too."""
+        if "\\_" not in self.text:
+            return False
+        names = (name for name in self.tools_named if "_" in name)
+        return any(name.replace("_", "\\_") in self.text for name in names)
 
     def identity(self, call: Call) -> str:
         """A text that is equal for two valid calls with the same tool and equivalent arguments."""

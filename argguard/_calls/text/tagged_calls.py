@@ -12,9 +12,8 @@ from argguard._calls.text.dialects import ELEMENTS, Nested, Tagged
 from argguard._calls.text.source import CallSpan, Source, Span
 from argguard._pipeline.extract.markers import marker_of
 from argguard._pipeline.options import Options
-from argguard._pipeline.repair import Refusal, ScannedValue, quoted, read_value, skip_blank
+from argguard._pipeline.repair import Refusal, ScannedValue, quoted, read_value, skip_blank, spell
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.strict.suspect_escapes import spell
 from argguard._pipeline.values import TYPE_NAMES, Path
 
 

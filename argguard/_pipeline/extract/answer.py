@@ -215,6 +215,9 @@ class _Search:
 
     def _at_closer(self, offset: int) -> None:
         if self._open_brackets:
+            is_mismatched = self._open_brackets[-1] + self._text[offset] in ("[}", "{]")
+            if is_mismatched and self._text.startswith(("{", "["), offset + 1):
+                raise Refusal("broken_outer", offset)  # As in `[}{"a": 1}]`, this is no prose.
             self._open_brackets = self._open_brackets[:-1]
         elif self._candidates.has_any or self._follows_reasoning:
             # This closes something that the value, or the closer of reasoning, stood inside.
@@ -276,17 +279,21 @@ class _Search:
         return follows_comma or self._open_brackets[-1] != "["
 
     def _pass_broken(self, start: int, refusal: Refusal) -> None:
-        """Go on after a broken bracket that is prose. One that may be the answer is refused."""
+        """Move the cursor past a bracket that could not be read, if it is only prose.
+
+        If it may be the answer, the whole reply is refused.
+        """
         end = self._end_of_harmless(start, refusal)
         if end is not None:
             self._first_broken = self._first_broken or refusal
             self._layout.offset = end
             return
-        # A fault in a string keeps its rule, so that a marker in that string is not believed.
-        keeps_rule = refusal.is_in_string and refusal.rule != "open_string"
-        if self._candidates.answer and not keeps_rule:
-            raise Refusal("competing_values", start) from None
-        raise refusal
+        # `find_answer` must learn of a fault inside a string, or it would take a `</think>` in
+        # that string for the end of reasoning.
+        is_inside_string = refusal.is_in_string and refusal.rule != "open_string"
+        if self._candidates.answer is None or is_inside_string:
+            raise refusal
+        raise Refusal("competing_values", start) from None  # It may be a second answer.
 
     def _end_of_harmless(self, start: int, refusal: Refusal) -> int | None:
         """Where to go on after `[2x + 1, 5)` or a sentence's `{1: one}`, which are prose."""

@@ -113,7 +113,8 @@ def _judge_square_bracket(text: str, start: int, shape: Shape, stands_alone: boo
     if has_own_line:
         return Judged(Bracket.VALUE, start)
     is_link = text.startswith("(", flat.end())
-    if is_link or "array" not in shape.types:
+    is_other_list = _SMALL_NUMBERS.match(text, start) and not takes_numbers(shape)
+    if is_link or is_other_list or "array" not in shape.types:
         return Judged(Bracket.ASIDE, flat.end())
     is_introduced = _INTRODUCED.search(text[max(start - 12, 0) : start]) is not None
     if _NOTE_OR_RANGE.match(text, start):
@@ -124,6 +125,11 @@ def _judge_square_bracket(text: str, start: int, shape: Shape, stands_alone: boo
     if _SMALL_NUMBERS.match(text, start) and not is_introduced:
         return Judged(Bracket.RIVAL, flat.end())
     return Judged(Bracket.VALUE, start)
+
+
+def takes_numbers(shape: Shape) -> bool:
+    """Whether a list of numbers could be meant for this array, as it cannot be for objects."""
+    return not shape.child(0).types <= {"object", "null"}
 
 
 def is_list_of_enum(text: str, start: int, shape: Shape) -> bool:
@@ -158,6 +164,7 @@ def end_of_aside(text: str, start: int, shape: Shape) -> int | None:
 
 
 def _end_on_same_line(text: str, start: int) -> int | None:
+    """The offset after the closer of the bracket at `start`; None if its line has none nearby."""
     depth = 0
     for token in _BRACKET.finditer(text, start, start + _LONGEST_ASIDE):
         if token[0] == "\n":

@@ -4,7 +4,9 @@ import re
 from typing import Any, NamedTuple
 
 from argguard._pipeline.errors.wording import folded
+from argguard._pipeline.extract.brackets import takes_numbers
 from argguard._pipeline.extract.layout import Fence, Layout
+from argguard._pipeline.extract.lines import line_after, line_before
 from argguard._pipeline.options import Options
 from argguard._pipeline.repair import Refusal, ScannedValue
 from argguard._pipeline.schema.shape import Shape
@@ -18,7 +20,9 @@ _WORD = re.compile(r"[^\W\d]{2}")
 
 
 def takes_no_arguments(shape: Shape) -> bool:
-    return not shape.keys and shape.types == {"object"}
+    """Whether the target is that of a tool without parameters, and no map, which takes any key."""
+    is_map = shape.describes_other_keys or any(shape.values_of("additionalProperties"))
+    return not shape.keys and shape.types == {"object"} and not is_map
 
 
 class Place(NamedTuple):
@@ -43,6 +47,7 @@ class Candidates:
     _unrelated: ScannedValue | None = None
     _is_unrelated_framed = False
     _empty: ScannedValue | None = None
+    _is_empty_in_fence = False
     _second_stand_in: int | None = None  # The offset of another unrelated or empty value.
     _neighbour: ScannedValue | None = None  # The last value, until words set it apart.
 
@@ -77,7 +82,7 @@ class Candidates:
 
     def _offer_empty(self, found: ScannedValue) -> None:
         if self._empty is None:
-            self._empty = found
+            self._empty, self._is_empty_in_fence = found, self._layout.fence is not None
         elif _same(self._empty, found):
             self._layout.wrappers.setdefault("repeated_value", found.start)
         else:
@@ -116,6 +121,9 @@ class Candidates:
             raise Refusal("competing_values", self._second_stand_in)
         is_amid_prose, branches = self._layout.has_prose, self._shape.branches
         if self._unrelated is None:
+            if self._empty and self._is_list_on_own_line(self._empty):
+                self._offer_answer(self._empty, is_framed=False)
+                return self._empty
             forbids_keys = all(branch.forbids_extra for branch in branches)
             only_empty_fits = takes_no_arguments(self._shape) and forbids_keys
             return self._empty if only_empty_fits or not is_amid_prose else None
@@ -125,14 +133,23 @@ class Candidates:
         will_be_refused = all(branch.required or branch.forbids_extra for branch in branches)
         return self._unrelated if will_be_refused and not options.coerce else None
 
+    def _is_list_on_own_line(self, empty: ScannedValue) -> bool:
+        """In a sentence `[]` may be a checkbox or a type, but alone it is the empty list."""
+        if empty.data != [] or "array" not in self._shape.types or self._is_empty_in_fence:
+            return False
+        text = self._layout.text
+        return not (line_before(text, empty.start) + line_after(text, empty.end)).strip()
+
 
 def _resembles_answer(data: Any, shape: Shape) -> bool:
     """Whether it has the target's type and, where the target names keys, one of them anywhere."""
     if isinstance(data, dict):
         if not data or not shape.keys.keys().isdisjoint(data):
             return True
-    elif not isinstance(data, list) or "array" in shape.types:
+    elif not isinstance(data, list):
         return True
+    elif "array" in shape.types:
+        return takes_numbers(shape) or not data or not set(map(type, data)) <= {int, float}
     keys = shape.folded_keys or shape.child(0).folded_keys
     objects = (value for _, value in descendants(data) if isinstance(value, dict))
     if not keys:

@@ -116,9 +116,11 @@ class _Lookahead:
 
 
 class Layout:
-    """A cursor from `start`, before which all was reasoning.
+    """A cursor over a reply.
 
-    `signs` searches for the caller's own landmarks, which are of the kind `SIGN`.
+    A `start` above zero is the offset after a lone closer such as `</think>`, so all before it was
+    reasoning. `signs` finds further landmarks for the caller, such as a tool's name. `next` gives
+    those as the kind `SIGN`.
     """
 
     fence: Fence | None = None  # The innermost one that is open.
@@ -147,7 +149,7 @@ class Layout:
             self._lookaheads = (_Lookahead(signs), _Lookahead(partial(_LANDMARK.search, text)))
         if start > 0:
             self._pass_reasoning(0, start)
-        elif opener := markers.OPENING_WORDS.match(text):
+        elif opener := markers.OPENING_WORDS.match(text):  # Such as `Thinking...`
             self._pass_reasoning(opener.start(), markers.end_of_opening_words(opener))
 
     def restarted(self, start: int) -> "Layout":

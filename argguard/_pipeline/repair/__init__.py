@@ -1,8 +1,9 @@
 """One value's text to strict JSON. It knows nothing of the reply around the value.
 
-These names are the package's one door: nothing outside imports its modules.
+These names are the package's one door: what reads replies imports none of its modules.
 """
 
+from argguard._pipeline.repair.backslashes import spell, without_markdown
 from argguard._pipeline.repair.refusals import RULES, Refusal
 from argguard._pipeline.repair.state import (
     BLANK,
@@ -25,4 +26,6 @@ __all__ = [
     "quoted",
     "read_value",
     "skip_blank",
+    "spell",
+    "without_markdown",
 ]

@@ -127,20 +127,24 @@ def _rewrite_part(part: str, base: int, repairs: dict[str, int]) -> bytes | None
 
 
 def _split(part: str) -> _Split | None:
-    """None if a string is left open, or if one in double quotes has an escaped apostrophe."""
-    single, double = part.find("'"), part.find('"')
-    starts_with_single = double < 0 or 0 <= single < double
+    """Split a text into its strings and the rest. None if only the scanner can read it.
+
+    Most values use one kind of quote throughout, so the text is split at the kind that comes first.
+    """
+    first_single, first_double = part.find("'"), part.find('"')
+    starts_with_single = first_double < 0 or 0 <= first_single < first_double
     quote, other_quote = ("'", '"') if starts_with_single else ('"', "'")
     pieces = part.split(quote)
     skeleton = _STRING.join(pieces[::2])
     if other_quote in skeleton:
         return _split_at_both_quotes(part)
-    if len(pieces) % 2 == 0:
+    is_string_left_open = len(pieces) % 2 == 0
+    # Between double quotes, `\'` is no escape of JSON's, and takes a repair of its own.
+    has_invalid_escape = quote == '"' and _ESCAPED_APOSTROPHE in part
+    if is_string_left_open or has_invalid_escape:
         return None
-    if quote == '"' and _ESCAPED_APOSTROPHE in part:
-        return None
-    has_single_quotes = quote == "'" and single >= 0
-    return _Split(pieces, skeleton, single if has_single_quotes else None)
+    has_single_quotes = quote == "'" and first_single >= 0
+    return _Split(pieces, skeleton, first_single if has_single_quotes else None)
 
 
 def _split_at_both_quotes(part: str) -> _Split | None:

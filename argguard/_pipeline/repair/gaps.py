@@ -11,9 +11,10 @@ _GAP = re.compile(
     r"|(?P<escaped_whitespace>(?:\\[nrt])++)"
     r"|(?P<comment>(?://|#)[^\r\n]*+|/\*))?"
 )
-# A comment in place of content: `// ...`, `/* rest of the fields */`.
+# A comment in place of content: `// ...`, `// 27 more`, `/* rest of the fields */`.
 _STANDS_FOR_MORE = re.compile(
     r"[/*#\s]*+(?:\.\.\.|…|etc\b|and (?:so on|\w+ more)|(?:the )?rest of\b|add (?:more|other)"
+    r"|(?:add |\+ ?)?\d++ (?:more|other)"
     r"|(?:more|other|remaining) (?:\w+ )?(?:items|fields|entries|rows|keys|here|omitted)\b)",
     re.I,
 )
@@ -32,27 +33,30 @@ _FLOOR_DIVISION = re.compile(r"//\s*+\(?\d[\d\s.+*/()-]*+(?:,|$)")
 class Gap(NamedTuple):
     end: int  # The offset of the next token.
     comment: int | None  # The offset of the first comment in the gap.
+    lone_comment: int | None  # The offset of a comment that starts a line.
 
 
 def skip_gap(scan: Scan, offset: int) -> Gap:
     """Pass over the gap at `offset`, and report each repair that this takes."""
     text = scan.text
     last_token_end = offset
-    first_comment = None
+    first_comment = lone_comment = None
     while True:
         gap = _GAP.match(text, offset)
         assert gap is not None  # The pattern matches the empty string too.
         repair = gap.lastgroup
         if repair is None:
-            return Gap(gap.end(), first_comment)
+            return Gap(gap.end(), first_comment, lone_comment)
         start, offset = gap.span(repair)
         if not scan.in_object and _HASHTAG.match(text, start):
             # In an array, `#fff` may be an item without its quotes.
-            return Gap(start, first_comment)
+            return Gap(start, first_comment, lone_comment)
         scan.note(repair, start)
         if repair == "comment":
             if first_comment is None:
                 first_comment = start
+            if "\n" in text[last_token_end:start]:
+                lone_comment = start
             offset = _skip_comment(scan, gap[repair], start, last_token_end)
             last_token_end = offset
 

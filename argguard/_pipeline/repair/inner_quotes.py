@@ -12,6 +12,7 @@ or an expression, is refused.
 import re
 from enum import Enum, auto
 from functools import cache
+from typing import NamedTuple
 
 from argguard._pipeline.repair.refusals import Refusal
 from argguard._pipeline.repair.state import BLANK, CLOSERS, INVISIBLE, Scan
@@ -74,6 +75,10 @@ _APOSTROPHE = re.compile(r"(?<=[^\W\d])'(?=(?:s|t|d|m|re|ve|ll)\b)")
 _DECADE = re.compile(r"['’]\d0s(?![\w'’])")
 # The `5` of `a 5" nail` or the `4` of `2x4"`, but not the `1` of `bed1"`.
 _MEASURE = re.compile(r"(?:(?<!\w)|(?<=\d[x×]))\d++\Z")
+# An open parenthesis that ends in a measure: `(180 lbs at 5'9`.
+_OPEN_MEASURE = re.compile(r"\((?:[^()]*[^\w()]|[^()]*\d[x×])?\d++\Z")
+# What closes that parenthesis, up to the next quote on the line: `, 155 lbs) is usual`.
+_REST_OF_PARENTHESIS = re.compile(r'[^()"\n]{0,100}+\)[^"\n]{0,2000}+(?=")')
 # `\n` or `\\`
 _ESCAPED_SPACE_OR_BACKSLASH = re.compile(r"\\[nrt\\]")
 
@@ -102,21 +107,27 @@ class _Follows(Enum):
     EITHER = auto()  # Something that reads as well as text as it does as structure.
 
 
-def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> int:
-    """The offset of the quote that ends the string whose body begins at `start`.
+class StringEnd(NamedTuple):
+    quote: int  # The offset of the quote that ends the string.
+    has_inner_quotes: bool = False
+
+
+def find_end(scan: Scan, start: int, until_quote: re.Pattern[str]) -> StringEnd:
+    """The end of the string whose body begins at `start`.
 
     `until_quote` matches up to and including the next unescaped quote that could end it.
     """
     first = until_quote.match(scan.text, start)
-    if scan.containers:
-        string = _OpenString(scan, start, until_quote)
+    if not scan.containers:
+        # Outside any container, nothing can show that a quote is an inner one.
         if first is None:
-            return string.curly_end_before_closer()
-        return string.end(first.end() - 1)
-    # Outside any container, nothing can show that a quote is an inner one.
+            raise scan.refuse("open_string", start - 1)
+        return StringEnd(first.end() - 1)
+    string = _OpenString(scan, start, until_quote)
     if first is None:
-        raise scan.refuse("open_string", start - 1)
-    return first.end() - 1
+        return StringEnd(string.curly_end_before_closer())
+    end = string.end(first.end() - 1)
+    return StringEnd(end, has_inner_quotes=end >= first.end())
 
 
 class _OpenString:
@@ -131,12 +142,12 @@ class _OpenString:
         self._start = start
         self._until_quote = until_quote
         self._container = scan.containers[-1]
-        self._in_object = self._container.closer == "}"
+        self._in_object = self._container.is_object
 
     def end(self, first: int) -> int:
         """The quote that ends the string, given its first unescaped one."""
         scan, text, start = self._scan, self._text, self._start
-        if self._ends_at_first_quote(first) and not self._closes_curly_in_sentence(first):
+        if self._ends_at_first_quote(first) and not self._is_part_of_sentence(first):
             return first
         if (curly := self._curly_end_before_key(first)) is not None:
             return curly
@@ -145,7 +156,7 @@ class _OpenString:
         if not self._in_object and _QUOTED_COMMA.search(text[max(start - 8, 0) : start]):
             # The item before this one may have ended too soon.
             raise scan.refuse("unclear_quote", first)
-        end = self._end_after_inner_quotes(first)
+        end = self._end_after_empty_pair(first) or self._end_after_inner_quotes(first)
         escaped_quote = "\\" + text[start - 1]
         if escaped_quote in text[start:end]:
             # Other quotes here are not escaped, so this backslash may be part of the text.
@@ -195,6 +206,22 @@ class _OpenString:
             raise self._scan.refuse("unclear_quote", quote)
         return True
 
+    def _is_part_of_sentence(self, quote: int) -> bool:
+        """Whether the punctuation after this quote is the text's own."""
+        return self._closes_curly_in_sentence(quote) or self._is_inch_in_parentheses(quote)
+
+    def _is_inch_in_parentheses(self, quote: int) -> bool:
+        """In `(6'0", 155 lbs)` the string has a parenthesis open, and closes it after the quote."""
+        text = self._text
+        if text[quote] != '"' or not text[quote - 1].isdigit():
+            return False
+        rest = _REST_OF_PARENTHESIS.match(text, quote + 1)
+        if rest is None or not _OPEN_MEASURE.search(text, max(self._start, quote - 100), quote):
+            return False
+        # In `("size (5"), ("b"` the parenthesis is a tuple's, and the quote is the string's end.
+        is_structure = _ONLY_JSON_TOKENS.fullmatch(rest[0].replace("(", "").replace(")", ""))
+        return rest[0] == ")" or not is_structure
+
     def _closes_curly_in_sentence(self, quote: int) -> bool:
         """In `„ja", sagte er` the comma is the sentence's: a plain word follows it, and no key."""
         word_follows = self._text[quote + 1 : quote + 4].lstrip(",， ")[:1].isalpha()
@@ -231,6 +258,22 @@ class _OpenString:
 
     # Step 2: pair up the inner quotes.
 
+    def _end_after_empty_pair(self, first: int) -> int | None:
+        """The end of a member's value whose only inner quotes are one `""` between words."""
+        text = self._text
+        is_empty_pair = text.startswith('""', first) and first > self._start
+        # After a digit it may be an inch mark that was doubled, as CSV escapes it.
+        if not self._in_object or not is_empty_pair or text[first - 1].isdigit():
+            return None
+        rest = self._until_quote.match(text, first + 2)
+        if rest is None or not any(map(str.isalpha, rest[0][:20])):
+            return None
+        end = rest.end() - 1
+        may_be_a_key = self._container.may_have(rest[0][:-1])
+        if may_be_a_key or self._what_follows(end) is not _Follows.STRUCTURE:
+            return None
+        return end
+
     def _end_after_inner_quotes(self, first: int) -> int:
         text = self._text
         opened: int | None = None  # The quote that began the pair that is open.
@@ -239,6 +282,8 @@ class _OpenString:
         while found := self._until_quote.match(text, offset):
             quote, offset = found.end() - 1, found.end()
             in_pair = opened is not None or in_triple_quotes
+            if not in_pair and self._is_inch_in_parentheses(quote):
+                continue
             if quote > first and self._ends_at_later_quote(quote, in_pair):
                 return quote
             if opened is not None:
@@ -303,28 +348,33 @@ class _OpenString:
         return _Follows.STRUCTURE if container.lacks(name) else _Follows.EITHER
 
     def _opens_pair(self, quote: int, is_first: bool) -> bool:
-        """False for a quote that needs no partner. One that may be the string's end is refused."""
+        """Whether an inner quote, outside any pair, opens one. If not, it needs no partner.
+
+        Raises Refusal where it may as well be the string's end. `is_first` says that it is the
+        string's first inner quote.
+        """
         text, mark = self._text, self._text[quote]
         ends_line = _LINE_ENDS.match(text, quote + 1) is not None
         if ends_line and not is_first and mark != "“":
+            # The string may end with the line, and the comma after it may be lost.
             raise self._scan.refuse("unclear_quote", quote)
         if _DECADE.match(text, quote):
             return False
-        follows_space = text[quote - 1] == " "
-        if not follows_space and not self._may_end_item(quote) and self._closes_curly(quote):
+        touches_word_before = text[quote - 1] != " " and not self._may_end_item(quote)
+        if touches_word_before and self._closes_curly(quote):  # `„frühe" Sorte`
             return False
-        if self._could_open_quotation(quote) or mark in "“‘":
+        if self._could_open_quotation(quote) or mark in "“‘":  # `say "hi`
             return True
-        if _is_within_word(text, quote):
+        if _is_within_word(text, quote):  # `it's`
             return False
         is_possessive = text[quote - 1] == "s" and mark in "'’"
-        if text[quote - 1].isdigit() or is_possessive:
+        if text[quote - 1].isdigit() or is_possessive:  # `5" nail`, `dogs' bowls`
             self._check_lone_quote(quote)
             return False
         word_follows = text[quote + 1 : quote + 2].isalnum()
-        if is_first and not word_follows:
+        if is_first and not word_follows:  # `a" b` looks like an end, with a token lost after it.
             raise self._scan.refuse("unclear_quote", quote)
-        return True
+        return True  # `他说"好`, in a script without spaces.
 
     def _may_end_item(self, quote: int) -> bool:
         """In `["dogs" cats", "b"]` the quote before the space may be the first item's end."""

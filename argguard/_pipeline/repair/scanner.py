@@ -8,7 +8,7 @@ pattern, so damage costs time only where it is.
 
 import re
 
-from argguard._pipeline.repair.gaps import skip_gap
+from argguard._pipeline.repair.gaps import Gap, skip_gap
 from argguard._pipeline.repair.scalars import read_scalar
 from argguard._pipeline.repair.state import (
     CLOSERS,
@@ -74,6 +74,14 @@ _SECOND_BRACE = re.compile(r"\s*+\{")
 _OPERATOR = re.compile(r"[-+*/%&|^]|\.\w|(?:if|for|or|and)\b")
 # The end of `"Bergen,"`. Where the comma after the string is missing, this one may be it.
 _COMMA_INSIDE_QUOTE = re.compile(r"""[,，]\s*+["'”’]\Z""")
+# A key that has lost its closing quote: `"patch: `. In `"dst:" a"` it has only slipped.
+_KEY_WITHOUT_QUOTE = re.compile(r'"(?P<key>[\w$@.-]++)(?=: |:[^"])(?![^"\n]*+"\s*+:)')
+# After a key that is damaged, a value that is plainly whole: ` "a",` or ` [`.
+_WHOLE_VALUE = re.compile(
+    rf"[ ]*+(?:[\[{{]|(?P<scalar>(?>{_STRICT_SCALAR})|True|False|None){_SPACE}[,}}])"
+)
+# A brace before a value that is no key: `{"a", ` or `{1}`.
+_BRACE_BEFORE_ITEM = re.compile(rf"\{{{_SPACE}(?:(?>{_STRICT_SCALAR})|'[^'\n]*+'){_SPACE}[,}}]")
 
 
 def scan_value(
@@ -105,14 +113,23 @@ def _read_container(scan: Scan, start: int, shape: Shape, may_skip: bool) -> tup
         scan.note("python_literal", start)
     elif opener not in "{[":
         scan.note("wide_punctuation", start)
-    container = Container(_CLOSER_OF[opener], shape)
+    is_object = _CLOSER_OF[opener] == "}"
+    if is_object and _are_braces_around_items(scan.text, start, shape):
+        scan.note("wrong_brackets", start)
+        is_object = False
+    container = Container(_CLOSER_OF[opener], shape, is_object)
     scan.containers.append(container)
-    if container.closer == "}":
+    if is_object:
         value = _read_object(scan, start, container, may_skip)
     else:
         value = _read_array(scan, start, container, may_skip)
     scan.containers.pop()
     return value
+
+
+def _are_braces_around_items(text: str, start: int, shape: Shape) -> bool:
+    only_array_fits = "array" in shape.types and shape.types <= {"array", "null"}
+    return only_array_fits and _BRACE_BEFORE_ITEM.match(text, start) is not None
 
 
 def _read_object(scan: Scan, start: int, container: Container, may_skip: bool) -> tuple[str, int]:
@@ -161,12 +178,11 @@ def _copy_strict_parts(
 
 def _read_member(scan: Scan, start: int, container: Container) -> int:
     """Add the key and the value at `start` to an object. Give the offset after them."""
-    key, key_end = read_key(scan, start)
-    container.step = key
-    colon = _find_colon(scan, key_end, container)
+    key, key_end = _key_without_quote(scan, start, container) or read_key(scan, start)
+    after_colon = _after_colon(scan, key, key_end, container)
     if container.parts:
         _note_doubts_about_key(scan, key, start, container)
-    value_start = skip_gap(scan, colon + 1).end
+    value_start = skip_gap(scan, after_colon).end
     value, end = scan_value(scan, value_start, container.shape.child(key), start)
     if key not in container.members:
         container.members[key] = value
@@ -178,20 +194,45 @@ def _read_member(scan: Scan, start: int, container: Container) -> int:
     return end
 
 
-def _find_colon(scan: Scan, key_end: int, container: Container) -> int:
-    if scan.text.startswith(":", key_end):
-        return key_end
+def _key_without_quote(scan: Scan, start: int, container: Container) -> tuple[str, int] | None:
+    """The key of `"patch: null`, and the offset of its colon."""
+    found = _KEY_WITHOUT_QUOTE.match(scan.text, start)
+    if found is None or not _is_sure_member(scan.text, found["key"], found.end() + 1, container):
+        return None
+    scan.note("missing_quote", found.end())
+    return found["key"], found.end()
+
+
+def _is_sure_member(text: str, key: str, value_start: int, container: Container) -> bool:
+    """Whether a key that lost some punctuation is declared, absent, and before a whole value."""
+    value = _WHOLE_VALUE.match(text, value_start)
+    if value is None or key not in container.shape.keys or key in container.members:
+        return False
+    is_next_key = (value["scalar"] or "").strip('"') in container.shape.keys
+    return not is_next_key
+
+
+def _after_colon(scan: Scan, key: str, key_end: int, container: Container) -> int:
+    """The offset after what stands between a key and its value."""
+    text = scan.text
+    container.step = key
+    if text.startswith(":", key_end):
+        return key_end + 1
     offset = skip_gap(scan, key_end).end
-    sign = scan.text[offset : offset + 1]
+    sign = text[offset : offset + 1]
     if sign == "=":
         scan.note("equals_sign", offset)
-    elif not sign or sign not in COLONS:
+    elif sign in COLONS:
+        if sign != ":":
+            scan.note("wide_punctuation", offset)
+    elif text[key_end - 1] == '"' and _is_sure_member(text, key, key_end, container):
+        scan.note("missing_colon", key_end)
+        return key_end
+    else:
         # What was read as a key may be part of a secret, so it stays out of the error's path.
         container.step = None
         raise scan.unexpected("expected_colon", offset)
-    elif sign != ":":
-        scan.note("wide_punctuation", offset)
-    return offset
+    return offset + 1
 
 
 def _note_doubts_about_key(scan: Scan, key: str, start: int, container: Container) -> None:
@@ -210,7 +251,7 @@ def _note_doubts_about_key(scan: Scan, key: str, start: int, container: Containe
 def _read_array(scan: Scan, start: int, container: Container, may_skip: bool) -> tuple[str, int]:
     is_tuple = container.closer == ")"
     # Skipped items are not counted, and where each position has its own shape they must be.
-    may_skip = may_skip and not is_tuple and not container.shape.tuple_size
+    may_skip = may_skip and container.closer == "]" and not container.shape.tuple_size
     chunks: list[str] = []
     index = 0
     item_end = offset = _after_opener(scan, start + 1, container)
@@ -248,18 +289,23 @@ def _after_item(scan: Scan, item_end: int, container: Container) -> int:
     if text.startswith(container.closer, item_end):
         container.is_closed = True
         return item_end + 1
-    offset = skip_gap(scan, item_end).end
+    gap = skip_gap(scan, item_end)
+    offset = gap.end
     if text.startswith(COMMAS, offset):
         container.step = None
-        return _after_comma(scan, offset, container)
+        after = _after_comma(scan, offset, container)
+        _refuse_if_items_are_left_out(scan, gap, container)
+        return after
     if _take_closer(scan, offset, container):
         container.step = None
+        _refuse_if_items_are_left_out(scan, gap, container)
         return offset + 1
     if scan.ends_at(offset) and container.closer != ")":
         if scan.key_of_outer_object is not None:
             raise scan.refuse("unclear_closer", scan.key_of_outer_object)
         scan.note("missing_closer", offset)
         container.is_closed = True
+        _refuse_if_items_are_left_out(scan, gap, container)
         return offset
     if not _only_comma_is_missing(text, item_end, offset, container):
         raise scan.unexpected(_why_no_comma(text, offset), offset)
@@ -268,6 +314,12 @@ def _after_item(scan: Scan, item_end: int, container: Container) -> int:
     container.step = None
     scan.note("missing_comma", offset)
     return offset
+
+
+def _refuse_if_items_are_left_out(scan: Scan, gap: Gap, container: Container) -> None:
+    """In any language, a comment alone on its line after the last item may stand for more."""
+    if gap.lone_comment is not None and container.is_closed and not container.is_object:
+        raise scan.refuse("unclear_comment", gap.lone_comment)
 
 
 def _why_no_comma(text: str, offset: int) -> str:
@@ -282,8 +334,8 @@ def _why_no_comma(text: str, offset: int) -> str:
 def _after_comma(scan: Scan, comma: int, container: Container) -> int:
     if scan.text[comma] != ",":
         scan.note("wide_punctuation", comma)
-    offset, comment = skip_gap(scan, comma + 1)
-    in_object = container.closer == "}"
+    offset, comment, _ = skip_gap(scan, comma + 1)
+    in_object = container.is_object
     # A second comma is dropped only in an object. `[1,,3]` may have lost an item.
     if in_object and comment is None and scan.text.startswith(",", offset):
         scan.note("doubled_comma", offset)
@@ -311,8 +363,10 @@ def _take_closer(scan: Scan, offset: int, container: Container) -> bool:
 
 def _only_comma_is_missing(text: str, item_end: int, offset: int, container: Container) -> bool:
     """Whether the token at `offset` can only be a new item, and not more of the last one."""
-    if container.closer == "}":
+    if container.is_object:
         return _KEY_AHEAD.match(text, offset) is not None
+    if text[item_end - 1] == ")" and text.startswith("(", offset):  # These are two tuples.
+        return True
     if container.closer == ")":  # Python joins `("a" "b")` into one string.
         return False
     following = text[offset : offset + 1]
@@ -320,7 +374,8 @@ def _only_comma_is_missing(text: str, item_end: int, offset: int, container: Con
         return True
     if not following or offset == item_end:  # `[1][0]` is an index, and not two items.
         return False
-    if following.isdigit():  # On one line, `1 200` is one number in much of the world.
+    # On one line, `1 200` is one number in much of the world, and `"a" (1, 2)` has a remark.
+    if following.isdigit() or (following == "(" and text[item_end - 1] == "]"):
         return "\n" in text[item_end:offset]
     return following in "[\"'“‘" or text.startswith(("true", "false", "null"), offset)
 

@@ -41,10 +41,11 @@ class MemberOffsets(NamedTuple):
 class Container:
     """An object, an array or a tuple that is being read."""
 
-    __slots__ = ("closer", "is_closed", "members", "parts", "shape", "step")
+    __slots__ = ("closer", "is_closed", "is_object", "members", "parts", "shape", "step")
 
-    def __init__(self, closer: str, shape: Shape) -> None:
+    def __init__(self, closer: str, shape: Shape, is_object: bool) -> None:
         self.closer = closer
+        self.is_object = is_object
         self.shape = shape
         self.is_closed = False
         # What it holds so far, as JSON text. One part may be several strict members or items.
@@ -58,7 +59,7 @@ class Container:
         """Whether `key` is declared here, or has been written."""
         if key in self.shape.keys or key in self.members or key == self.step:
             return True
-        return self.closer == "}" and any(f'"{key}":' in part for part in self.parts[-3:])
+        return self.is_object and any(f'"{key}":' in part for part in self.parts[-3:])
 
     def lacks(self, key: str) -> bool:
         """Whether `key` is declared here, and has not been read yet."""
@@ -78,6 +79,9 @@ class Scan:
     implausible_key: int | None = None  # The offset of an undeclared key such as ", ".
     doubtful_path: int | None = None  # The offset of a string such as "out\new.txt".
     has_unescaped_path = False
+    undone_markdown: int | None = None  # The offset of a `\_` in a value that was read as `_`.
+    kept_markdown: int | None = None  # The offset of one that a path or LaTeX kept.
+    is_markdown = False  # A key has `\_`, or the caller knows that a tool's name has.
 
     def __init__(
         self, text: str, max_depth: int, finished: bool, ending: re.Pattern[str] | None
@@ -95,7 +99,7 @@ class Scan:
 
     @property
     def in_object(self) -> bool:
-        return bool(self.containers) and self.containers[-1].closer == "}"
+        return bool(self.containers) and self.containers[-1].is_object
 
     @property
     def is_python(self) -> bool:
@@ -116,11 +120,15 @@ class Scan:
         return self.refuse(rule, offset)
 
     def check_doubts(self) -> None:
-        """Refuse what would pass alone, but not beside quotes or paths that were left unescaped."""
+        """Refuse what could be judged only once the whole value had been read."""
         if self.implausible_key is not None and "inner_quote" in self.repairs:
             raise Refusal("unclear_quote", self.implausible_key)
         if self.doubtful_path is not None and self.has_unescaped_path:
             raise Refusal("unclear_backslash", self.doubtful_path)
+        # Only a key can show that the model escapes underscores, and then it does so throughout.
+        against_the_keys = self.kept_markdown if self.is_markdown else self.undone_markdown
+        if against_the_keys is not None:
+            raise Refusal("unclear_backslash", against_the_keys)
 
     def ends_at(self, offset: int) -> bool:
         """Whether there is evidence that the model finished here, rather than was cut off."""

@@ -1,16 +1,16 @@
 """What the strict parser lets through: deep nesting, suspect strings and rounded numbers."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import chain
+from collections.abc import Sequence
+from functools import cache
+from types import ModuleType
 from typing import Any
 
 from argguard._pipeline.errors import error_listing
 from argguard._pipeline.options import Options
-from argguard._pipeline.result import Parsed, Repair
+from argguard._pipeline.result import Parsed
 from argguard._pipeline.schema.shape import Shape
-from argguard._pipeline.strict import numbers, suspect_escapes
-from argguard._pipeline.strict.parsing import parse_strictly, too_deep
+from argguard._pipeline.strict import numbers
+from argguard._pipeline.strict.parsing import too_deep
 
 _BACKSLASH, _ANGLE_BRACKET = b"\\<"  # Every suspect string has one of these two in its JSON.
 _NEVER_DOUBTFUL = frozenset({str, int, bool, type(None)})
@@ -27,10 +27,14 @@ class Inspection:
         self._max_problems = options.limits.max_problems
 
     def of(self, parsed: Parsed, shape: Shape, raw: str | bytes, depth: int = 0) -> Parsed:
-        """`parsed` as it may go on. It was read from `raw`, and stands `depth` levels deep."""
+        """Check `parsed`, and give it back with 5.0 made 5 where an integer is wanted.
+
+        `raw` is the text that it was read from, for the offset of a repair. `depth` counts the
+        containers around it, if it stood in a string of another value.
+        """
         floats = _doubtful_floats(parsed.data, self._max_depth - depth)
         may_be_suspect = _BACKSLASH in parsed.encoded or _ANGLE_BRACKET in parsed.encoded
-        if may_be_suspect and self._checks_strings and not self._plainly_meant(parsed.data):
+        if may_be_suspect and self._checks_strings and _strings().has_any(parsed.data):
             parsed = self._of_strings(parsed, raw)
         if floats or self._has_decimals:
             parsed = self._of_numbers(parsed, shape, floats)
@@ -40,17 +44,10 @@ class Inspection:
         """As `of`, for data whose strings have passed once. Their spelling is lost by now."""
         return self._of_numbers(parsed, shape, _doubtful_floats(parsed.data, self._max_depth))
 
-    @cached_property
-    def _plainly_meant(self) -> Callable[[Any], bool]:
-        return suspect_escapes.plainly_meant()
-
     def _of_strings(self, parsed: Parsed, raw: str | bytes) -> Parsed:
         if self._restores_latex:
-            parsed = _with_latex_restored(parsed, raw)
-        problems = chain(
-            suspect_escapes.suspect_escapes(parsed.encoded, parsed.data),
-            suspect_escapes.leaked_markup(parsed.encoded, parsed.data),
-        )
+            parsed = _strings().with_latex_restored(parsed, raw)
+        problems = _strings().problems_in(parsed)
         error = error_listing(problems, self._max_problems, "ambiguous")
         if error.problems:
             raise error
@@ -69,6 +66,14 @@ class Inspection:
         if has_float_for_integer:
             data = numbers.whole_floats_as_integers(data, shape)
         return Parsed(parsed.encoded, data, parsed.repairs)
+
+
+@cache
+def _strings() -> ModuleType:
+    """The checks of strings need the rules of repair, which most clean input never imports."""
+    from argguard._pipeline.strict import suspect_strings
+
+    return suspect_strings
 
 
 def _doubtful_floats(data: Any, max_depth: int) -> list[float]:
@@ -97,12 +102,3 @@ def _doubtful_floats(data: Any, max_depth: int) -> list[float]:
         level = below
         depth += 1
     raise too_deep(max_depth)
-
-
-def _with_latex_restored(parsed: Parsed, raw: str | bytes) -> Parsed:
-    restored = suspect_escapes.with_latex_restored(parsed.encoded.decode()).encode()
-    if restored == parsed.encoded:
-        return parsed
-    first_backslash = raw.find("\\") if isinstance(raw, str) else raw.find(b"\\")
-    repairs = (*parsed.repairs, Repair("restored_latex", first_backslash))
-    return Parsed(restored, parse_strictly(restored), repairs)

@@ -104,35 +104,30 @@ class Coercion:
         return found
 
     def _conversions_of_text(self, text: str, shape: Shape, path: Path) -> list[_Conversion]:
+        """A string may be a date with a time, may spell another value, or may be a list's item."""
         if shape.takes_text(text):
-            midnight = _MIDNIGHT.fullmatch(text)
-            if midnight and _takes_only_dates(shape):
-                return [_Conversion(midnight["date"], ("coerced_date",))]
-            return []
-        found = []
-        content = self._content_of(text, shape, len(path))
-        if content is not None and _has_type(content.value, shape):
-            if type(content.value) in (dict, list) or "coerced_enum" in content.kinds:
-                return [content]
-            found.append(content)  # "5" may be the number, but also a list of one string.
+            return _date_at_midnight(text, shape)
         # The arguments themselves are no item: a bare word may be the model's refusal to answer.
-        is_member = bool(path) and _may_be_wrapped(path)
-        if is_member and (item := self._one_item_in(text, shape, len(path), bool(found))):
-            found.append(_Conversion([item.value], (*item.kinds, "wrapped_item")))
-        return found
+        may_be_item = bool(path) and _may_be_wrapped(path)
+        content = self._content_of(text, shape, len(path))
+        if content is None or not _has_type(content.value, shape):
+            return self._lists_of_one(text, shape, len(path)) if may_be_item else []
+        is_scalar = content.kinds == ("coerced_scalar",)
+        if is_scalar and may_be_item and _is_list_of(text, shape):
+            # Where both fit, "5" may be the number, but also a list of one string.
+            return [content, *self._lists_of_one(text, shape, len(path))]
+        return [content]
 
-    def _one_item_in(
-        self, text: str, shape: Shape, depth: int, as_text_only: bool
-    ) -> _Conversion | None:
-        """The one item of a list that `text` is, or else that it holds."""
+    def _lists_of_one(self, text: str, shape: Shape, depth: int) -> list[_Conversion]:
+        """The list whose one item `text` is, or else spells. There may be none."""
         if _is_list_of(text, shape):
-            return None if _NOT_ONE_ITEM.search(text) else _Conversion(text, ())
-        if as_text_only or "array" not in shape.types:
-            return None
-        content = self._content_of(text, shape.child(0), depth + 1)
-        if content is None or type(content.value) is list:
-            return None
-        return content if _is_list_of(content.value, shape) else None
+            return [] if _NOT_ONE_ITEM.search(text) else [_Conversion([text], ("wrapped_item",))]
+        if "array" not in shape.types:
+            return []
+        item = self._content_of(text, shape.child(0), depth + 1)
+        if item is None or type(item.value) is list or not _is_list_of(item.value, shape):
+            return []
+        return [_Conversion([item.value], (*item.kinds, "wrapped_item"))]
 
     def _content_of(self, text: str, shape: Shape, depth: int) -> _Conversion | None:
         """What `text` spells: one of the choices, a scalar, or JSON."""
@@ -306,6 +301,13 @@ def _scalar_in(text: str, shape: Shape) -> _Conversion | None:
     else:
         return None
     return _Conversion(value, ("coerced_scalar",))
+
+
+def _date_at_midnight(text: str, shape: Shape) -> list[_Conversion]:
+    midnight = _MIDNIGHT.fullmatch(text)
+    if midnight is None or not _takes_only_dates(shape):
+        return []
+    return [_Conversion(midnight["date"], ("coerced_date",))]
 
 
 def _takes_only_dates(shape: Shape) -> bool:

@@ -2,11 +2,13 @@ r"""LaTeX that a model wrote into a JSON string without doubling its backslashes
 
 `\frac`, `\times` and `\neq` start with one of JSON's own escapes, so a parser reads them as a
 control character and the rest of a word. One table of commands serves both the repair of a
-string that is not valid JSON and the check of one that is.
+string that is not valid JSON and the check of one that is. `backslashes.py` decides when each
+applies.
 """
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 
 # These leave no word behind once their first letter is read as an escape: "imes", "abla".
 _UNMISTAKABLE = """
@@ -50,23 +52,8 @@ _SURE, _LIKELY, _DOUBTFUL = (
 )
 COMMANDS = _SURE | _LIKELY | _DOUBTFUL | frozenset(_OTHERS.split())
 
-_LETTERS = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
+# A string that is not valid JSON
 
-
-def _decoded(controls: str) -> str:
-    rests = ("|".join(sorted(n[1:] for n in COMMANDS if n[0] == _LETTERS[c])) for c in controls)
-    return "|".join(f"{control}(?:{rest})" for control, rest in zip(controls, rests, strict=True))
-
-
-DECODED_AFTER_SPACE = _decoded("\n\r\t")
-# A control character and what is left of a command: a tab and "imes".
-_DECODED_COMMAND = re.compile(f"(?:{_decoded(''.join(_LETTERS))})(?![A-Za-z])")
-# `x \neq 0`, `A \to B`, `\tan(x)`, `\text{cm}`: used as only the command is, so no maths need be
-# marked around it.
-_USED_AS_COMMAND = re.compile(
-    r"(?:\neq|\A\neg|(?<=\S )(?:\neg?|\nmid|\to)) *+(?:-?\d|[A-Za-z]\b(?! *+=)|\\)|\tanh?\(|\not\\"
-    r"|(?<![\n\t])\t[a-z]{2,}+\{|\tau[_^]|(?<=\^)\top|(?<=\^\{)\top"
-)
 # `$x$`, `$$x$$`, `\(x\)` or `\[x\]`. The dollars of `$5 or $6` and of `$a=$b` are no pair.
 _MATHS = re.compile(
     r"\$\$[^$]{1,400}+\$\$|(?<![\w$])\$(?![ {(])[^$]{1,400}+(?<! )\$(?![\w{(])"
@@ -91,21 +78,6 @@ _AFTER_ESCAPED_BACKSLASH = re.compile(r"[(){}\]%$,;!]|\[(?![\d.]++[a-z]{2}\])|([
 _UNESCAPED_ENVIRONMENT = re.compile(r"(?<!\\)\\(?:begin|end)\{")
 # `\n` before anything but a command that starts with n.
 _LINE_BREAK = re.compile(r"\\n(?![a-z])|\n")
-# The `C:` before a backslash, as in `C:\new`.
-_AFTER_DRIVE = re.compile(r"(?<=\b[A-Z]:)")
-
-
-def has_decoded_command(text: str) -> bool:
-    r"""Whether `text`, a decoded string, holds what a parser makes of `\times` or `\neq`."""
-    maths = None
-    for found in _DECODED_COMMAND.finditer(text):
-        name = _LETTERS[found[0][0]] + found[0][1:]
-        if name in _SURE or _USED_AS_COMMAND.match(text, found.start()):
-            return True
-        maths = maths or _Maths(text)
-        if maths.holds_on_one_line(found.start()):
-            return True
-    return False
 
 
 def is_latex(body: str) -> bool:
@@ -117,12 +89,15 @@ def is_latex(body: str) -> bool:
     return (" " in body or not body.isascii()) and _MARK_IN_PROSE.search(body) is not None
 
 
-def escaped(body: str) -> str | None:
-    """`body` with LaTeX's backslashes doubled, or None if one of them has two readings."""
+def escaped(body: str, path_start: int) -> str | None:
+    """`body` with LaTeX's backslashes doubled, or None if one of them has two readings.
+
+    From the offset `path_start` on, a backslash may be that of a path.
+    """
     pieces = _ESCAPE.split(body)
     has_rows = "\\\\" in body and _UNESCAPED_ENVIRONMENT.search(body) is not None
     maths = _Maths(body)
-    offset, may_be_path = 0, False
+    offset = 0
     for index in range(1, len(pieces), 2):
         offset += len(pieces[index - 1])
         word = pieces[index]
@@ -133,19 +108,14 @@ def escaped(body: str) -> str | None:
         if is_latex_own is None:
             return None
         if len(word) > 1:
-            may_be_path = may_be_path or _may_be_folder(word, is_latex_own, body, offset)
-            if may_be_path and not is_latex_own and word[0] == "n" and word[1].islower():
+            if is_latex_own and word not in COMMANDS:
+                path_start = min(path_start, offset)  # It may be a folder, as in `work\plots`.
+            may_be_folder = offset >= path_start and word[0] == "n" and word[1].islower()
+            if may_be_folder and not is_latex_own:
                 return None  # The `\new` of `C:\Users\new`, or a line that starts with "ew".
         pieces[index] = ("\\\\" if is_latex_own else "\\") + word
         offset += len(word) + 1
     return "".join(pieces)
-
-
-def _may_be_folder(word: str, keeps_backslash: bool, body: str, offset: int) -> bool:
-    """Whether the word after a backslash follows a drive letter, or is no command or escape."""
-    if _AFTER_DRIVE.match(body, offset):
-        return keeps_backslash or word[1].islower()
-    return keeps_backslash and word not in COMMANDS
 
 
 def _escapes_a_backslash(body: str, offset: int) -> bool:
@@ -200,4 +170,56 @@ class _Maths:
             return False
         start, end = self._edges[index - 1 : index + 1]
         breaks = (found.start() for found in _LINE_BREAK.finditer(text, start, end))
-        return all(at == offset or _DECODED_COMMAND.match(text, at) for at in breaks)
+        return all(at == offset for at in breaks)
+
+
+# A string that is valid JSON
+#
+# These patterns are for a `StringSearch`. They see the decoded string, in which `\t` is a tab.
+
+_CONTROLS = {"b": r"\x08", "f": r"\f", "n": r"\n", "r": r"\r", "t": r"\t"}
+
+
+def _decoded(commands: Iterable[str], first_letters: str = "nrt") -> str:
+    r"""A pattern for what a parser makes of these commands: a tab and "imes" for `\times`."""
+    names = sorted(name for name in commands if name[0] in first_letters)
+    return "(?:" + "|".join(_CONTROLS[name[0]] + name[1:] for name in names) + ")"
+
+
+_WORD_ENDS = "(?:[^A-Za-z]|$)"
+_ANY = _decoded(COMMANDS)
+DECODED_COMMAND = _ANY + _WORD_ENDS
+ALWAYS_A_COMMAND = (
+    _decoded(COMMANDS, "bf") + _WORD_ENDS
+)  # No text has these characters before a word.
+
+# What follows a relation: ` 0`, `\pi` or ` x`, but not the ` x = 1` of a line of code.
+_OPERAND = r"(?: *(?:-?[0-9]|\\)| +[A-Za-z](?:$|[^\w =]| +(?:$|[^ =])))"
+# Each of these is used as only the command is, so no maths need be marked around it.
+_USES = (
+    _decoded(_SURE, "rt") + _WORD_ENDS,  # `2 \times 3`
+    # `\nabla f`, but not the line `abla = 1`. A line of prose may start with "exists a".
+    _decoded(_SURE - {"nexists"}, "n") + r"(?: [A-Za-z0-9]|_?\{|[\\^])",
+    rf"(?:\neq|^\neg|[^\s] (?:\neg?|\nmid|\to)){_OPERAND}",  # `x \neq 0`, `A \to B`
+    r"(?:^|[^\n\t])" + _decoded(COMMANDS - {"to", "tr", "tt"}, "t") + r"\{",  # `5 \text{cm}`
+    r"\tanh?\(|\not\\|\tau[_^]|\^\{?\top" + _WORD_ENDS,  # `\tan(x)`, `A^\top`
+)
+
+
+# These cross no line break but that of another command.
+_BETWEEN_DOLLARS = rf"(?:[^$\n]|{_decoded(COMMANDS, 'n')})*"
+_ON_THE_LINE = rf"(?:[^\n]|{_decoded(COMMANDS, 'n')})*"
+_IN_MATHS = (
+    # `$a \ne b$`. The dollar of `${a}` opens nothing, and that of `$b` closes nothing.
+    rf"(?:^|[^\w$])\$\$?(?:(?:[^ {{($\n]|{_ANY}){_BETWEEN_DOLLARS})?{_ANY}"
+    rf"(?:[^A-Za-z$\n]{_BETWEEN_DOLLARS}[^ $\n]|[^A-Za-z $\n])?\$(?:$|[^\w{{(])",
+    # `\(a \ne b\)` or `\[a \ne b\]`, whose brackets were escaped.
+    rf"\\[(\[]{_ON_THE_LINE}{_ANY}(?:[^A-Za-z\n]{_ON_THE_LINE})?\\[)\]]",
+)
+# A command that kept its backslash, `x^{2}` or `$x$`.
+_OTHER_LATEX = rf"\\(?:{'|'.join(sorted(COMMANDS - _DOUBTFUL))}){_WORD_ENDS}|\w\^\{{|(?:^|\s)\$\w\$"
+USED_AS_COMMAND = "|".join((*_USES, *_IN_MATHS))
+# The JSON Schema of a string in which `⏎exists` is a command, and not a line of code.
+BESIDE_OTHER_LATEX = {
+    "allOf": [{"pattern": _decoded(_SURE, "n") + _WORD_ENDS}, {"pattern": _OTHER_LATEX}]
+}
