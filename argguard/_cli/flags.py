@@ -32,7 +32,9 @@ _PIPELINE_FLAGS = (
         show_default=True,
         help=r"For valid JSON that is almost never meant, such as \frac with one backslash.",
     ),
-    click.option("--coerce", is_flag=True, help='Allow lossless conversions, such as "5" to 5.'),
+    click.option(
+        "--coerce/--no-coerce", default=False, help='Allow lossless conversions, such as "5" to 5.'
+    ),
     click.option(
         "--extra", type=click.Choice(["closed", "ignore"]), help="Refuse or drop unknown keys."
     ),

@@ -181,6 +181,9 @@ class Codec(ABC):
     def is_streamed(self, path: str, request: Json) -> bool:
         return bool(request.get("stream"))
 
+    def model_in(self, path: str, request: Json) -> str:
+        return str(request.get("model") or "")
+
     def messages_in(self, request: Json) -> list[Json]:
         return objects(request.get(self.history_key))
 
@@ -219,7 +222,8 @@ class Codec(ABC):
         return bodies[0]
 
     @abstractmethod
-    def error_body(self, status: int, code: str, message: str) -> Json: ...
+    def error_body(self, status: int, code: str, message: str, beside: Json) -> Json:
+        """An error in this API's shape. The fields of `beside` stand next to its message."""
 
     def turns(self, response: Json, max_tokens: int | None = None) -> list[Turn]:
         """A whole response as one Turn for each choice."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from argguard._calls.endings import ending_of
-from argguard._providers.json_data import WRONG_SHAPE, Json, as_text, plain, string
+from argguard._providers.json_data import WRONG_SHAPE, Json, add_piece, as_text, plain, string
 from argguard._providers.rejections import rejection_in
 from argguard._providers.turn import CallPart, Decoded, Kind, Part, TextPart, Turn, TurnEvent
 
@@ -80,12 +80,12 @@ class Decoder(ABC):
         piece = string(text)
         if piece:
             self._count(piece)
-            part.pieces.append(piece)
+            add_piece(part.pieces, piece)
         return piece
 
     def _add_reasoning(self, text: Any) -> None:
         if isinstance(text, str) and text:
-            self.turn.reasoning.append(text)
+            add_piece(self.turn.reasoning, text)
 
     def _open_call(self, call: CallPart) -> None:
         self.turn.add(call)

@@ -49,13 +49,16 @@ class Encoder(ABC):
     def body(self, body: Json) -> Json:
         """A whole response, with the turn's text and approved calls in place of its own."""
 
+    @abstractmethod
     def keep_alive(self) -> Json | None:
-        """A payload that adds nothing. None where clients take a comment in its place."""
-        return None
+        """An event of this API that adds nothing. None while the stream can have no such event.
 
-    def error(self, body: Json) -> Json:
-        """The last payload of a stream that fails with this error body."""
-        return body
+        A comment would not do: Codex and Qwen Code count only events against their idle time.
+        """
+
+    def error(self, status: int, body: Json) -> list[Json]:
+        """The last payloads of a stream that fails with this error body."""
+        return [body]
 
     @abstractmethod
     def _forward(self, event: TurnEvent, payload: Json) -> list[Json]:

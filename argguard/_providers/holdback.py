@@ -3,6 +3,7 @@
 These wait, and so does all that comes after them:
 - a call, and the end of the turn;
 - text that may be the start of a leaked call;
+- text that may repeat what the client has from an earlier attempt;
 - a typed answer that does not start as JSON, and the end of any typed answer.
 """
 
@@ -11,6 +12,7 @@ from collections import deque
 from typing import NamedTuple
 
 from argguard._calls.text.leaks import LeakWatcher
+from argguard._providers.repetition import Repetition
 from argguard._providers.turn import CallPart, Decoded, Kind, Part, TextPart, Turn, TurnEvent
 
 # The first two characters, blanks aside, of `{"a"`, `{}`, `[{` or `[1`; not of `{'a'` or `[see`.
@@ -30,7 +32,10 @@ class Rest(NamedTuple):
 
 
 class Holdback:
-    """`watcher` is None where leaked calls are not looked for. `is_typed` holds a typed answer."""
+    """`watcher` is None where leaked calls are not looked for. `is_typed` holds a typed answer.
+
+    `shown` is the text that the client has from the last attempt, if this turn is a re-ask.
+    """
 
     def __init__(
         self,
@@ -39,12 +44,14 @@ class Holdback:
         *,
         is_typed: bool = False,
         may_go_live: bool = True,
+        shown: str = "",
     ) -> None:
         self.is_answer_live = False  # Some of a typed answer has gone on, and cannot be changed.
         self._turn = turn
         self._watcher = watcher
         self._is_typed = is_typed
         self._may_go_live = may_go_live
+        self._repetition = Repetition("" if is_typed else shown)
         self._answer_start = ""
         self._waiting: deque[Decoded] = deque()
         self._unwatched: list[str] = []  # Text that came together is searched in one piece.
@@ -97,6 +104,7 @@ class Holdback:
         turn = self._turn
         frames = [frame for frame in self._waiting if not _is_withdrawn_call(frame.events[0])]
         self._waiting.clear()
+        self._repetition.cut_from(turn)
         if turn.calls or any(part.is_edited for part in turn.text_parts):
             frames = self._rewritten(frames)
         for place, frame in enumerate(frames):
@@ -110,6 +118,8 @@ class Holdback:
 
     def _read_text(self, event: TurnEvent) -> None:
         self._received += len(event.text)
+        if self._repetition.is_possible:
+            self._repetition.feed(event.text)
         if self._watcher is not None:
             self._unwatched.append(event.text)
         if len(self._answer_start) < 2 and self._is_typed_answer(event.part):
@@ -143,6 +153,8 @@ class Holdback:
             return False
         if not isinstance(part, TextPart):
             return part is None or not part.awaits_client
+        if self._repetition.is_possible:
+            return False
         if self._is_typed_answer(part) and not self._turn.calls:
             is_json = _STARTS_AS_JSON.match(self._answer_start) is not None
             return self._may_go_live and is_json and event.kind is not Kind.CLOSE

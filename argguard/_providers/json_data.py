@@ -10,6 +10,7 @@ Json = dict[str, Any]
 
 # What reading a payload raises when it does not have the shape of its API.
 WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+_SHORT_PIECE = 1024
 
 
 def plain(payload: Any) -> Any:
@@ -71,6 +72,14 @@ def joined(fragments: list[str], errors: str = "surrogatepass") -> str:
     if text.isascii():
         return text
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", errors)
+
+
+def add_piece(pieces: list[str], piece: str) -> None:
+    """Add to a text that is kept in pieces. A list of single tokens takes 20 times their size."""
+    if pieces and len(pieces[-1]) < _SHORT_PIECE:
+        pieces[-1] += piece
+    else:
+        pieces.append(piece)
 
 
 def string(value: Any) -> str:

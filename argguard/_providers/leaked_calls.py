@@ -1,12 +1,12 @@
 """Making native calls of those that a server's parser missed and left in a turn's text."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._calls.declarations import Declarations, InContext
+from argguard._calls.declarations import Declaration, Declarations, InContext
 from argguard._calls.text.leaks import LeakedSpans, leak_in
 from argguard._pipeline.errors.wording import show
 from argguard._pipeline.extract.markers import Role, marker_of, markers_in
@@ -30,9 +30,36 @@ def tools_for_leaks(
     if chosen is None:
         return tools
     # A tool in a namespace is declared as `namespace.name`, and chosen by either.
-    allowed = [name for name in tools if any(one in chosen for one in (name, *name.split(".")))]
+    names = set(map(str, chosen))
+    allowed = [name for name in tools if not names.isdisjoint((name, *name.split(".")))]
     context = tools.context if isinstance(tools, InContext) else None
-    return InContext((), context, also={name: tools[name] for name in allowed})
+    return InContext(_Chosen(tools, allowed), context)
+
+
+class _Chosen(Mapping[str, Declaration]):
+    """Some of the tools. None is looked up before it is needed, since that compiles its schema."""
+
+    def __init__(self, tools: Declarations, names: list[str]) -> None:
+        self._tools = tools
+        self._names = dict.fromkeys(names)
+
+    @property
+    def _declarations(self) -> Declarations:
+        return self
+
+    def __getitem__(self, name: str) -> Declaration:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._tools[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 def promote_leaked_calls(

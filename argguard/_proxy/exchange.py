@@ -18,6 +18,7 @@ from typing import Any
 
 from argguard._calls.call import Call
 from argguard._pipeline.errors import GuardError
+from argguard._pipeline.options import Limits
 from argguard._providers.codec import CallResult, Codec
 from argguard._providers.decoder import Decoder
 from argguard._providers.json_data import Json, json_object, text_of_body
@@ -31,15 +32,20 @@ from argguard._providers.next_step import (
     note_for_the_model,
 )
 from argguard._providers.rejections import rejection_in
-from argguard._providers.turn import Turn
-from argguard._proxy.checks import CheckedTurn, Journal, Shown, TurnChecker
+from argguard._providers.turn import Turn, Usage
+from argguard._proxy.checks import CheckedTurn, Shown, TurnChecker
 from argguard._proxy.offer import Offer
 from argguard._proxy.policy import Policy, log
+from argguard._proxy.rules import ProxyRules
 from argguard._proxy.spans import texts_of
 from argguard._proxy.streams import ClientReply, UpstreamStream
+from argguard._tools.metrics import count_reask
 
 # A reply may hold several calls, and the events around each take more bytes than it does.
 _HELD_BYTES_PER_BYTE = 16
+# Prose and reasoning go on at once, but are kept for a re-ask's history.
+_KEPT_BYTES_PER_BYTE = 4
+_USUAL_MAX_BYTES = Limits().max_bytes
 _BYTES_THAT_SHOW_A_STREAM = 4  # A byte order mark, and one more.
 _SKIPPED = "This call was not run, because another in its turn was refused. Send both again."
 # Such a request declares tools, but its reply has no calls: `/v1/messages/count_tokens`.
@@ -71,7 +77,7 @@ class ExchangeSettings:
     policy: Policy
     reask: int
     leaked_calls: bool
-    journal: Journal | None = None
+    rules: ProxyRules = field(default_factory=ProxyRules)
     has_warned: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
@@ -88,7 +94,7 @@ class ExchangeSettings:
         offer = Offer(codec, request)
         if not offer.tools and offer.answer is None:
             return None
-        return Exchange(codec, request, offer, self, is_streamed=codec.is_streamed(path, request))
+        return Exchange(codec, path, request, offer, self)
 
     def warn_if_unguarded(self, path: str, content: bytes) -> None:
         """Take a request to an API that has no codec. Say, once, if it declares tools."""
@@ -108,31 +114,35 @@ class Exchange:
     """`begin`, `feed` and `close` raise GuardError for a reply that the client must not get."""
 
     def __init__(
-        self,
-        codec: Codec,
-        request: Json,
-        offer: Offer,
-        settings: ExchangeSettings,
-        *,
-        is_streamed: bool,
+        self, codec: Codec, path: str, request: Json, offer: Offer, settings: ExchangeSettings
     ) -> None:
         self.codec = codec
         self.request = request
         self.changes: Json = {}  # The fields in which `request` differs from the client's own.
-        self.is_streamed = is_streamed  # The client has asked for a stream.
+        self.is_streamed = codec.is_streamed(path, request)  # The client has asked for a stream.
         self.is_streaming = False  # It is being sent one.
         self.is_done = False  # It has been given all of its reply.
         self.asks_again = False
         self.refusal: GuardError | None = None  # Why the model was last asked again.
+        self.refused_tool: str | None = None  # The declared tool of the last refused call.
+        self.attempts = 1
         self._offer = offer
         self._policy = policy = settings.policy
+        self._rules = rules = settings.rules
         self._has_several_choices = codec.has_several_choices(request)
-        self._reasks_left = 0 if policy.observe else settings.reask
+        self._reasks_left = 0 if self._has_several_choices else settings.reask
         self._checker = TurnChecker(
-            codec, request, offer, policy, settings.journal, leaked_calls=settings.leaked_calls
+            codec,
+            request,
+            offer,
+            policy,
+            rules,
+            model=codec.model_in(path, request),
+            leaked_calls=settings.leaked_calls,
         )
+        self._checker.begin_attempt(is_last=not self._reasks_left)
         self._decoder = self._new_decoder()
-        self.client = ClientReply(codec, self._decoder.turn)
+        self.client = ClientReply(codec, self._decoder.turn, adds_up_usage=rules.adds_up_usage)
         self._has_sent_events = False
         # Of the upstream's reply that is being read.
         self._is_open = False
@@ -218,26 +228,31 @@ class Exchange:
 
     def _check_limits(self) -> None:
         most = self._policy.max_bytes
+        most_kept = _KEPT_BYTES_PER_BYTE * max(most, _USUAL_MAX_BYTES)
         if self._held_bytes > _HELD_BYTES_PER_BYTE * most:
             waiting = _HELD_BYTES_PER_BYTE * most
             message = f"The reply has more than {waiting} bytes that wait to be checked."
         elif self._stream is not None and self._stream.longest_held > most:
             message = f"A call, or text that may be one, is longer than {most} bytes."
+        elif self._decoder.turn.size > most_kept:
+            message = f"The reply is longer than {most_kept} bytes."
         else:
             return
         error = GuardError("limit", message)
         self._checker.record_unnamed(error)
-        self._is_open = False
+        self._is_open, self.refused_tool = False, None
         self._refuse(error)
+        # It was only observed. The rest goes on piece by piece, and none of it is kept.
+        self._body, self._stream, self.is_streaming = bytearray(), None, True
 
     def _close_stream(self, stream: UpstreamStream) -> bytes:
         live = stream.close()
         turns = stream.turns
-        checked = list(map(self._checker.check, turns, stream.shown))
+        checked = list(map(self._check, turns, stream.shown))
         # An answer that the client has begun to read cannot be taken back.
         is_shown = stream.shown[0].has_answer and not turns[0].calls
         if not is_shown and self._ask_again_after(turns, checked):
-            return live + self.client.continue_with(self._decoder.turn)
+            return live + self.client.continue_with(self._decoder.turn, stream.shown[0].characters)
         if errors := stream.errors():  # The server's own word on a malformed call.
             return live + errors
         self._refuse_unless_sound(turns, checked)
@@ -259,7 +274,7 @@ class Exchange:
             decoders = [self._decoder, *(self.codec.decoder() for _ in bodies[1:])]
             turns = [decoder.load(one) for decoder, one in zip(decoders, bodies, strict=True)]
             _restore_written_arguments(turns, body, content)
-        checked = [self._checker.check(turn, Shown()) for turn in turns]
+        checked = [self._check(turn, Shown()) for turn in turns]
         if self._ask_again_after(turns, checked):
             self.client.continue_with(self._decoder.turn)
             return b""
@@ -270,6 +285,12 @@ class Exchange:
             bodies[number] = self.client.encoder(number, turn).body(bodies[number])
         rewritten = bodies[0] if len(bodies) == 1 else self.codec.with_choices(bodies)
         return self._whole_reply(content if rewritten == body else json.dumps(rewritten).encode())
+
+    def _check(self, turn: Turn, shown: Shown) -> CheckedTurn:
+        checked = self._checker.check(turn, shown)
+        if checked.refusal is not None or turn.ending == "bad_call":
+            self.refused_tool = self._offer.first_refused_tool(checked.calls)
+        return checked
 
     def _whole_reply(self, content: bytes) -> bytes:
         """A whole body, or an HTTP error. Neither can go into a stream that has begun."""
@@ -301,7 +322,7 @@ class Exchange:
 
     def _ask_again_after(self, turns: list[Turn], checked: list[CheckedTurn]) -> bool:
         """Get the next request ready, if the table calls for one and one is left."""
-        if not self._reasks_left or self._has_several_choices or len(turns) > 1:
+        if not self._reasks_left or self._policy.observe or len(turns) > 1:
             return False
         expected = Expectation(
             has_tools=bool(self._offer.tools), wants_typed_answer=self._offer.answer is not None
@@ -319,9 +340,22 @@ class Exchange:
         request = {**codec.next_parameters(turn, self.request), codec.history_key: messages}
         self.changes |= {k: v for k, v in request.items() if v is not self.request.get(k)}
         self.request, self.refusal, self.asks_again = request, decision.error, True
-        self._reasks_left -= 1
+        self._count_reask(turn.usage)
+        self._checker.begin_attempt(is_last=not self._reasks_left)
         self._decoder = self._new_decoder()
         return True
+
+    def _count_reask(self, lost: Usage | None) -> None:
+        """A stream of Chat Completions has no usage unless its client asks for that."""
+        self._reasks_left -= 1
+        self.attempts += 1
+        read, written = (0, 0) if lost is None else (lost.input_tokens, lost.output_tokens)
+        count_reask(read, written)
+        if self._rules.logs_details and lost is None:
+            log.info("asked the model again")
+        elif self._rules.logs_details:
+            cost = f"{read} input and {written} output tokens"
+            log.info("asked the model again, after a reply of %s", cost)
 
     def _hidden_turn(
         self, turn: Turn, calls: list[Call], decision: Decision

@@ -4,6 +4,7 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
+from argguard._calls.call import Call
 from argguard._calls.declarations import NO_PARAMETERS
 from argguard._providers.codec import AnswerFormat, Codec, OfferedTool
 from argguard._providers.json_data import Json
@@ -37,6 +38,11 @@ class Offer:
         """The name under which the call's tool is listed, if it is."""
         name = _listed_name(call.namespace, call.name)
         return self.aliases.get(name, name)
+
+    def first_refused_tool(self, calls: list[Call]) -> str | None:
+        """None where no call was refused, or where its name is only the model's text."""
+        name = next((call.name for call in calls if call.error), None)
+        return name if any(tool.name == name for tool in self.tools.values()) else None
 
     def _aliases(self) -> dict[str, str]:
         """vLLM shows the model `bank.pay` as `bank__pay`, and other servers as `pay`."""

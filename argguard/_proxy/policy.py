@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from inspect import iscoroutinefunction
 from itertools import chain
 from typing import Any, NamedTuple, cast
@@ -20,6 +21,7 @@ from argguard._pipeline.errors.wording import show
 from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.result import Reading
+from argguard._pipeline.schema.shape import ANY, Shape
 from argguard._pipeline.strict.numbers import respelled, rounded_decimals
 from argguard._proxy.schemas import with_local_times
 from argguard._tools.metrics import count_call
@@ -52,6 +54,7 @@ class CheckedCall:
     call: Call
     text: str
     is_known: bool
+    shape: Shape = ANY  # Of the schema that refused it, where one did.
 
     @property
     def data(self) -> Any:
@@ -131,8 +134,9 @@ class Policy:
         pipelines = [pipeline_for(ANY_OBJECT, own) for own in (shared, *self._per_tool.values())]
         self.max_bytes = max(pipeline.options.limits.max_bytes for pipeline in pipelines)
 
-    def declarations(self, schemas: Schemas) -> LazyDeclarations:
-        return LazyDeclarations(schemas, self._declare)
+    def declarations(self, schemas: Schemas, *, is_closed: bool = True) -> LazyDeclarations:
+        """Unless `is_closed`, the tools take any key that their own schemas allow."""
+        return LazyDeclarations(schemas, partial(self._declare, is_closed=is_closed))
 
     def check(
         self,
@@ -168,9 +172,12 @@ class Policy:
             return objection(call) if objection else None
 
         call = verdict(sent, ending, declared, objection=framework_objection)
-        if call.error:
-            text = json.dumps(call.arguments, ensure_ascii=False)
-        return CheckedCall(call, text, call.name in declared)
+        if call.error is None:
+            return CheckedCall(call, text, True)
+        text = json.dumps(call.arguments, ensure_ascii=False)
+        if call.name not in declared:
+            return CheckedCall(call, text, False)
+        return CheckedCall(call, text, True, declared[call.name].pipeline.shape)
 
     def check_answer(
         self, sent: SentCall, schema: Any, ending: Ending, model: Any = None
@@ -191,7 +198,8 @@ class Policy:
             text = raw if is_strict_text else pipeline.to_text(raw)
             error = _rounding_error(text, pipeline)
         if error is not None:
-            return CheckedCall(Call(id, sent.name, {}, error=about_answer(error)), "{}", True)
+            refused = Call(id, sent.name, {}, error=about_answer(error))
+            return CheckedCall(refused, "{}", True, pipeline.shape)
         arguments = reading.data if isinstance(reading.data, dict) else {}
         return CheckedCall(Call(id, sent.name, arguments, reading.repairs), text, True)
 
@@ -257,13 +265,16 @@ class Policy:
         """The text that tells the model of `error`, in the form that `feedback` asks for."""
         return error.to_json() if self.feedback == "json" else error.to_text(tool)
 
-    def record(self, checked: CheckedCall) -> None:
-        """Count, log and report one call. The log holds nothing that the model wrote."""
+    def record(self, checked: CheckedCall, detail: str = "") -> None:
+        """Count, log and report one call. The log holds nothing that the model wrote.
+
+        `detail` follows the code of a refusal.
+        """
         call = checked.call
         count_call(call.name if checked.is_known else None, call.repairs, call.error)
         tool = show(call.name) if checked.is_known else "an unknown tool"
         if call.error:
-            self._log("refuse", "refused", tool, call.error.code)
+            self._log("refuse", "refused", tool, call.error.code + detail)
         elif call.repairs:
             self._log("repair", "repaired", tool, ", ".join(repair.kind for repair in call.repairs))
         if self._report is not None:
@@ -279,7 +290,7 @@ class Policy:
         else:
             log.info("%s a call to %s: %s", past_tense, tool, why)
 
-    def _declare(self, name: str, schema: Any) -> Declaration | None:
+    def _declare(self, name: str, schema: Any, *, is_closed: bool) -> Declaration | None:
         options = cast(ParseOptions, self._per_tool.get(name, self._shared))
         try:
             schema = schema() if callable(schema) else schema
@@ -287,7 +298,9 @@ class Policy:
                 raise TypeError("it is not a JSON Schema")
             if options.get("formats", True):
                 schema = with_local_times(schema)
-            return declare(name, schema, **options)
+            if is_closed:
+                return declare(name, schema, **options)
+            return Declaration(name, "", pipeline_for(schema, options))
         except Exception as error:  # Making a schema runs a framework's code.
             if self._has_own_schema(name):
                 return declare(name, options["schema"], **options)

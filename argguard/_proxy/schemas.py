@@ -1,5 +1,6 @@
 """Schemas as frameworks send them."""
 
+from collections.abc import Collection
 from typing import Any
 
 from argguard._pipeline.schema.nodes import own_copy, subschemas
@@ -35,6 +36,24 @@ def with_optional_defaults(schema: Any, *, nullable_too: bool = False) -> Any:
             optional = {key for key, field in fields if _was_optional(field, nullable_too)}
             node["required"] = [key for key in node["required"] if key not in optional]
     return relaxed
+
+
+def with_keys_declared(schema: Any, keys: Collection[str]) -> Any:
+    """The schema, which now lists these keys in every object that allowed them without saying so.
+
+    It accepts the same values as before, but closing it no longer refuses those keys.
+    """
+    widened = own_copy(schema() if callable(schema) else schema)
+    nodes = [node for _, node in subschemas(widened)]
+    if any("unevaluatedProperties" in node for node in nodes):
+        return widened  # A key that one part lists would count as evaluated in the others.
+    for node in nodes:
+        properties = node.get("properties")
+        if not isinstance(properties, dict) or "additionalProperties" in node:
+            continue
+        if properties or node is widened:  # Below the root, an empty one is a free map.
+            node["properties"] = properties | {key: {} for key in keys if key not in properties}
+    return widened
 
 
 def _was_optional(field: Any, nullable_too: bool) -> bool:

@@ -20,7 +20,9 @@ _KEEP_ALIVE_COMMENT = b": keep-alive\n\n"
 class ClientReply:
     """Writes the client's reply. It lasts over all re-asks, with an encoder for each choice."""
 
-    def __init__(self, codec: Codec, first_turn: Turn) -> None:
+    def __init__(self, codec: Codec, first_turn: Turn, *, adds_up_usage: bool) -> None:
+        self.shown = ""  # The text that the client has of the last attempt that it saw any of.
+        self._adds_up_usage = adds_up_usage
         self._codec = codec
         self._dumps = codec.splitter.dumps
         self._encoders = {0: codec.encoder(first_turn)}
@@ -44,18 +46,24 @@ class ClientReply:
                 written += map(self._dumps, payloads)
         return b"".join(written)
 
-    def continue_with(self, turn: Turn) -> bytes:
-        """Go on with a re-ask's turn, and count the tokens of the one that was given up."""
+    def continue_with(self, turn: Turn, characters_shown: int = 0) -> bytes:
+        """Give up the current turn, of which the client has so much text, for a re-ask's."""
         encoder, self._is_verbatim = self._encoders[0], False
-        encoder.spent = summed(encoder.turn.wire_usage, encoder.spent)
+        if self._adds_up_usage:
+            encoder.spent = summed(encoder.turn.wire_usage, encoder.spent)
+        if characters_shown:
+            self.shown = encoder.turn.text[:characters_shown]
         return b"".join(map(self._dumps, encoder.continue_with(turn)))
 
     def keep_alive(self) -> bytes:
         payload = self._encoders[0].keep_alive()
-        return _KEEP_ALIVE_COMMENT if payload is None else self._dumps(payload)
+        if payload is None:
+            return _KEEP_ALIVE_COMMENT
+        self._is_verbatim = False
+        return self._dumps(payload)
 
-    def error(self, body: Json) -> bytes:
-        return self._dumps(self._encoders[0].error(body))
+    def error(self, status: int, body: Json) -> bytes:
+        return b"".join(map(self._dumps, self._encoders[0].error(status, body)))
 
 
 class _Choice(NamedTuple):
@@ -177,5 +185,6 @@ class UpstreamStream:
             watcher,
             is_typed=self._is_typed,
             may_go_live=not self._has_several_choices,
+            shown=self._client.shown,
         )
         return _Choice(decoder, holdback)

@@ -20,6 +20,8 @@ _COUNTERS = {
     "errors": ("Calls that were refused or failed.", ["tool", "code"]),
     "turns": ("Replies received from a model.", []),
     "tokens": ("Tokens that providers reported.", ["direction"]),
+    "reasks": ("Requests that a transport or the gateway sent again after a refusal.", []),
+    "reask_tokens": ("Tokens of the replies that were given up for a re-ask.", ["direction"]),
 }
 
 _lock = threading.Lock()
@@ -45,6 +47,13 @@ def count_turn(input_tokens: int, output_tokens: int) -> None:
     _add("turns", 1)
     _add("tokens", max(input_tokens, 0), "input")
     _add("tokens", max(output_tokens, 0), "output")
+
+
+def count_reask(input_tokens: int, output_tokens: int) -> None:
+    """The tokens are those of the reply that was given up. `count_turn` has them too."""
+    _add("reasks", 1)
+    _add("reask_tokens", max(input_tokens, 0), "input")
+    _add("reask_tokens", max(output_tokens, 0), "output")
 
 
 def _label_for(tool: str) -> str:

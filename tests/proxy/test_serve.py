@@ -1,21 +1,27 @@
 """`argguard serve` as an HTTP server: what it passes on, refuses, logs and survives."""
 
+import asyncio
 import gzip
 import http.client
 import json
+import os
 import re
+import resource
 import signal
 import socket
 import threading
 import time
+from datetime import datetime
 
 import anthropic
 import httpx2
 import openai
+import psutil
 import pytest
 from click.testing import CliRunner
 
 from argguard._cli.main import main
+from argguard._proxy.gateway import app, relay
 from argguard._proxy.gateway.relay import MAX_REQUEST_BYTES
 from argguard._proxy.gateway.upstream import Upstream as Address
 from argguard.testing import Reply, ScriptedModel
@@ -27,6 +33,7 @@ from tests.support.sdks import (
     GOOD,
     MEANT,
     calls_in,
+    completion,
     final,
     plain_client,
 )
@@ -161,24 +168,53 @@ def test_held_text_has_a_limit(upstream, url, first):
             handler.write(sse(chunk(content=more) if is_text else call_chunk(more, None)))
 
     upstream.answer = answer
-    with pytest.raises(openai.APIError, match="longer than 4194304") as raised:
+    with pytest.raises(openai.APIError, match="larger than argguard can check") as raised:
         final(plain_client(url, "openai"), "openai", True)
     assert raised.value.code == "limit"
+    assert "longer than 4194304" in raised.value.body["argguard"]["message"]
 
 
-def test_a_held_call_gets_keep_alive_comments_and_a_disconnect_cancels_it(upstream, url):
+def test_endless_reasoning_has_a_limit(upstream, url):
+    def answer(handler):
+        handler.start()
+        while True:
+            handler.write(sse(chunk(reasoning_content="Hmm. " * 100_000)))
+
+    upstream.answer = answer
+    assert "The reply is longer than 16777216 bytes" in post(url).text[-1000:]
+
+
+def test_an_observed_body_past_the_limit_goes_on_before_its_end():
+    has_arrived = threading.Event()
+
+    def answer(handler):
+        handler.start(200, [("content-type", "application/json"), ("transfer-encoding", "chunked")])
+        handler.write(b" " * 20_000)
+        handler.write(b"{}" if has_arrived.wait(10) else b"late")
+        handler.write(b"")
+
+    flags = ("--observe", "--max-bytes", 1000)
+    with Upstream(answer) as upstream, gateway(upstream.url, *flags) as running:
+        url = f"{running.url}/chat/completions"
+        with httpx2.stream("POST", url, json=ASK["openai"], timeout=30) as response:
+            has_arrived.set()
+            assert response.read() == b" " * 20_000 + b"{}"
+
+
+def test_a_held_call_is_kept_alive_and_a_disconnect_cancels_it(upstream, url):
     cancelled = threading.Event()
 
     def answer(handler):
         handler.start()
         handler.write(sse(chunk(content="Paying. " + LEAK[:40])))
-        if handler.is_hung_up_on(30):
-            cancelled.set()
+        while not handler.is_hung_up_on(0.5):
+            handler.write(b": The server's own comments are no events.\n\n")
+        cancelled.set()
 
     upstream.answer = answer
     with httpx2.stream("POST", f"{url}/v1/chat/completions", json=STREAM, timeout=15) as response:
-        lines = filter(None, response.iter_lines())
-        assert '"Paying. "' in next(lines) and next(lines) == ": keep-alive"
+        lines = (line for line in response.iter_lines() if line.startswith("data:"))
+        assert '"Paying. "' in next(lines) and '"delta": {}' in next(lines)
     assert cancelled.wait(10)
 
 
@@ -266,7 +302,7 @@ def test_a_refusal_that_outlasts_the_reasks_is_an_error_in_the_apis_shape():
                 with pytest.raises((openai.APIError, anthropic.APIError)) as raised:
                     final(plain_client(running.url, api), api, stream)
                 body = raised.value.body
-                error = json.loads(body.get("error", body)["message"])
+                error = body.get("error", body)["argguard"]
                 assert (error["code"], error["problems"][0]["path"]) == ("invalid", "/amount")
                 assert stream or raised.value.status_code == 422
     assert len(model.requests) == 12
@@ -288,13 +324,21 @@ def test_several_workers_share_the_metrics_and_the_log(tmp_path):
             assert 'function_call_proxy_success_total{tool="transfer"} 20.0' in metrics
 
     assert running.process.returncode == 0
-    assert [line.strip().removeprefix("argguard: ") for line in running.lines] == [
+    assert [line for line in running.messages if not line.startswith("asked")] == [
         "refused a call to an unknown tool: syntax",
-        'refused a call to "transfer": ambiguous',
-        'refused a call to "transfer": invalid',
+        'refused a call to "transfer": ambiguous (call_in_reasoning)',
+        'refused a call to "transfer": invalid (/amount type)',
         'repaired a call to "transfer": fence',
         'repaired a call to "transfer": leaked_call',
     ]
+    records = list(map(json.loads, log.read_text().splitlines()))
+    assert [record["verdict"] for record in records[:6]] == [
+        *["refused"] * 3,
+        *["repaired"] * 2,
+        "clean",
+    ]
+    assert (records[2]["code"], records[3]["repairs"]) == ("invalid", ["fence"])
+    assert abs(datetime.fromisoformat(records[0]["time"]).timestamp() - time.time()) < 300
     audited = CliRunner().invoke(main, ["audit", str(log), "--tools", str(tools)]).output
     assert re.search(r"23 calls in 23 lines.*19 clean.*1 repaired.*3 refused", audited, re.S)
 
@@ -304,35 +348,126 @@ def test_observing_changes_nothing():
         client = plain_client(running.url, "openai")
         assert final(client, "openai", True).choices[0].message.content == LEAK
         assert calls_in(final(client, "openai", False))[0]["amount"] is True
-    assert [line.split()[1:3] for line in running.lines] == [
+    assert [line.split()[:2] for line in running.messages] == [
         ["would", "repair"],
         ["would", "refuse"],
     ]
 
 
-def test_the_flags_reach_the_exchange():
+def test_the_flags_reach_the_exchange_also_from_the_environment(monkeypatch, tmp_path):
+    monkeypatch.setenv("ARGGUARD_LEAKED_CALLS", "false")
+    monkeypatch.setenv("ARGGUARD_LOG", str(tmp_path / "calls.jsonl"))
     quoted = Reply(calls=[("transfer", MEANT | {"amount": "1250"})])
-    flags = ("--no-leaked-calls", "--coerce", "--feedback", "json")
+    flags = ("--feedback", "json")
     with ScriptedModel([LEAK, BAD, quoted]) as model, gateway(model.url, *flags) as running:
         client = plain_client(running.url, "openai")
         assert final(client, "openai", False).choices[0].message.content == LEAK
         assert calls_in(final(client, "openai", False)) == [MEANT]
     assert json.loads(model.requests[2]["messages"][-1]["content"])["code"] == "invalid"
+    assert (tmp_path / "calls.jsonl").read_text().count("\n") == 2
+
+
+def is_listening(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", httpx2.URL(url).port)) == 0
+
+
+def comes_true(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_sigterm_lets_a_running_stream_finish(workers):
+def test_sigterm_takes_no_new_connection_and_lets_a_running_stream_finish(workers):
+    took_no_connection = []
+
     def answer(handler):
         handler.start()
         handler.write(sse(chunk(role="assistant", content="Paying.")))
         running.process.send_signal(signal.SIGTERM)
-        time.sleep(1.5)
+        took_no_connection.append(comes_true(lambda: not is_listening(running.url)))
         handler.write(sse(chunk(content=LEAK), chunk("stop"), "[DONE]"))
         handler.write(b"")
 
     with Upstream(answer) as upstream, gateway(upstream.url, "--workers", workers) as running:
         assert calls_in(final(plain_client(running.url, "openai"), "openai", True)) == [MEANT]
         assert running.process.wait(30) == 0
+    assert took_no_connection == [True]
+
+
+def test_workers_end_with_a_parent_that_was_killed(upstream):
+    with gateway(upstream.url, "--workers", 2) as running:
+        workers = psutil.Process(running.process.pid).children()
+        running.process.kill()
+        try:
+            assert comes_true(lambda: not is_listening(running.url))
+        finally:
+            for worker in filter(psutil.Process.is_running, workers):
+                worker.kill()
+
+
+def test_a_stalled_upload_is_given_up(monkeypatch):
+    monkeypatch.setattr(relay, "STALL_SECONDS", 0.05)
+
+    async def stalling():
+        yield b"{"
+        await asyncio.Event().wait()
+
+    async def upload():
+        own = relay.Relay(Address("http://127.0.0.1:1"), httpx2.AsyncHTTPTransport(), None)
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(own)) as client:
+            return await client.post("http://localhost/v1/responses", content=stalling())
+
+    response = asyncio.run(upload())
+    assert (response.status_code, response.json()["error"]["code"]) == (408, "request_stalled")
+
+
+def test_a_short_write_to_the_log_is_noticed_and_spoils_no_other_line(tmp_path):
+    log = str(tmp_path / "calls.jsonl")
+    if (child := os.fork()) == 0:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5, 5))
+        try:
+            app.append_to(log, b'{"first": 1}\n')
+        except OSError:
+            os._exit(0)
+        os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+
+    app.append_to(log, b'{"second": 2}\n')
+    assert (tmp_path / "calls.jsonl").read_text() == '{"fir\n{"second": 2}\n'
+
+
+@pytest.mark.parametrize("path", ["/v1/models", "/metrics"])
+def test_a_foreign_host_is_refused_unless_it_is_allowed(upstream, path):
+    upstream.answer = lambda handler: handler.whole({})
+    own = ["localhost:8484", "127.0.0.2", "[::1]:80", "app.localhost", "BOX.test:8484"]
+    foreign = ["evil.test", "localhost.evil.test:8484", "127.0.0.1.evil.test", "box.test.evil.test"]
+    with gateway(upstream.url, "--allow-host", "box.test") as running:
+        replies = [httpx2.get(running.url + path, headers={"host": h}) for h in own + foreign]
+
+    assert [reply.status_code for reply in replies] == [200] * len(own) + [403] * len(foreign)
+    assert "--allow-host" in replies[-1].json()["error"]["message"]
+
+
+def test_its_own_errors_have_the_upstreams_cors_headers(upstream, url):
+    headers = [("Access-Control-Allow-Origin", "http://localhost:3000"), ("set-cookie", "a=1")]
+    upstream.answer = lambda handler: handler.whole(completion("{"), 200, headers)
+    response = post(url, ASK["openai"])
+
+    assert (response.status_code, response.headers.get("set-cookie")) == (422, None)
+    assert response.headers["access-control-allow-origin"] == "http://localhost:3000"
+
+
+@pytest.mark.parametrize("api", PATHS)
+def test_a_tool_with_an_empty_name_may_be_chosen(upstream, url, api):
+    upstream.answer = lambda handler: handler.whole({"error": {"message": "Bad name."}}, 400)
+    named = {"name": "", "type": "function", "function": {"name": ""}}
+    request = {"tools": [named], "tool_choice": named}
+    response = httpx2.post(f"{url}/v1/{PATHS[api]}", json=request)
+
+    assert (response.status_code, response.json()["error"]["message"]) == (400, "Bad name.")
 
 
 @pytest.mark.parametrize(

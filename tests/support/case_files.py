@@ -21,11 +21,15 @@ def own_cases(name):
     return _rows(ROOT / "tests" / "cases" / f"{name}.jsonl")
 
 
-def outside_cases(name):
-    path = OUTSIDE / f"{name}.jsonl"
+def outside_file(name):
+    path = OUTSIDE / name
     if not path.exists() and not os.environ.get("CI"):
         pytest.skip(f"{path.name} is not beside the checkout")
-    return _rows(path)
+    return path
+
+
+def outside_cases(name):
+    return _rows(outside_file(f"{name}.jsonl"))
 
 
 def same(a, b):

@@ -18,6 +18,12 @@ class Gateway:
     url: str
     lines: list = field(default_factory=list)  # Of its standard error, whole once it has ended.
 
+    @property
+    def messages(self):
+        """The lines without the time and the name that each must start with."""
+        start = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-]\d{4} argguard: "
+        return [re.fullmatch(f"{start}(.*)\n", line)[1] for line in self.lines]
+
 
 @contextmanager
 def gateway(upstream, *flags):

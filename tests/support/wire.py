@@ -18,25 +18,25 @@ def path_of(api, stream):
     return paths.get(api, "/v1/responses")
 
 
-def request_of(api, stream, *, model="m", system="Be brief.", max_tokens=100, later=()):
-    """A request that offers the tool `pay`. `later` is the history after the user's message."""
+def request_of(api, stream, *, model="m", system="Be brief.", max_tokens=100, later=(), tool=PAY):
+    """A request that offers one tool. `later` is the history after the user's message."""
     messages = [{"role": "user", "content": "Pay."}, *later]
     body = {"model": model, "stream": stream}
     match api:
         case "gemini":
             return {
                 "contents": [{"role": "user", "parts": [{"text": "Pay."}]}, *later],
-                "tools": [{"functionDeclarations": [PAY]}],
+                "tools": [{"functionDeclarations": [tool]}],
                 "generationConfig": {"maxOutputTokens": max_tokens},
             }
         case "responses":
             body |= {"instructions": system, "input": messages, "max_output_tokens": max_tokens}
-            return body | {"tools": [{"type": "function", **PAY}]}
+            return body | {"tools": [{"type": "function", **tool}]}
         case "anthropic":
             body |= {"system": system, "messages": messages, "max_tokens": max_tokens}
-            return body | {"tools": [{"name": "pay", "input_schema": SCHEMA}]}
+            return body | {"tools": [{"name": tool["name"], "input_schema": tool["parameters"]}]}
     body["messages"] = [{"role": "system", "content": system}, *messages]
-    body["tools"] = [{"type": "function", "function": PAY}]
+    body["tools"] = [{"type": "function", "function": tool}]
     if api == "ollama":
         return body | {"options": {"num_predict": max_tokens}}
     return body | {"max_tokens": max_tokens}

@@ -21,7 +21,7 @@ from argguard._providers.codec import (
     with_system_prompt,
 )
 from argguard._providers.codecs.chat_arguments import PLACEHOLDER, ChatCall
-from argguard._providers.codecs.chat_reasoning import is_reasoning, merged, words_of
+from argguard._providers.codecs.chat_reasoning import add_delta, is_reasoning, merged, words_of
 from argguard._providers.codecs.openai_shared import (
     OpenAiCodec,
     answer_format,
@@ -180,7 +180,7 @@ class ChatDecoder(Decoder):
             if key not in _MESSAGE_KEYS and value is not None:
                 self._count_other(value)
                 if is_reasoning(key):
-                    turn.wire["reasoning"].setdefault(key, []).append(value)
+                    add_delta(key, turn.wire["reasoning"].setdefault(key, []), value)
                 elif key in ("audio", "images") and value:
                     turn.has_other_output = True
         self._add_reasoning(message.get("reasoning_content") or message.get("reasoning"))
@@ -293,6 +293,14 @@ class ChatEncoder(Encoder):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._has_sent_role = False
+        self._earlier_chunk: Json | None = None  # One of a turn that was given up.
+
+    def continue_with(self, turn: Turn) -> list[Json]:
+        self._earlier_chunk = self._model_chunk()
+        return super().continue_with(turn)
+
+    def keep_alive(self) -> Json | None:
+        return self._chunk({}) if self._model_chunk() else None
 
     def body(self, body: Json) -> Json:
         turn, body = self.turn, self._with_usage(body)
@@ -344,8 +352,13 @@ class ChatEncoder(Encoder):
             payload = payload | {"choices": [self._with_stop_reason(payload["choices"][0])]}
         return [self._with_usage(payload) if payload.get("usage") else payload]
 
+    def _model_chunk(self) -> Json | None:
+        """A chunk of the server, whose id and model our own chunks repeat."""
+        return self.turn.wire.get("first_chunk") or self._earlier_chunk
+
     def _chunk(self, delta: Json) -> Json:
-        first = self.turn.wire["first_chunk"]
+        first = self._model_chunk()
+        assert first is not None
         index = first["choices"][0].get("index") or 0
         choice = {"index": index, "delta": delta, "finish_reason": None}
         return without(first, "usage") | {"choices": [choice]}

@@ -6,7 +6,7 @@ Servers refuse some of their own keys there, such as Groq's `channel`, so all el
 import re
 from typing import Any
 
-from argguard._providers.json_data import Json, joined
+from argguard._providers.json_data import Json, add_piece, joined
 
 # As in `reasoning_content`, `thinking_blocks` and `thought_signature`. Gemini keeps its signatures
 # under `extra_content`, and LiteLLM under `provider_specific_fields`.
@@ -29,9 +29,18 @@ def words_of(block: Json) -> list[Any]:
     return [body]
 
 
+def add_delta(key: str, values: list[Any], value: Any) -> None:
+    """Keep what one delta says under a key. Signatures stay apart, since some are repeated."""
+    continues_text = bool(values) and isinstance(values[-1], str) and isinstance(value, str)
+    if continues_text and "signature" not in key:
+        add_piece(values, value)
+    else:
+        values.append(value)
+
+
 def merged(key: str, values: list[Any]) -> Any:
     """What the deltas of a stream said under one key, as a whole reply would say it."""
-    if len(values) == 1:
+    if len(values) == 1 and not isinstance(values[0], str):
         return values[0]
     if all(isinstance(value, str) for value in values):
         is_repeated = "signature" in key and len(set(values)) == 1

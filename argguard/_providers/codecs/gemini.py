@@ -211,7 +211,7 @@ class GeminiEncoder(Encoder):
         return self._with_usage(_with_parts(body, parts) if parts else body)
 
     def keep_alive(self) -> Json:
-        return _chunk({}, [_NOTHING])  # The SDK raises on a comment.
+        return _chunk({}, [_NOTHING])
 
     def _forward(self, event: TurnEvent, payload: Json) -> list[Json]:
         if self._unsent_calls and event.part is not None:
@@ -353,6 +353,9 @@ class Gemini(Codec):
     def is_streamed(self, path: str, request: Json) -> bool:
         return ":streamGenerateContent" in path
 
+    def model_in(self, path: str, request: Json) -> str:
+        return path.rpartition("/")[2].rpartition(":")[0]
+
     def messages_in(self, request: Json) -> list[Json]:
         return _listed(request.get("contents"))
 
@@ -379,9 +382,9 @@ class Gemini(Codec):
     def with_choices(self, bodies: Sequence[Json]) -> Json:
         return bodies[0] | {"candidates": [body["candidates"][0] for body in bodies]}
 
-    def error_body(self, status: int, code: str, message: str) -> Json:
+    def error_body(self, status: int, code: str, message: str, beside: Json) -> Json:
         name = _STATUS_NAMES.get(status, "INVALID_ARGUMENT")
-        return {"error": {"code": status, "message": message, "status": name}}
+        return {"error": {"code": status, "message": message, "status": name, **beside}}
 
 
 def _listed(value: Any) -> list[Json]:

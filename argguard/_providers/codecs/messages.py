@@ -24,6 +24,7 @@ from argguard._providers.decoder import Decoder
 from argguard._providers.encoder import Encoder, approved
 from argguard._providers.json_data import (
     Json,
+    add_piece,
     joined,
     member,
     objects,
@@ -181,7 +182,7 @@ class MessagesDecoder(Decoder):
             for key, value in delta.items():
                 if key != "type" and isinstance(value, str):
                     self._count(value)
-                    part.deltas.setdefault(key, []).append(value)
+                    add_piece(part.deltas.setdefault(key, []), value)
             self._add_reasoning(delta.get("thinking"))
             self._emit(Kind.CONTENT, payload, part)
 
@@ -229,6 +230,9 @@ class MessagesEncoder(Encoder):
         if blocks:
             body = body | {"content": blocks}
         return self._with_usage(self._with_stop_reason(body))
+
+    def keep_alive(self) -> Json:
+        return {"type": "ping"}
 
     def _forward(self, event: TurnEvent, payload: Json) -> list[Json]:
         part = event.part
@@ -291,7 +295,8 @@ class MessagesEncoder(Encoder):
         return message | {"stop_reason": reason, "stop_sequence": None}
 
     def _with_usage(self, holder: Json) -> Json:
-        if not self.spent:
+        """After a re-ask, the input tokens that the client got at the start are out of date."""
+        if not self.is_reask:
             return holder
         return holder | {"usage": summed(self.turn.wire_usage, self.spent)}
 
@@ -446,11 +451,11 @@ class Messages(Codec):
     def is_response(self, body: Json) -> bool:
         return isinstance(body.get("content"), list) and "stop_reason" in body
 
-    def error_body(self, status: int, code: str, message: str) -> Json:
+    def error_body(self, status: int, code: str, message: str, beside: Json) -> Json:
         if status >= 500:
             kind = "api_error"
         elif status == 413:
             kind = "request_too_large"
         else:
             kind = "invalid_request_error"
-        return {"type": "error", "error": {"type": kind, "message": message}}
+        return {"type": "error", "error": {"type": kind, "message": message, **beside}}

@@ -125,7 +125,7 @@ class OllamaEncoder(Encoder):
         return self._with_usage(body | {"message": message} if message else body)
 
     def keep_alive(self) -> Json:
-        return _line(self.turn, {})  # Clients decode every line.
+        return _line(self.turn, {})
 
     def _forward(self, event: TurnEvent, payload: Json) -> list[Json]:
         return [payload]
@@ -262,5 +262,5 @@ class Ollama(Codec):
     def is_response(self, body: Json) -> bool:
         return isinstance(body.get("message"), dict) and body.get("done") is True
 
-    def error_body(self, status: int, code: str, message: str) -> Json:
-        return {"error": message}
+    def error_body(self, status: int, code: str, message: str, beside: Json) -> Json:
+        return {"error": message, **beside}

@@ -37,9 +37,9 @@ class OpenAiCodec(Codec):
                 return [_name_in(choice)]
         return None
 
-    def error_body(self, status: int, code: str, message: str) -> Json:
+    def error_body(self, status: int, code: str, message: str, beside: Json) -> Json:
         kind = "server_error" if status >= 500 else "invalid_request_error"
-        return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+        return {"error": {"message": message, "type": kind, "param": None, "code": code, **beside}}
 
 
 def _name_in(choice: Json) -> str:

@@ -36,6 +36,7 @@ from argguard._providers.decoder import Decoder
 from argguard._providers.encoder import Encoder, approved
 from argguard._providers.json_data import (
     Json,
+    add_piece,
     as_text,
     compact,
     joined,
@@ -90,7 +91,6 @@ class ResponsesDecoder(Decoder):
             case "created" | "queued" | "in_progress":
                 if any(map(_is_call, member(payload, "response").get("output") or ())):
                     raise ValueError("a call stands in a response that has only begun")
-                self.turn.wire.setdefault("id", member(payload, "response").get("id"))
                 self._emit(Kind.START, payload)
             case "output_item.added" if _is_call(payload["item"]):
                 self._read_call_added(payload["item"], payload.get("output_index"))
@@ -473,7 +473,7 @@ class ResponsesEncoder(Encoder):
         self._open: dict[Part, list[str]]  # With the text so far of each.
         self._closed: dict[Part, Json] = {}  # Each item that it has whole, as it was sent.
         self._earlier_items: list[Json] = []  # What it was sent of the turns that were given up.
-        self._response_id: Any = None
+        self._response: Json = {}  # As it began for the client.
         self._sequence_number: int | None = None
 
     def encode(self, event: TurnEvent) -> list[Json]:
@@ -500,14 +500,26 @@ class ResponsesEncoder(Encoder):
             body = body | {"usage": summed(body.get("usage"), self.spent)}
         return body
 
-    def error(self, body: Json) -> Json:
+    def keep_alive(self) -> Json | None:
+        if not self._response:
+            return None
+        response = self._response | {"status": "in_progress"}
+        return self._numbered({"type": "response.in_progress", "response": response})
+
+    def error(self, status: int, body: Json) -> list[Json]:
         # Clients look for the fields both beside and under "error".
-        return self._numbered({**body["error"], "type": "error", "sequence_number": 0, **body})
+        error = {**body["error"], "type": "error", "sequence_number": 0, **body}
+        # Codex reads only the second event, and tries again after any other code than this.
+        code = "invalid_prompt" if status < 500 else "server_error"
+        cause = {"code": code, "message": body["error"]["message"]}
+        response = self._response | {"status": "failed", "error": cause}
+        failed = {"type": "response.failed", "sequence_number": 0, "response": response}
+        return [self._numbered(error), self._numbered(failed)]
 
     def _forward(self, event: TurnEvent, payload: Json) -> list[Json]:
         part = event.part
-        if event.kind is Kind.START:
-            self._response_id = self.turn.wire["id"]
+        if event.kind is Kind.START and not self._response:
+            self._response = member(payload, "response")
         if part is None:
             return [payload]
         closing = []
@@ -517,7 +529,7 @@ class ResponsesEncoder(Encoder):
         if part not in self._open:
             return []
         if event.text:
-            self._open[part].append(event.text)
+            add_piece(self._open[part], event.text)
         if payload["type"] == "response.output_item.done":
             del self._open[part]
             self._closed[part] = payload["item"]
@@ -535,7 +547,7 @@ class ResponsesEncoder(Encoder):
             item = part.wire | {"status": "in_progress", "content": []}
             payloads.append(self._item_event("added", part, item))
             payloads.append(self._text_event("content_part.added", part, part=_output_text("")))
-        self._open.get(part, []).append(text)
+        add_piece(self._open.get(part, []), text)
         return [*payloads, self._text_event("output_text.delta", part, delta=text, logprobs=[])]
 
     def _call(self, part: CallPart, call: Approved) -> list[Json]:
@@ -557,8 +569,9 @@ class ResponsesEncoder(Encoder):
     def _end(self, payload: Json) -> list[Json]:
         closing = self._close_open_parts()
         response = self.body(payload["response"])
-        if self._is_continued and self._response_id:  # The SDK raises if a stream changes its id.
-            response = response | {"id": self._response_id}
+        if self._is_continued and "id" in self._response:
+            # The SDK raises if a stream changes its id.
+            response = response | {"id": self._response["id"]}
         return [*closing, payload | {"response": response}]
 
     def _begin(self, part: Part) -> None:

@@ -8,15 +8,17 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from argguard._pipeline.errors import GuardError
-from argguard._providers.codec import Codec
-from argguard._providers.codecs import CODECS, codec_for_request
+from argguard._providers.codecs import codec_for_request
 from argguard._proxy.drivers import aguarded, next_request
 from argguard._proxy.exchange import Exchange, ExchangeSettings
+from argguard._proxy.gateway.refusals import sentence_about
 from argguard._proxy.gateway.response import ClientResponse
 from argguard._proxy.gateway.upstream import ReadAhead, Upstream, end_to_end
 from argguard._proxy.policy import log
 
 MAX_REQUEST_BYTES = 32 << 20
+# An upload that pauses for longer is given up. It would hold back a shutdown for good.
+STALL_SECONDS = 15
 # A stream that was quiet for a whole tick is sent something, so none is quiet for more than two.
 _TICK_SECONDS = 2
 # After the last event: how long to wait for the upstream's end, to use its connection again.
@@ -35,7 +37,7 @@ class Relay:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         client = Request(scope, receive)
-        reply = ClientResponse(send, _codec_for_errors(client))
+        reply = ClientResponse(client, send)
         try:
             body = await _body_of(client)
             if body is None:
@@ -46,6 +48,9 @@ class Relay:
             )
         except ClientDisconnect:
             return None
+        except TimeoutError:
+            message = f"No more of the request reached argguard for {STALL_SECONDS} seconds."
+            return await reply.fail(408, "request_stalled", message)
         except ValueError as error:
             return await reply.fail(400, "invalid_path", str(error))
 
@@ -82,8 +87,7 @@ class Relay:
                     break
                 if exchange is not None and exchange.is_streamed and exchange.refusal:
                     # The server rejected a call with an HTTP error, and the re-ask is slow too.
-                    content_type = exchange.codec.splitter.content_type.encode()
-                    await reply.start(200, [(b"content-type", content_type)], exchange.client)
+                    await reply.start_own_stream(exchange.client)
                 await reply.keep_alive()
             if reply.has_ended and not work.done():
                 await asyncio.wait((work,), timeout=_LINGER_SECONDS)
@@ -99,11 +103,13 @@ class Relay:
         try:
             await self._forward(request, exchange, reply)
         except GuardError as error:
+            assert exchange is not None
             if error.code == "provider_failed":
                 log.warning(error.message)
                 await reply.fail(502, "upstream_failed", error.message)
             else:
-                await reply.fail(422, error.code, error.to_json())
+                message = sentence_about(error, exchange.refused_tool, exchange.attempts)
+                await reply.fail(422, error.code, message, error)
         except httpx2.RequestError as error:
             # Its text may quote a header or a part of the reply, so only its kind is told.
             what = "broke off its reply" if reply.has_started else "did not answer"
@@ -124,6 +130,7 @@ class Relay:
 
         async def send(request: httpx2.Request) -> httpx2.Response:
             response = await self._send(request)
+            reply.take_cors_headers(end_to_end(response.headers.raw))
             if exchange.is_streamed:
                 response.stream = ReadAhead(response.stream)
             return response
@@ -155,20 +162,15 @@ async def _pass_on(response: httpx2.Response, reply: ClientResponse) -> None:
         return await reply.end()
 
 
-def _codec_for_errors(client: Request) -> Codec:
-    """The API in whose shape this client is likeliest to understand an error."""
-    if codec := codec_for_request(client.method, client.scope["path"]):
-        return codec
-    return CODECS["anthropic" if "anthropic-version" in client.headers else "openai"]
-
-
 async def _body_of(client: Request) -> bytes | None:
-    """None as soon as it is known to be too large."""
+    """None as soon as it is known to be too large. Raises TimeoutError if it stalls."""
     if int(client.headers.get("content-length") or 0) > MAX_REQUEST_BYTES:
         return None
     body = bytearray()
-    async for chunk in client.stream():
-        body += chunk
-        if len(body) > MAX_REQUEST_BYTES:
-            return None
+    async with asyncio.timeout(STALL_SECONDS) as patience:
+        async for chunk in client.stream():
+            body += chunk
+            if len(body) > MAX_REQUEST_BYTES:
+                return None
+            patience.reschedule(asyncio.get_running_loop().time() + STALL_SECONDS)
     return bytes(body)

@@ -1,14 +1,17 @@
 """Listening, and running one worker or several until a signal ends them."""
 
+import multiprocessing
 import os
 import signal
 import socket
 import sys
+import threading
 from contextlib import suppress
 from functools import partial
 from tempfile import TemporaryDirectory
 
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from argguard._proxy.gateway.app import METRICS_FOLDER, WorkerSettings, create_app
@@ -31,7 +34,7 @@ def serve(settings: WorkerSettings, listener: socket.socket, workers: int) -> No
     """Return after SIGTERM or SIGINT, once the requests that were running have ended."""
     _allow_open_files()
     config = uvicorn.Config(
-        partial(create_app, settings),
+        partial(_start_worker, settings),
         factory=True,
         workers=workers,
         backlog=_BACKLOG,
@@ -51,7 +54,27 @@ def serve(settings: WorkerSettings, listener: socket.socket, workers: int) -> No
         return
     with TemporaryDirectory(prefix="argguard-metrics-") as folder:
         os.environ.setdefault(METRICS_FOLDER, folder)
-        Multiprocess(config, sockets=[listener]).run()
+        _Supervisor(config, sockets=[listener]).run()
+
+
+class _Supervisor(Multiprocess):
+    def terminate_all(self) -> None:
+        """While this process holds the socket, new clients would connect and get no answer."""
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
+
+
+def _start_worker(settings: WorkerSettings) -> ASGIApp:
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_shut_down_after, args=(parent,), daemon=True).start()
+    return create_app(settings)
+
+
+def _shut_down_after(parent: multiprocessing.process.BaseProcess) -> None:
+    """A worker that outlived a killed parent would keep the port from the next gateway."""
+    parent.join()
+    signal.raise_signal(signal.SIGTERM)
 
 
 def _allow_open_files() -> None:
