@@ -1,7 +1,7 @@
 """A tool's name as a model wrote it, and the declared name that it stands for."""
 
 import re
-from collections.abc import Container
+from collections.abc import Collection, Container
 
 # `search<|channel|>commentary`: a control token leaked into the name, with whatever follows it.
 _LEAKED_TOKEN = re.compile(r"\s*+<[|｜].*+", re.S)
@@ -11,11 +11,23 @@ _TEMPLATE_NAMESPACE = re.compile(r"\A(?:functions|default_api)[.:]")
 _DOUBLED = re.compile(r"([^.]++)\.\1")
 
 
-def declared_name(name: str, declarations: Container[str]) -> str:
-    """`name` without what a chat template put around it, if only then it is declared."""
+def declared_name(name: str, declarations: Collection[str]) -> str:
+    """The declared name that a call's `name` stands for, or else `name` itself.
+
+    `Bash` stands for `bash`, unless another tool differs from it only in letter case too.
+    """
+    bare = bare_name(name, declarations)
+    if bare in declarations:
+        return bare
+    alike = [declared for declared in declarations if declared.lower() == bare.lower()]
+    return alike[0] if len(alike) == 1 else name
+
+
+def bare_name(name: str, declarations: Container[str]) -> str:
+    """`name` without what a chat template put around it, unless it is declared as it stands."""
     if name in declarations:
         return name
     bare = _TEMPLATE_NAMESPACE.sub("", _LEAKED_TOKEN.sub("", name[:1000]))
     if (doubled := _DOUBLED.fullmatch(bare)) and bare not in declarations:
-        bare = doubled[1]
-    return bare if bare in declarations else name
+        return doubled[1]
+    return bare

@@ -167,7 +167,7 @@ def _not_strict_error() -> GuardError:
 
 
 def _name_of(sent: SentCall, declarations: Declarations | None) -> tuple[str, tuple[Repair, ...]]:
-    """The name without a leaked control token or `functions.` prefix, and that repair."""
+    """The declared name that the sent one stands for, and the repair if they differ."""
     if declarations is None or sent.reading or sent.name in declarations:
         return sent.name, ()
     name = declared_name(sent.name, declarations)

@@ -156,7 +156,7 @@ def _envelope_shape(arguments: Shape) -> Shape:
 
 def _first_quoted_tool(source: Source, start: int, end: int) -> str:
     words = (found["word"] for found in _QUOTED_WORD.finditer(source.text, start, end))
-    return next(filter(source.declared, words), "")
+    return next(filter(source.is_tool, words), "")
 
 
 def _broken(source: Source, start: int, refusal: Refusal, is_marked: bool) -> CallSpan:
@@ -170,7 +170,7 @@ def _broken(source: Source, start: int, refusal: Refusal, is_marked: bool) -> Ca
     has_usual_key = not keys.isdisjoint((*_USUAL_ARGUMENT_KEYS, "tool_calls"))
     if is_marked or has_usual_key:
         is_call = True
-    elif source.declared(name):
+    elif source.is_tool(name):
         # A cut may have come before the second sign, and a quoted Python call is its own.
         may_lack_second_sign = refusal.code == "truncated" and len(keys) <= 1
         is_python = text.find(f"{name}(", start, end) >= 0
@@ -197,7 +197,7 @@ def _tool_in_unknown_format(source: Source, data: Any) -> str:
         if isinstance(value, dict) and _is_declaration(value):
             return ""
         for name, keys in _names_and_keys(value):
-            if source.declared(name) and _has_second_sign(source, name, keys):
+            if source.is_tool(name) and _has_second_sign(source, name, keys):
                 return name
     return ""
 
@@ -254,7 +254,7 @@ class _Envelope:
 
     def _in_string(self, text: str) -> Iterator[Call]:
         head = _QUOTED_CALL.match(text)
-        if head and self._source.declared(without_markdown(head[1])):
+        if head and self._source.is_tool(without_markdown(head[1])):
             listed = f"[{text.strip().removeprefix('[').removesuffix(']')}]"
             yield from python_calls.read_list(Source(listed, self._source.declarations), 0).calls
 
@@ -273,7 +273,7 @@ class _Envelope:
 
     def _are_arguments_of(self, name: str, held: Any) -> bool:
         """Whether `{name: held}` is a call. Settings such as `{"bash": {"on": true}}` are none."""
-        if not isinstance(held, dict) or not self._source.declared(name):
+        if not isinstance(held, dict) or not self._source.is_tool(name):
             return False
         if self._is_marked or not self._source.shape(name).keys:
             return True
@@ -317,7 +317,7 @@ class _Envelope:
         has_usual_keys = name_key in ("name", "recipient_name") and holder in _USUAL_ARGUMENT_KEYS
         if self._is_marked or has_usual_keys:
             return True
-        if not source.declared(name):
+        if not source.is_tool(name):
             return False
         # `{"name": "get_time"}` is all that there is to write for a tool without parameters.
         is_whole_without_arguments = len(data) == 1 and not source.shape(name).keys

@@ -314,7 +314,7 @@ class _Collector:
 
     def _at_call_list(self, sign: re.Match[str]) -> None:
         name = without_markdown(sign[0][1:-1].split()[-1])
-        if self._source.declared(name) or signs.ARGUMENTS_START.match(self._text, sign.end() - 1):
+        if self._source.is_tool(name) or signs.ARGUMENTS_START.match(self._text, sign.end() - 1):
             self._take(sign.start(), python_calls.read_list(self._source, sign.start()), Form.LIST)
         else:
             self.layout.offset = sign.start() + 1  # It is mathematics, as in `[f(x), g(x)]`.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declarations, checked_call, meaning_of, unknown_tool
-from argguard._calls.names import declared_name
+from argguard._calls.names import bare_name, declared_name
 from argguard._calls.text.dialects import Dialect
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.options import Options
@@ -55,9 +55,13 @@ class Source:
         self._identities: dict[int, tuple[Call, str]] = {}
 
     def declared(self, name: str) -> str | None:
-        """The declared name that this one stands for, if any."""
+        """The declared name that a call's name stands for, if any."""
         name = declared_name(name, self.declarations)
         return name if name in self.declarations else None
+
+    def is_tool(self, word: str) -> bool:
+        """Whether a word is a sign of a call. In another letter case it is only a word."""
+        return bare_name(word, self.declarations) in self.declarations
 
     def shape(self, name: str) -> Shape:
         declared = self.declared(name)
