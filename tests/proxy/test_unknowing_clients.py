@@ -96,6 +96,8 @@ CLOSING_TAGS = {"command": "echo '</parameter>\n</function>\n</tool_call> ends a
 HABITS = {
     "a number as a string": ("bash", LS | {"timeout": "5000"}, LS | {"timeout": 5000}),
     "an array as a string": ("bash", LS | {"edits": json.dumps(EDITS)}, LS | {"edits": EDITS}),
+    "a name in another case": ("Bash", LS, LS),
+    "closing tags in a value": ("bash", CLOSING_TAGS, CLOSING_TAGS),
 }
 
 
@@ -321,7 +323,7 @@ def answers_without_a_call():
 
 
 @each_way
-@pytest.mark.parametrize("agent", ["pi", "opencode", "codex", "codex-ff"])
+@pytest.mark.parametrize("agent", ["pi", "opencode", "qwen", "codex", "codex-ff"])
 def test_an_answer_arrives_as_it_was_written_under_each_agents_tools(rig, agent, stream):
     tools = json.loads(outside_file("agent_tools.json").read_text())[agent]["tools"]
     api = "responses" if agent.startswith("codex") else "openai"

@@ -96,6 +96,8 @@ _TOOL_LABEL = re.compile(
 )
 # After a labelled name: `[Oslo]`, ` with`, or the line's end. A description shows a mere listing.
 _ENDS_LABELLED_NAME = re.compile(r"[\[(]| with\b|[* \r]*+(?:\Z|\n(?![\s*-]*+(?i:desc|purpose)))")
+# After a labelled name, a line of plain words is no argument: `TOOL: read⏎and then its path`.
+_SENTENCE_GOES_ON = re.compile(r"[ \t\r]*+\n(?:[a-z]++,? ){4}")
 # A word that is used as a key, with the punctuation before it: ` path=`, `{"path":`, `<path>`,
 # ` --path`, `<arg `. A sentence, a bullet, a URL and a new paragraph do not have this form.
 _NEXT_KEY = re.compile(
@@ -310,7 +312,9 @@ def attempt_at_name(source: Source, sign: re.Match[str], fence: Fence | None) ->
         if has_key or not _follows_words(text, opening):
             return Attempt(name, opening, _end_of_paragraph(text, end), len(text), has_key, fence)
     if label and is_labelled:
-        return Attempt(name, label.start(), _end_of_paragraph(text, end), len(text), True, fence)
+        is_in_sentence = not has_key and _SENTENCE_GOES_ON.match(text, end) is not None
+        guessed_end = end if is_in_sentence else _end_of_paragraph(text, end)
+        return Attempt(name, label.start(), guessed_end, len(text), True, fence)
     if opens_line and (has_key or brace):
         guessed_end = source.balanced_end(brace.end()) if brace else None
         guessed_end = guessed_end or _end_of_paragraph(text, end)
