@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from statistics import geometric_mean
 
@@ -230,7 +231,10 @@ def print_first_use():
     """Each step's CPU time in a new process, the best of seven."""
     timed = "t = time.process_time()\n{}\nprint(time.process_time() - t)\n"
     program = "import time\n" + "".join(map(timed.format, FIRST_USE.values()))
-    runs = [subprocess.check_output([sys.executable, "-c", program]).split() for _ in range(7)]
+    with tempfile.TemporaryDirectory() as cache:
+        # The first run stores the bytecode, as an installer does, whatever the environment says.
+        command = [sys.executable, "-E", "-X", f"pycache_prefix={cache}", "-c", program]
+        runs = [subprocess.check_output(command).split() for _ in range(8)]
     best = [min(map(float, step)) for step in zip(*runs, strict=True)]
     rows = [*zip(FIRST_USE, best, strict=True), ("all three", sum(best[1:]))]
     rows = [[name, f"{seconds * 1000:.0f}", f"{seconds / best[0]:.2f}"] for name, seconds in rows]

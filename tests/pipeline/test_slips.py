@@ -73,6 +73,7 @@ RECOVERED = {
         "python_literal",
     ),
     "empty pair": ('{"text": "空は""です", "n": 1}', text('空は""です', n=1), "inner_quote"),
+    "doubled wide comma": ('{"n": 1，，"ok": true}', {"n": 1, "ok": True}, "doubled_comma"),
     "lost colon": ('{"n": 1, "text" "a"}', text("a", n=1), "missing_colon"),
     "lost colon before a list": ('{"tags" ["a"]}', {"tags": ["a"]}, "missing_colon"),
     "lost quote of a key": ('{"n: 4, "ok: true}', {"n": 4, "ok": True}, "missing_quote"),
@@ -96,6 +97,7 @@ def test_recovered(raw, value, kind):
 
 REFUSED = {
     "Markdown in a value alone": (r'{"text": "on\_call"}', "unclear_backslash"),
+    "Markdown in a blank to fill": (r'{"text": "Name: \_\_\_"}', "unclear_backslash"),
     "Markdown in a key and a path": (r'{"first\_name": "C:\my\_old"}', "unclear_backslash"),
     "doubled backslash in pasted code": ('{"text": "a = b \\\\\nf("c")"}', "unclear_backslash"),
     "the same in one of its literals": ('{"text": "s(\'\\\\\')\nf()"}', "unclear_backslash"),

@@ -16,14 +16,20 @@ from tests.support.targets import Flat, Note
 NEVER_RECOVERABLE = {
     *("truncated", "conflicting_key", "competing_values"),
     *("placeholder", "digit_groups", "expression", "lost_quote", "comma_in_quote"),
-    *("restated_key", "possible_draft"),
+    *("restated_key", "possible_draft", "comment_for_items", "pasted_code"),
 }
+REPORTED_AS = {
+    **dict.fromkeys(("latex", "markdown_escape"), "invalid_escape"),
+    **dict.fromkeys(("swapped_closers", "braced_items"), "wrong_brackets"),
+}
+# A `Note` has no place, or seldom one, for these faults.
+TARGETS = {"missing_comma": dict[str, int], "markdown_escape": Flat}
 
 
 @pytest.mark.parametrize("fault", sorted(set(FAULTS) - NEVER_RECOVERABLE))
 def test_a_fault_is_reported_under_its_own_name(fault):
     faults = [fault, "fence"] if fault == "missing_closer" else [fault]
-    target = dict[str, int] if fault == "missing_comma" else Note
+    target = TARGETS.get(fault, Note)
     sample = find(
         damaged(target, faults=faults),
         lambda sample: sample.recoverable and fault in sample.faults,
@@ -31,7 +37,7 @@ def test_a_fault_is_reported_under_its_own_name(fault):
     )
 
     kinds = [repair.kind for repair in argguard.check(sample.raw, target).repairs]
-    assert {"latex": "invalid_escape"}.get(fault, fault) in kinds, sample
+    assert REPORTED_AS.get(fault, fault) in kinds, sample
 
 
 @pytest.mark.parametrize("fault", sorted(NEVER_RECOVERABLE))
@@ -68,4 +74,4 @@ def test_the_damage_imports_nothing_from_the_repairer():
     ]
 
     assert sources
-    assert not [path for path in sources if "_pipeline.syntax" in path.read_text()]
+    assert not [path for path in sources if "_pipeline.repair" in path.read_text()]

@@ -43,8 +43,6 @@ _SPACE_ESCAPE = re.compile(r"\\([nrt][A-Za-z]*+)")
 _LITERAL_IN_CODE = re.compile(
     r"""(?<![\w'"`])[bfru]{0,2}+(?:'[^'\n]{1,300}+'|\\?"[^"\n]{1,300}+"|`[^`\n]{1,300}+`)"""
 )
-# Markdown's underscore, which touches a word: `team\_lead`, `\_id`.
-_MARKDOWN_UNDERSCORE = re.compile(r"(?<!\\)\\_(?:(?<=[^\W_]\\_)|(?=[^\W_]))")
 
 _DRIVE = "[A-Za-z]:"
 _NOT_IN_A_NAME = ':*?"<>|'  # Windows forbids these in the name of a file.
@@ -110,7 +108,7 @@ def _one_reading(scan: Scan, body: str, start: int, quote: str) -> str:
     at_fault = start + (escapes.first_invalid or 0)
     if escapes.first_invalid is not None:
         scan.note("invalid_escape", at_fault)
-    has_markdown = "_" in escapes.kinds and _MARKDOWN_UNDERSCORE.search(body) is not None
+    has_markdown = "_" in escapes.kinds  # As in `team\_lead` or `\_\_\_`.
 
     if escapes.show_a_path:
         scan.has_unescaped_path = True
@@ -119,7 +117,8 @@ def _one_reading(scan: Scan, body: str, start: int, quote: str) -> str:
         read = _as_latex(body)
     elif has_markdown:
         scan.undone_markdown = scan.undone_markdown or at_fault
-        return _one_reading(scan, without_markdown(body), start, quote)
+        plain = _ESCAPE.sub(lambda escape: "_" if escape[1] == "_" else escape[0], body)
+        return _one_reading(scan, plain, start, quote)
     elif "u" in escapes.kinds:
         raise scan.refuse("bad_escape", start + body.index("\\u"))
     else:

@@ -337,7 +337,7 @@ def _after_comma(scan: Scan, comma: int, container: Container) -> int:
     offset, comment, _ = skip_gap(scan, comma + 1)
     in_object = container.is_object
     # A second comma is dropped only in an object. `[1,,3]` may have lost an item.
-    if in_object and comment is None and scan.text.startswith(",", offset):
+    if in_object and comment is None and scan.text.startswith(COMMAS, offset):
         scan.note("doubled_comma", offset)
         offset = skip_gap(scan, offset + 1).end
     if not _take_closer(scan, offset, container):

@@ -1,8 +1,9 @@
 """A damaged reply: the value as text, and what a model puts around it or leaves off.
 
-`recoverable` follows the rules in the manual and never asks the parser. Two kinds of text are never
-made, since no reader could know better: valid JSON for another value, and a broken top-level string
-that holds a bracket, which is just as well an object or array in quotes.
+`recoverable` follows the rules in the manual and never asks the parser. Some texts are never made,
+since no reader could know better: valid JSON for another value, unescaped maths whose `\\n` is no
+line break, and a broken top-level string that holds a bracket, which is just as well an object or
+array in quotes.
 """
 
 import json
@@ -24,7 +25,8 @@ FAULTS = (
     *("double_encoded", "doubled_braces", "extra_closer", "missing_closer", "empty_value"),
     *("repeated_value", "conflicting_key", "competing_values", "placeholder", "digit_groups"),
     *("expression", "doubled_comma", "latex", "lost_quote", "comma_in_quote", "restated_key"),
-    "possible_draft",
+    *("possible_draft", "missing_colon", "missing_quote", "swapped_closers", "braced_items"),
+    *("markdown_escape", "comment_for_items", "pasted_code"),
 )
 _FENCES = (("```json\n", "\n```"), ("```\n", "\n```"), ("~~~json\n", "\n~~~"), ("```json ", " ```"))
 _TAGS = (("<tool_call>", "</tool_call>"), ("<arguments>\n", "\n</arguments>"), ("", "<|im_end|>"))
@@ -44,6 +46,8 @@ _HIDE_A_STRINGS_END = frozenset(
     {"missing_comma", "comment", "bare_key", "equals_sign", "wide_punctuation", "missing_closer"}
     | {"escaped_whitespace", "invisible_character", "repeated_key", "curly_quotes", "doubled_comma"}
 )
+# The manual undoes these only where the punctuation around them is plain JSON.
+_NEED_PLAIN_JSON = frozenset({"missing_colon", "missing_quote", "swapped_closers", "braced_items"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +104,13 @@ class _DamagedText(Damage):
             self.promised = False  # The manual speaks of finding objects and arrays.
         if "inner_quote" in self.shown and self.shown & _HIDE_A_STRINGS_END:
             self.promised = False
+        in_punctuation = in_tokens | (self.shown & {"doubled_braces", "missing_closer"})
+        if in_punctuation & _NEED_PLAIN_JSON and len(in_punctuation) > 1:
+            self.promised = False
+        if "prose" in self.shown and _is_blank_form(made.value):
+            self.promised = False  # Amid words, it is the form that a prompt showed.
+        if "markdown_escape" in in_tokens and not writer.has_markdown_key:
+            self.promised = False  # Only a key can show that the backslashes are Markdown's.
 
     def _check_visible(self) -> None:
         try:
@@ -188,6 +199,10 @@ class _DamagedText(Damage):
 def _is_an_answer(made: GeneratedValue) -> bool:
     declared = made.nodes[()].get("properties", {})
     return isinstance(made.value, dict) and not declared.keys().isdisjoint(made.value)
+
+
+def _is_blank_form(value: Any) -> bool:
+    return isinstance(value, dict) and all(member == "..." for member in value.values())
 
 
 def _other_answer(generator: Generator, made: GeneratedValue, choose: Choose) -> Any:

@@ -16,7 +16,8 @@ _OTHER_MEANING = re.compile(r"""\\(["'/ux]|$)|["\x00-\x1f]""")
 _VALID_ESCAPE = re.compile(r"\\[\\bfnrt]")
 # Maths that shows itself by a command or a bracket for which JSON has no escape.
 _LATEX = re.compile(r"(?:Let \\\([\w\\ ]*\\\)|so \$[\w\\ ]*\\sqrt\{\d\}\$)(?:\.\nDone\.)?")
-_PATH = re.compile(r'[A-Za-z]:(\\[^\\:*?"<>|]+)+')
+# No folder's name is only the letter of an escape, as that of `C:\Users\nDone` would be.
+_PATH = re.compile(r'[A-Za-z]:(\\(?![nrt](?![a-z]))[^\\:*?"<>|]+)+')
 
 
 class Spelling(NamedTuple):
@@ -46,6 +47,8 @@ def spell(text: str, faults: Container[str], *, is_key: bool, ascii: bool) -> Sp
     elif "invalid_escape" in faults and _can_lose_backslashes(text, closer):
         inner, shown = text, [*shown, "invalid_escape"]
         promised = bool(_PATH.fullmatch(text) or not _VALID_ESCAPE.search(text))
+    elif "pasted_code" in faults and opener == '"' and _is_code(text):
+        inner, shown, promised = text, ["pasted_code"], False
     elif "inner_quote" in faults and opener == '"' and _QUOTING.match(text):
         inner, shown = _unescaped(inner, {'"': '"'}), ["inner_quote"]
         promised = bool(_PLAIN_QUOTING.fullmatch(text)) and "\\u201e" not in inner
@@ -56,9 +59,16 @@ def spell(text: str, faults: Container[str], *, is_key: bool, ascii: bool) -> Sp
     return Spelling(opener + inner + closer, shown, promised)
 
 
+def _is_code(text: str) -> bool:
+    """Whether it has quotes, lines and a backslash that would read as an escape if pasted."""
+    return bool(_QUOTING.match(text) and "\n" in text and _VALID_ESCAPE.search(text))
+
+
 def _can_lose_backslashes(text: str, closer: str) -> bool:
     """Only an invalid escape shows that the backslashes were meant as they stand."""
     shows = _INVALID_ESCAPE.search(text.replace("\\\\", "  "))
+    if _LATEX.search(text) and _VALID_ESCAPE.search(_LATEX.sub("", text)):
+        return False  # The fault `latex` writes this very text for maths beside a line break.
     return bool(shows) and not _OTHER_MEANING.search(text) and closer not in text
 
 

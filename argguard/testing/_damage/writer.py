@@ -13,6 +13,7 @@ from argguard.testing._values.generator import GeneratedValue
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _LITERALS = ("true", "false", "null", "none", "nan", "infinity", "undefined", "nil", "inf")
 _COMMENTS = (" /* checked */", " // as asked\n", "  # the user's choice\n")
+_COMMENTS_FOR_ITEMS = ("// 27 weitere", "# 以下同様", "/* y los demás */", "// same for the others")
 
 
 class Damage:
@@ -40,6 +41,7 @@ class Writer(Damage):
         self._space = "" if layout == 1 else " "
         self._indents = layout == 2 or "escaped_whitespace" in faults
         self._ascii = layout == 3
+        self.has_markdown_key = False
 
     def write(self, value: Any, path: Path = ()) -> str:
         if isinstance(value, dict):
@@ -70,19 +72,41 @@ class Writer(Damage):
         self.promised &= spelling.promised
         if "inner_quote" in spelling.faults:  # The string's end is told by the keys that follow.
             self.promised &= self._is_declared(path) and self._is_closed(path[:-1])
-        return spelling.text
+        return self._as_markdown(spelling.text)
+
+    def _as_markdown(self, spelled: str) -> str:
+        """The string with its underscores escaped, unless it has backslashes of its own."""
+        if "_" in spelled and "\\" not in spelled and self._shows("markdown_escape"):
+            return spelled.replace("_", "\\_")
+        return spelled
 
     def _is_closed(self, path: Path) -> bool:
         node = self._nodes[path]
         return not node.get("additionalProperties") and "patternProperties" not in node
 
-    def _key(self, key: str) -> str:
+    def _key(self, key: str, path: Path) -> str:
+        """The key of a member of the object at `path`."""
         if _WORD.fullmatch(key) and self._shows("bare_key", promised=key.lower() not in _LITERALS):
-            text = key
-        else:
-            text, faults, promised = spell(key, self._faults, is_key=True, ascii=self._ascii)
-            self.shown.update(faults)
-            self.promised &= promised
+            return key
+        spelling = spell(key, self._faults, is_key=True, ascii=self._ascii)
+        self.shown.update(spelling.faults)
+        self.promised &= spelling.promised
+        text = self._as_markdown(spelling.text)
+        if text != spelling.text:
+            self.has_markdown_key = True
+            self.promised &= self._is_declared((*path, key))
+        return text
+
+    def _key_and_colon(self, key: str, path: Path, value: Any) -> str:
+        text = self._key(key, path)
+        if text == f'"{key}"' and _WORD.fullmatch(key):
+            # Only a key that the target declares is known for one, and its value must be no key.
+            is_sure = self._is_declared((*path, key)) and not self._is_declared((*path, str(value)))
+            if self._sometimes("missing_colon", promised=is_sure):
+                return text + " "
+            looks_like_a_key = str(value).lstrip().startswith(":")  # As in `"a: ":b"`.
+            if self._sometimes("missing_quote", promised=is_sure and not looks_like_a_key):
+                return f'"{key}: '
         if self._shows("equals_sign"):
             return f"{text}{self._space}={self._space}"
         return text + ("：" if self._shows("wide_punctuation") else ":" + self._space)
@@ -102,22 +126,34 @@ class Writer(Damage):
     def _object(self, members: dict[str, Any], path: Path) -> str:
         entries = []
         for key, value in members.items():
-            entry = self._key(key) + self.write(value, (*path, key))
+            entry = self._key_and_colon(key, path, value) + self.write(value, (*path, key))
             entries.append(entry)
             if self._sometimes("repeated_key"):
                 entries.append(entry)
             if not isinstance(value, dict | list) and self._sometimes(
                 "conflicting_key", promised=False
             ):
-                other = self._key(key) + json.dumps(another(value))
+                other = self._key_and_colon(key, path, value) + json.dumps(another(value))
                 entries.insert(len(entries) - self._choose(2), other)
-        return "{" + self._joined(entries, len(path), in_object=True) + "}"
+        text = "{" + self._joined(entries, len(path), in_object=True) + "}"
+        can_swap = text.endswith("]}") and "swapped_closers" not in self.shown
+        if can_swap and self._shows("swapped_closers"):
+            return text[:-2] + "}]"
+        return text
 
     def _array(self, items: list[Any], path: Path) -> str:
         entries = [self.write(item, (*path, index)) for index, item in enumerate(items)]
         if len(items) > 1 and self._sometimes("placeholder", promised=False):
             entries[-1] = "..."
-        return "[" + self._joined(entries, len(path), in_object=False) + "]"
+        elif len(items) > 1 and self._sometimes("comment_for_items", promised=False):
+            kept = self._joined(entries[:-1], len(path), in_object=False)
+            return f"[{kept}\n{pick(self._choose, _COMMENTS_FOR_ITEMS)}\n]"
+        body = self._joined(entries, len(path), in_object=False)
+        only_array_fits = self._nodes.get(path, {}).get("type") == "array"
+        starts_with_scalar = bool(items) and not isinstance(items[0], dict | list)
+        if only_array_fits and starts_with_scalar and self._sometimes("braced_items"):
+            return "{" + body + "}"
+        return "[" + body + "]"
 
     def _joined(self, entries: list[str], depth: int, *, in_object: bool) -> str:
         if not entries:
