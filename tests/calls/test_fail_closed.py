@@ -1,5 +1,6 @@
 """Markup that no dialect knows gives no call and no silence, and what is only shown is nothing."""
 
+import json
 import random
 
 import pytest
@@ -236,3 +237,18 @@ def test_a_name_in_another_letter_case_is_the_one_tool_that_it_matches():
     assert [r.kind for r in argguard.read_calls(written, TOOLS)[0].repairs] == ["tool_name"]
     assert argguard.read_calls(written, twins)[0].error.code == "unknown_tool"
     assert summary('Her row is {"Note": {"count": 1}}') == []
+
+
+@pytest.mark.parametrize("name", ["tool_call", "function_calls", "invoke"])
+def test_markup_stays_markup_beside_a_tool_of_its_name(name):
+    fields = {"name": {"type": "string"}, "arguments": {"type": "object"}}
+    tools = [*TOOLS, {"name": name, "parameters": {"type": "object", "properties": fields}}]
+    invoked = '<invoke name="note"><parameter name="count">1</parameter></invoke>'
+    deferred = {"name": "note", "arguments": {"count": 1}}
+
+    def read(text):
+        return [(call.name, call.arguments) for call in argguard.read_calls(text, tools)]
+
+    assert read(hermes('{"count": 1}')) == [("note", {"count": 1})]
+    assert read(f"<function_calls>{invoked}</function_calls>") == [("note", {"count": 1})]
+    assert read(hermes(json.dumps(deferred), name)) == [(name, deferred)]

@@ -151,9 +151,16 @@ def tool_named(word: str, names: Container[str]) -> str | None:
 def name_between(text: str, start: int, end: int, names: Container[str]) -> re.Match[str] | None:
     """The first word between these offsets that names a tool, and is no part of a path."""
     for word in _WORD.finditer(text, start, end):
-        if tool_named(word[0], names) and not text.endswith(("/", "#", "."), 0, word.start()):
+        is_in_path = text.endswith(("/", "#", "."), 0, word.start())
+        if tool_named(word[0], names) and not is_in_path and not _is_name_of_marker(word):
             return word
     return None
+
+
+def _is_name_of_marker(word: re.Match[str]) -> bool:
+    """`<tool_call>` is markup even where a tool is named `tool_call`, as one of Qwen Code's is."""
+    opens_marker = word.string.endswith(("<", "[", "|", ":"), 0, word.start())
+    return opens_marker and _ANNOUNCES.fullmatch(word[0].removesuffix("s")) is not None
 
 
 def tool_between(source: Source, start: int, end: int) -> str:
@@ -313,8 +320,8 @@ def attempt_at_name(source: Source, sign: re.Match[str], fence: Fence | None) ->
             return Attempt(name, opening, _end_of_paragraph(text, end), len(text), has_key, fence)
     if label and is_labelled:
         is_in_sentence = not has_key and _SENTENCE_GOES_ON.match(text, end) is not None
-        guessed_end = end if is_in_sentence else _end_of_paragraph(text, end)
-        return Attempt(name, label.start(), guessed_end, len(text), True, fence)
+        last = end if is_in_sentence else _end_of_paragraph(text, end)
+        return Attempt(name, label.start(), last, len(text), True, fence)
     if opens_line and (has_key or brace):
         guessed_end = source.balanced_end(brace.end()) if brace else None
         guessed_end = guessed_end or _end_of_paragraph(text, end)
