@@ -1,5 +1,6 @@
 """Compiled pipelines, kept so that the one-line functions are fast too."""
 
+import gc
 import marshal
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -13,6 +14,7 @@ _MOST_SCHEMA_BYTES = 2 * 1024 * 1024
 
 _pipelines: dict[Hashable, Pipeline] = {}
 _schema_bytes: dict[Hashable, int] = {}
+_dropped_bytes = 0  # Of the schemas that were dropped since the last collection.
 
 
 def pipeline_for(target: Any, options: Mapping[str, Any]) -> Pipeline:
@@ -44,7 +46,16 @@ def _make_room(size: int, chance: int) -> None:
         older = keys[: (len(keys) + 1) // 2]
         dropped = older[chance % len(older)]
         _pipelines.pop(dropped, None)
-        _schema_bytes.pop(dropped, None)
+        _collect_after_dropping(_schema_bytes.pop(dropped, 0))
+
+
+def _collect_after_dropping(size: int) -> None:
+    """A pipeline has cycles, and the collector counts objects, so it is late for large schemas."""
+    global _dropped_bytes
+    _dropped_bytes += size
+    if _dropped_bytes > _MOST_SCHEMA_BYTES:
+        _dropped_bytes = 0
+        gc.collect()
 
 
 def _key(target: Any, options: Mapping[str, Any]) -> tuple[Any, ...]:

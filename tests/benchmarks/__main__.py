@@ -13,6 +13,7 @@ NAMES = (
     "answers",
     "lists",
     "gateway",
+    "gateway_load",
     "fuzz_kit",
 )
 

@@ -1,8 +1,10 @@
 """Each of these would run for hours, or crash, if its work were not bounded."""
 
+import gc
 import json
 import subprocess
 import sys
+import weakref
 
 import pytest
 
@@ -75,6 +77,23 @@ def test_a_full_cache_evicts_one_old_entry(monkeypatch):
 
     assert len(kept) == 10
     assert kept[-6:] == made[-6:]
+
+
+def test_a_schema_that_left_the_cache_leaves_the_memory(monkeypatch):
+    def shape_after_use(number):
+        schema = {"type": "object", "properties": {"a": {"enum": ["x", str(number) * 5000]}}}
+        call = '<tool_call>{"name": "f", "arguments": {"a": "X"}}</tool_call>'
+        argguard.read_calls(call, [{"name": "f", "parameters": schema}], coerce=True)
+        return weakref.ref([*cache._pipelines.values()][-1].shape)
+
+    monkeypatch.setattr(cache, "_MOST_SCHEMA_BYTES", 30_000)
+    gc.disable()
+    try:
+        shapes = list(map(shape_after_use, range(10, 40)))
+    finally:
+        gc.enable()
+
+    assert 0 < sum(shape() is not None for shape in shapes) < 10
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -22,7 +21,7 @@ from argguard._pipeline.repair import (
     skip_blank,
     without_markdown,
 )
-from argguard._pipeline.schema.shape import Shape, envelope_around
+from argguard._pipeline.schema.shape import Shape, envelope_around, once_per_shape
 from argguard._pipeline.values import descendants
 
 _NAME_KEYS = (
@@ -149,7 +148,7 @@ def read_envelope(
     return CallSpan(calls, found.end)
 
 
-@lru_cache(maxsize=256)
+@once_per_shape
 def _envelope_shape(arguments: Shape) -> Shape:
     return envelope_around(arguments, _ALL_KEYS, ARGUMENT_KEYS)
 

@@ -2,13 +2,12 @@
 
 import re
 from enum import Enum, auto
-from functools import lru_cache
 from typing import NamedTuple
 
 from argguard._pipeline.errors.wording import folded
 from argguard._pipeline.extract.lines import follows_name
 from argguard._pipeline.repair import BLANK
-from argguard._pipeline.schema.shape import CONTAINERS, Shape
+from argguard._pipeline.schema.shape import CONTAINERS, Shape, once_per_shape
 
 # What may come first in an object or an array: a string, a comment, or the end of the text.
 _STARTS_EITHER = r"""[ru]?["'“”„‘＂]|\\"|//|/\*|#\s|<\|"\|>|\Z"""
@@ -199,7 +198,7 @@ def follows_a_key(text: str, start: int, shape: Shape) -> bool:
     return named is not None and any(name in keys for name in named.groups())
 
 
-@lru_cache(maxsize=256)
+@once_per_shape
 def _keys_of_containers(shape: Shape) -> tuple[str, ...]:
     """The target's keys whose value may be an object or an array."""
     return tuple(key for key in shape.keys if shape.child(key).types & CONTAINERS)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from argguard._pipeline.extract import cues
@@ -11,7 +10,7 @@ from argguard._pipeline.extract.framing import framing_of
 from argguard._pipeline.extract.layout import Layout
 from argguard._pipeline.extract.lines import follows_name
 from argguard._pipeline.repair import Refusal, ScannedValue
-from argguard._pipeline.schema.shape import Shape
+from argguard._pipeline.schema.shape import Shape, once_per_shape
 from argguard._pipeline.values import same
 
 # A colon or an equals sign with more on its line: `: 5`.
@@ -116,7 +115,7 @@ class Objections:
                 raise Refusal("competing_values", max(offset, found.start))
 
 
-@lru_cache(maxsize=256)
+@once_per_shape
 def _restatement(shape: Shape) -> re.Pattern[str] | None:
     """A pattern for one of the target's keys with a value: `"answer": "10"`, `count = 2`."""
     longest_first = sorted(filter(None, shape.keys), key=len, reverse=True)[:_MAX_KEYS]

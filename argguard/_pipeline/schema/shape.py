@@ -3,9 +3,9 @@
 Repair, coercion and the search for unknown keys ask a Shape. Only the validator decides validity.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from argguard._pipeline.errors.wording import folded
 from argguard._pipeline.schema.nodes import (
@@ -21,6 +21,7 @@ from argguard._pipeline.values import TYPE_NAMES, same
 ALL_TYPES = frozenset(TYPE_NAMES.values())
 CONTAINERS = frozenset({"object", "array"})
 _NEEDS_KEYS = frozenset({"dependentRequired", "dependencies", "dependentSchemas", "minProperties"})
+_Derived = TypeVar("_Derived")
 _MAX_BRANCHES = 512  # Nested unions multiply; past this they give no guidance.
 
 Conjunction = tuple[Node, ...]  # Nodes that all apply to one value.
@@ -99,6 +100,7 @@ class Shape:
         self.types = frozenset(name for branch in branches for name in branch.types)
         self.keys = dict.fromkeys(key for branch in branches for key in branch.properties)
         self._shapes = shapes
+        self._derived: dict[object, Any] = {}
         self._children: dict[str | int | None, Shape] = {}
         self._has_patterns = any(branch.patterns for branch in branches)
         self.tuple_size = max(
@@ -284,6 +286,18 @@ def list_of(item: Shape) -> Shape:
     array = shape_of({"type": "array"})
     array._children[0] = item
     return array
+
+
+def once_per_shape(derive: Callable[[Shape], _Derived]) -> Callable[[Shape], _Derived]:
+    """Keep each result on its shape. A cache beside it would keep a dropped schema in memory."""
+
+    def cached(shape: Shape) -> _Derived:
+        if derive not in shape._derived:
+            shape._derived[derive] = derive(shape)
+        result: _Derived = shape._derived[derive]
+        return result
+
+    return cached
 
 
 def envelope_around(inner: Shape, keys: Sequence[str], holders: Iterable[str]) -> Shape:

@@ -1,14 +1,13 @@
 """Lossless conversions, each made only where a value does not fit and exactly one reading does."""
 
 import re
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.errors.wording import folded
 from argguard._pipeline.options import Options
 from argguard._pipeline.schema.nodes import DATE_KEYWORD
-from argguard._pipeline.schema.shape import CONTAINERS, Branch, Shape
+from argguard._pipeline.schema.shape import CONTAINERS, Branch, Shape, once_per_shape
 from argguard._pipeline.strict.inspection import Inspection
 from argguard._pipeline.strict.numbers import MAX_WHOLE_FLOAT, is_exact
 from argguard._pipeline.unknown_keys import wrapper_key
@@ -257,7 +256,7 @@ def _by_folded_key(keys: dict[str, Any]) -> dict[str, list[str]]:
     return groups
 
 
-@lru_cache(maxsize=64)
+@once_per_shape
 def _declared_by_folded_key(shape: Shape) -> dict[str, list[str]]:
     return _by_folded_key(shape.keys)
 
@@ -274,7 +273,7 @@ def _choice_in(text: str, shape: Shape) -> _Conversion | None:
     return _Conversion(matches[0], ("coerced_enum",))
 
 
-@lru_cache(maxsize=64)
+@once_per_shape
 def _choices_by_lower_case(shape: Shape) -> dict[str, list[str]]:
     words: dict[str, list[str]] = {}
     for word in shape.words:

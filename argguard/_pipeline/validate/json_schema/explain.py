@@ -7,7 +7,7 @@ enters only parts that fail, each once, and has a budget of steps and depth.
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
@@ -42,8 +42,8 @@ class CompiledSchema(Protocol):
     formats: bool
     checks: Sequence[Callable[[Any], Any]]
     is_path_dependent: bool
+    walker: Callable[["Walk"], Any] | None  # The first walk makes it, and later ones use it.
 
-    def __hash__(self) -> int: ...
     def verdict(self, subschema: Any, value: Any) -> bool | None: ...
 
 
@@ -76,7 +76,9 @@ class _Interrupted(NamedTuple):
 def errors_in(value: Any, validator: CompiledSchema, part: Any, walk: Walk) -> Errors:
     """The errors of `value` under a part of the validator's schema. Raises OutOfBudget."""
     full_depth = walk.depth
-    errors = _walker(validator)(walk).descend(value, part)
+    if validator.walker is None:
+        validator.walker = _new_walker(validator)
+    errors = validator.walker(walk).descend(value, part)
     place: tuple[Any, ...] = ()
     waiting: list[_Interrupted] = []
     while True:
@@ -105,8 +107,7 @@ def holds(part: Any, value: Any, validator: CompiledSchema) -> bool:
         raise GuardError("limit", "The value takes too long to check. Send less.") from None
 
 
-@lru_cache(maxsize=32)
-def _walker(validator: CompiledSchema) -> Callable[[Walk], Any]:
+def _new_walker(validator: CompiledSchema) -> Callable[[Walk], Any]:
     """A function that makes jsonschema's validator for one walk, with our keywords."""
     draft = validators.validator_for(validator.schema, default=Draft202012Validator)
     own = _Keywords(validator)

@@ -49,6 +49,7 @@ class Validator:
         self.schema = schema
         self.formats = formats
         self.checks = checks
+        self.walker: Callable[[Any], Any] | None = None
         nodes = [node for _, node in subschemas(schema)]
         self.has_secrets = any(node.get("writeOnly") for node in nodes)
         self.has_open_objects = any(map(_is_open_object, nodes))
