@@ -1,6 +1,7 @@
 """The guard of `argguard.adapters.http`, as middleware for Anthropic's SDK."""
 
 from typing import Any, Unpack
+from urllib.parse import urlsplit
 
 from argguard._providers.codecs import codec_for_request
 from argguard._proxy.drivers import aguarded, guarded
@@ -54,10 +55,11 @@ class GuardMiddleware(Middleware):
         return _replaced(response, await aguarded(exchange, response.http_response, ask_again))
 
     def _open(self, request: APIRequest, response: Any) -> Exchange | None:
-        if (codec := codec_for_request(request.method, request.path)) is None:
+        path = urlsplit(request.url).path
+        if (codec := codec_for_request(request.method, path)) is None:
             return None
         # As it was sent: `request.json` may still hold SDK objects, and lacks `extra_body`.
-        exchange = self._settings.open(codec, request.path, response.http_request.content)
+        exchange = self._settings.open(codec, path, response.http_request.content)
         if exchange is None:
             return None
         if "amazon.eventstream" in response.headers.get("content-type", ""):

@@ -6,7 +6,6 @@ import threading
 
 import anthropic
 import httpx
-import httpx2
 import openai
 import pytest
 
@@ -16,6 +15,7 @@ from argguard.adapters.anthropic import GuardMiddleware
 from argguard.adapters.http import AsyncGuardTransport, GuardTransport
 from argguard.testing import Reply, ScriptedModel
 from tests.support.adapter_cases import ELEVEN, PREFIXES, WHOLE, error_in, results, stored_arguments
+from tests.support.http_libraries import HTTP
 from tests.support.sdks import (
     ASK,
     BAD,
@@ -127,7 +127,7 @@ async def test_async_clients(api, stream):
         if api == "anthropic":
             settings, kind = {"middleware": [GuardMiddleware(reask=1)]}, anthropic.AsyncAnthropic
         else:
-            http = httpx2.AsyncClient(transport=AsyncGuardTransport(reask=1))
+            http = openai.DefaultAsyncHttpxClient(transport=AsyncGuardTransport(reask=1))
             settings, kind = {"http_client": http}, openai.AsyncOpenAI
         async with kind(api_key="-", base_url=model.url, **settings) as client:
             reply = await endpoint(client, api).create(model="m", stream=stream, **ASK[api])
@@ -141,7 +141,7 @@ def test_an_httpx_client_and_the_transport_under_anthropic(stream):
     with ScriptedModel([FENCED, FENCED]) as model:
         http = httpx.Client(transport=GuardTransport(httpx.HTTPTransport()))
         old = openai.OpenAI(api_key="-", base_url=model.url, http_client=http)
-        http = httpx2.Client(transport=GuardTransport())
+        http = HTTP["anthropic"].Client(transport=GuardTransport())
         other = anthropic.Anthropic(api_key="-", base_url=model.url, http_client=http)
 
         assert calls_in(final(old, "openai", stream)) == [MEANT]

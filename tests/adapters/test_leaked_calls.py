@@ -25,6 +25,7 @@ from tests.support.sdks import (
     endpoint,
     final,
     leaked,
+    refusal_unwrapped,
     text_in,
     through,
 )
@@ -174,7 +175,7 @@ async def test_async_clients(api, stream):
         if api == "anthropic":
             settings, kind = {"middleware": [GuardMiddleware(**options)]}, anthropic.AsyncAnthropic
         else:
-            http = httpx2.AsyncClient(transport=AsyncGuardTransport(**options))
+            http = openai.DefaultAsyncHttpxClient(transport=AsyncGuardTransport(**options))
             settings, kind = {"http_client": http}, openai.AsyncOpenAI
         async with kind(api_key="-", base_url=model.url, max_retries=0, **settings) as client:
             reply = await endpoint(client, api).create(model="m", stream=stream, **ASK[api])
@@ -234,7 +235,7 @@ def chat_reply(stream, *contents, **beside):
     else:
         choice = {"message": {"content": contents[0]}, "finish_reason": "stop"}
         body = {"choices": [choice | beside]}
-    with Upstream(lambda handler: handler.whole(body)) as upstream:
+    with Upstream(lambda handler: handler.whole(body)) as upstream, refusal_unwrapped():
         client = client_for(upstream.url, "openai", leaked_calls=True)
         reply = client.chat.completions.create(model="m", stream=stream, **ASK["openai"])
         said = [e.choices[0].delta for e in reply] if stream else [reply.choices[0].message]

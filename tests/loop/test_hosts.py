@@ -6,7 +6,6 @@ from copy import deepcopy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import anthropic
-import httpx2
 import openai
 import pytest
 
@@ -15,6 +14,7 @@ from argguard import Budget, Usage
 from argguard.adapters.anthropic import GuardMiddleware
 from argguard.adapters.http import GuardTransport
 from argguard.testing import Reply, ScriptedModel
+from tests.support.http_libraries import HTTP
 from tests.support.loop import APIS, Way, bank, calling, codes, look, pay
 from tests.support.streams import chunk, events_of, kinds, part, runnable
 
@@ -107,8 +107,9 @@ def test_empty_fields_are_no_call_and_no_fault(said, reason, arguments):
     reply = {"choices": [{"message": said, "finish_reason": reason}]}
     box, schema = argguard.Toolbox(), {"properties": {"optional": {"type": "string"}}}
     box.register("f", schema, lambda **given: "ok")
-    inner = httpx2.MockTransport(lambda request: httpx2.Response(200, json=reply))
-    http = httpx2.Client(transport=GuardTransport(inner))
+    library = HTTP["openai"]
+    inner = library.MockTransport(lambda request: library.Response(200, json=reply))
+    http = library.Client(transport=GuardTransport(inner))
     client = openai.OpenAI(api_key="-", base_url="http://127.0.0.1", http_client=http)
     tools = [{"type": "function", "function": {"name": "f", "parameters": schema}}]
 
@@ -252,11 +253,12 @@ def test_the_middleware_passes_a_fallback_on_in_order():
     events[0]["message"]["usage"] = events[-1]["usage"] = {"output_tokens": 1}
     events[4]["content_block"] = {"type": "fallback", "to": {"model": "other"}}
     body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-    reply = httpx2.Response(200, headers={"content-type": "text/event-stream"}, text=body)
+    library = HTTP["anthropic"]
+    reply = library.Response(200, headers={"content-type": "text/event-stream"}, text=body)
     client = anthropic.Anthropic(
         api_key="-",
         base_url="http://127.0.0.1",
-        http_client=httpx2.Client(transport=httpx2.MockTransport(lambda request: reply)),
+        http_client=library.Client(transport=library.MockTransport(lambda request: reply)),
         middleware=[GuardMiddleware()],
     )
     tools = [{"name": "transfer", "input_schema": {"type": "object"}}]

@@ -4,7 +4,6 @@ import json
 from contextlib import suppress
 
 import anthropic
-import httpx2
 import jsonschema
 import openai
 from google import genai
@@ -14,6 +13,7 @@ import argguard
 from argguard.adapters.http import GuardTransport
 from argguard.testing._scripted import rules
 from tests.support.case_files import outside_cases, same
+from tests.support.http_libraries import HTTP
 from tests.support.streams import events_of, runnable
 
 ASK = {"model": "m", "messages": [{"role": "user", "content": "Go."}]}
@@ -37,7 +37,8 @@ class Replay:
     def __init__(self, row, wrap=lambda transport: transport, tools=None):
         self._offer = {"tools": tools} if tools else {}
         self.row, self.api, self.requests = row, row["api"], []
-        http = httpx2.Client(transport=wrap(httpx2.MockTransport(self._respond)))
+        library = HTTP[self.api]
+        http = library.Client(transport=wrap(library.MockTransport(self._respond)))
         if self.api == "gemini":
             options = {"httpx_client": http, "base_url": "http://127.0.0.1"}
             self.client = genai.Client(api_key="unused", vertexai=False, http_options=options)
@@ -51,7 +52,7 @@ class Replay:
         self.requests.append(json.loads(request.content))
         kind = "text/event-stream" if self.row["stream"] else "application/json"
         headers = {"content-type": kind}
-        return httpx2.Response(self.row["status"], headers=headers, text=self.row["body"])
+        return HTTP[self.api].Response(self.row["status"], headers=headers, text=self.row["body"])
 
     def payloads(self):
         lines = self.row["body"].splitlines()

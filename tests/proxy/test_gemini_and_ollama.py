@@ -5,7 +5,6 @@ import json
 import time
 from contextlib import contextmanager
 
-import httpx2
 import ollama
 import pytest
 from google import genai
@@ -14,6 +13,7 @@ from google.genai import types
 from argguard import GuardError, StreamAccumulator
 from argguard.adapters.http import AsyncGuardTransport, GuardTransport
 from argguard.testing import Reply, ScriptedModel
+from tests.support.http_libraries import HTTP
 from tests.support.sdks import each_way, through
 from tests.support.servers import gateway
 from tests.support.streams import runnable
@@ -54,7 +54,7 @@ def client_of(api, place, server, script):
     if api == "ollama":
         client = ollama.Client(url, transport=transport)
     else:
-        options = {"base_url": url, "httpx_client": httpx2.Client(transport=transport)}
+        options = {"base_url": url, "httpx_client": HTTP["gemini"].Client(transport=transport)}
         client = genai.Client(api_key="-", vertexai=False, http_options=options)
     with client:
         yield client
@@ -135,7 +135,7 @@ def test_a_typed_answer_is_asked_for_again_and_repaired(server, api, place, stre
 @each_way
 def test_the_tokens_of_a_reask_are_added(api, stream):
     with ScriptedModel([INVALID, GOOD]) as model:
-        http = httpx2.Client(transport=GuardTransport(reask=1))
+        http = HTTP["gemini"].Client(transport=GuardTransport(reask=1))
         text = http.post(model.url + path_of(api, stream), json=request_of(api, stream)).text
 
     assert read_reply(api, stream, text).amounts == [5]

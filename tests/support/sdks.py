@@ -1,6 +1,7 @@
 """One tool, and the SDKs of OpenAI and Anthropic asking for it, guarded or not."""
 
 import json
+from contextlib import contextmanager
 
 import anthropic
 import httpx2
@@ -46,7 +47,7 @@ def client_for(url, api, **options):
         return anthropic.Anthropic(
             api_key="-", base_url=url, middleware=[GuardMiddleware(**options)]
         )
-    http = httpx2.Client(transport=GuardTransport(**options))
+    http = openai.DefaultHttpxClient(transport=GuardTransport(**options))
     return openai.OpenAI(api_key="-", base_url=url, http_client=http, max_retries=0)
 
 
@@ -56,11 +57,23 @@ def endpoint(client, api):
     return client.responses if api == "responses" else client.chat.completions
 
 
+@contextmanager
+def refusal_unwrapped():
+    """Older releases of OpenAI's SDK make any exception of a transport the cause of their own."""
+    try:
+        yield
+    except openai.APIConnectionError as error:
+        if tuple(map(int, openai.__version__.split(".")[:2])) < (3, 15):
+            raise error.__cause__ from None
+        raise
+
+
 def final(client, api, stream, **request):
     """The reply, as the SDK's own accumulator makes it of a stream."""
     request = {"model": "m", **ASK[api], **request}
     if not stream:
-        return endpoint(client, api).create(**request)
+        with refusal_unwrapped():
+            return endpoint(client, api).create(**request)
     if api == "openai":
         request["stream_options"] = {"include_usage": True}
     with endpoint(client, api).stream(**request) as events:
