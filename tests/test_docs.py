@@ -36,7 +36,11 @@ def run(*command):
     )
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
+# The page on other frameworks has a test of its own, which installs them.
+PROGRAMS = [page for page in PAGES if blocks(page, "python") and page.stem != "other-frameworks"]
+
+
+@pytest.mark.parametrize("page", PROGRAMS, ids=name)
 def test_python_blocks(page, tmp_path):
     (script := tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
     result = run(sys.executable, script)
@@ -67,12 +71,22 @@ def test_examples(example):
     assert result.returncode == 0, result.stdout
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text("utf-8")))
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    def leads_somewhere(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
 
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text("utf-8")))
+    links = re.findall(r"\]\((?!https?:)([^)]+)", prose)
+
+    assert [link for link in links if not leads_somewhere(link)] == []
 
 
 def test_the_readmes_comparison_is_what_each_parser_gives():
@@ -96,3 +110,12 @@ def test_the_index_lists_every_page():
     pages = {page.name for page in (ROOT / "docs").glob("*.md")} - {"README.md"}
 
     assert [page for page in pages if f"]({page})" not in index] == []
+
+
+def test_the_files_that_the_architecture_page_names_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    sources = [str(path) for top in ("argguard", "tests") for path in (ROOT / top).rglob("*.py")]
+    named = re.findall(r"`([\w/]+\.py)`", page)
+
+    assert named
+    assert [file for file in named if not any(path.endswith(f"/{file}") for path in sources)] == []

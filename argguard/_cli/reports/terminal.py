@@ -7,7 +7,7 @@ import click
 from argguard._cli.reports.layout import Card, Report, Table, percent, visible
 from argguard._pipeline.errors.wording import clip
 
-_MOST_ROWS = 40
+_MOST_ROWS = 60  # It leaves room for every fault that `fuzz` makes.
 
 
 def print_report(report: Report) -> None:

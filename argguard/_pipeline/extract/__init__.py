@@ -1,1 +1,1 @@
-"""What stands where in a reply: its layout, its word cues, and which value is the answer."""
+"""Stage 1, extract: what stands where in a reply, and which value is its answer."""

@@ -1,4 +1,4 @@
-"""One value's text to strict JSON. It knows nothing of the reply around the value.
+"""Stage 2, repair: one value's text to strict JSON. It knows nothing of the reply around it.
 
 These names are the package's one door: what reads replies imports none of its modules.
 """
