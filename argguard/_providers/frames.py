@@ -26,6 +26,7 @@ class Frame(NamedTuple):
     kind: FrameKind
     raw: bytes
     payload: Json | None = None
+    text: bytes = b""  # The payload as it was written.
 
 
 class Splitter(ABC):
@@ -132,7 +133,7 @@ def _frame_of(raw: bytes, text: bytes) -> Frame:
     payload = json_object(text)
     if payload is None:
         return Frame(FrameKind.UNREADABLE, raw)
-    return Frame(FrameKind.PAYLOAD, raw, payload)
+    return Frame(FrameKind.PAYLOAD, raw, payload, text)
 
 
 class JsonLines(Splitter):

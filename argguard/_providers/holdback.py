@@ -81,18 +81,16 @@ class Holdback:
 
     def release(self) -> list[Decoded]:
         """The frames that need wait no longer."""
-        if self._watcher is not None and self._unwatched:
-            self._watcher.feed("".join(self._unwatched))
-            self._unwatched = []
+        end_of_prose = self._end_of_prose()
         frames = []
         while self._waiting and all(map(self._may_go, self._waiting[0].events)):
             frame = self._waiting[0]
             length = sum(len(event.text) for event in frame.events)
-            prose = length if self._watcher is None else self._watcher.released - self.released
-            if length <= prose:
+            unsent_prose = end_of_prose - self.released
+            if length <= unsent_prose:
                 self._waiting.popleft()
-            elif prose > 0 and _is_only_text(frame) and self._will_wait_long(prose):
-                frame, self._waiting[0] = _split(frame.events[0], prose)
+            elif self._is_worth_splitting(frame, unsent_prose):
+                frame, self._waiting[0] = _split(frame.events[0], unsent_prose)
             else:
                 break
             frames.append(frame)
@@ -142,8 +140,22 @@ class Holdback:
             frame = Decoded([TurnEvent(Kind.NEW_TEXT, event.payload, event.part, event.text)])
         waiting.append(frame)
 
-    def _will_wait_long(self, prose: int) -> bool:
-        """Most doubts end with the next frame, and then no frame has to be split."""
+    def _end_of_prose(self) -> int:
+        """How many characters of the turn's text are surely no part of a leaked call."""
+        if self._watcher is None:
+            return self._received
+        if self._unwatched:
+            self._watcher.feed("".join(self._unwatched))
+            self._unwatched = []
+        return self._watcher.released
+
+    def _is_worth_splitting(self, frame: Decoded, prose: int) -> bool:
+        """Whether the first `prose` characters of a frame should go on without the rest of it.
+
+        Most doubts end with the next frame, and then this one can go on whole.
+        """
+        if prose <= 0 or not _is_only_text(frame):
+            return False
         return self.held_text - prose > _SHORT_DOUBT or bool(self._turn.calls)
 
     def _may_go(self, event: TurnEvent) -> bool:

@@ -21,7 +21,7 @@ from argguard._pipeline.errors import GuardError
 from argguard._pipeline.options import Limits
 from argguard._providers.codec import CallResult, Codec
 from argguard._providers.decoder import Decoder
-from argguard._providers.json_data import Json, json_object, text_of_body
+from argguard._providers.json_data import Json, json_object
 from argguard._providers.next_step import (
     Cause,
     Decision,
@@ -37,7 +37,7 @@ from argguard._proxy.checks import CheckedTurn, Shown, TurnChecker
 from argguard._proxy.offer import Offer
 from argguard._proxy.policy import Policy, log
 from argguard._proxy.rules import ProxyRules
-from argguard._proxy.spans import texts_of
+from argguard._proxy.spans import restore_arguments
 from argguard._proxy.streams import ClientReply, UpstreamStream
 from argguard._tools.metrics import count_reask
 
@@ -90,9 +90,13 @@ class ExchangeSettings:
         """None for a request that offers no tools and asks for no typed answer."""
         request = json_object(content)
         if request is None:
+            if b'"tools"' in content:  # Ollama reads a body that has more after its object.
+                self._warn_once("in a body that is not one JSON object", path)
             return None
         offer = Offer(codec, request)
         if not offer.tools and offer.answer is None:
+            if request.get("Tools"):  # Ollama takes a key in any case, as Go's structs write it.
+                self._warn_once('under the key "Tools"', path)
             return None
         return Exchange(codec, path, request, offer, self)
 
@@ -102,10 +106,14 @@ class ExchangeSettings:
             return
         keys = [key for key in _TOOL_KEYS if f'"{key}"'.encode() in content]
         if keys and any(map((json_object(content) or {}).get, keys)):
+            self._warn_once("in an API that argguard cannot read", path)
+
+    def _warn_once(self, where: str, path: str) -> None:
+        if not self.has_warned:
             self.has_warned = True
             log.warning(
-                "a request declares tools in an API that argguard cannot read, so its calls are "
-                "not checked: the path ends in %a",
+                "a request declares tools %s, so its calls are not checked: the path ends in %a",
+                where,
                 path.rpartition("/")[2][-40:],
             )
 
@@ -273,7 +281,7 @@ class Exchange:
             bodies = [one for _, one in self.codec.choices(body)]
             decoders = [self._decoder, *(self.codec.decoder() for _ in bodies[1:])]
             turns = [decoder.load(one) for decoder, one in zip(decoders, bodies, strict=True)]
-            _restore_written_arguments(turns, body, content)
+            restore_arguments([call for turn in turns for call in turn.calls], body, content)
         checked = [self._check(turn, Shown()) for turn in turns]
         if self._ask_again_after(turns, checked):
             self.client.continue_with(self._decoder.turn)
@@ -388,12 +396,3 @@ class Exchange:
 def _unchecked(what: str) -> GuardError:
     message = f"argguard cannot check the server's reply, which {what}."
     return GuardError("provider_failed", message, stage="call", retryable=False)
-
-
-def _restore_written_arguments(turns: list[Turn], body: Json, content: bytes) -> None:
-    """Give each call that came as an object its own text, which still shows a repeated key."""
-    calls = [call for turn in turns for call in turn.calls if isinstance(call.data, dict)]
-    if calls:
-        texts = texts_of([call.data for call in calls], body, text_of_body(content))
-        for call in calls:
-            call.data = texts.get(id(call.data), call.data)

@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from argguard._providers.json_data import Json, text_of_body
+from argguard._providers.turn import CallPart
+
 _GAP = re.compile(r"[\s,:]*")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]', re.S)
 MAX_DEPTH = 400  # Twice what any target may allow, and well within what Python can decode.
@@ -56,7 +59,19 @@ def members(text: str, start: int = 0) -> Iterator[tuple[str | None, slice]]:
         at = _skip(text, end)
 
 
-def texts_of(wanted: list[Any], document: Any, text: str) -> dict[int, str]:
+def restore_arguments(calls: list[CallPart], payload: Json, content: bytes) -> None:
+    """Give each call whose arguments came as an object in `payload` its own text from `content`.
+
+    That text still shows a repeated key, and every digit of a number.
+    """
+    decoded = [call for call in calls if call.data and isinstance(call.data, dict)]
+    if decoded:
+        texts = _texts_of([call.data for call in decoded], payload, text_of_body(content))
+        for call in decoded:
+            call.data = texts.get(id(call.data), call.data)
+
+
+def _texts_of(wanted: list[Any], document: Any, text: str) -> dict[int, str]:
     """The text of each wanted object, by its id. `document` holds them, and is `text` decoded."""
     ids, found = set(map(id, wanted)), {}
 

@@ -13,6 +13,7 @@ from argguard._providers.holdback import Holdback
 from argguard._providers.json_data import Json, summed
 from argguard._providers.turn import Decoded, Turn
 from argguard._proxy.checks import Shown
+from argguard._proxy.spans import restore_arguments
 
 _KEEP_ALIVE_COMMENT = b": keep-alive\n\n"
 
@@ -144,8 +145,9 @@ class UpstreamStream:
             return b""
         if frame.payload is not None:
             choices = self._codec.choices(frame.payload)
-            raw = frame.raw if len(choices) == 1 else b""
-            return b"".join([self._read_choice(number, one, raw) for number, one in choices])
+            if len(choices) > 1:  # Each choice goes on in a frame of its own.
+                frame = frame._replace(raw=b"")
+            return b"".join([self._read_choice(number, one, frame) for number, one in choices])
         if frame.kind is FrameKind.COMMENT:
             return self._release() + frame.raw
         if frame.kind is FrameKind.DONE:
@@ -156,14 +158,17 @@ class UpstreamStream:
             turn.fail_to_decode("an event is not JSON")
         return b""
 
-    def _read_choice(self, number: int, payload: Json, raw: bytes) -> bytes:
+    def _read_choice(self, number: int, payload: Json, frame: Frame) -> bytes:
         if number not in self._choices:
             self._choices[number] = self._new_choice(self._codec.decoder())
         decoder, holdback = self._choices[number]
-        frames = holdback.add(decoder.feed(payload, raw))
+        turn, earlier_calls = decoder.turn, len(decoder.turn.calls)
+        frames = holdback.add(decoder.feed(payload, frame.raw))
+        if len(turn.calls) > earlier_calls:
+            assert frame.payload is not None
+            restore_arguments(turn.calls[earlier_calls:], frame.payload, frame.text)
         if self._has_several_choices:  # Their frames must stay in order.
             frames += holdback.release()
-        turn = decoder.turn
         self.is_over = turn.is_over or turn.rejection is not None
         return self._client.write(number, turn, frames) if frames else b""
 

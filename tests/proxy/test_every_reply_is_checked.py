@@ -250,3 +250,23 @@ def test_an_older_function_call_beside_tool_calls_does_not_go_by_unchecked():
     text = guarded("openai", False, json.dumps(body).encode()).text
 
     assert "wipe_disk" not in text and read_reply("openai", False, text).amounts == [5]
+
+
+@each_way
+@pytest.mark.parametrize("api", ["gemini", "ollama"])
+@pytest.mark.parametrize("written", [b'1, "amount": 2', b"1.0000000000000000001"])
+def test_arguments_that_come_as_an_object_are_checked_as_they_were_written(api, stream, written):
+    content = rendered(api, stream, paying(777)).replace(b"777", written)
+
+    with pytest.raises(GuardError):
+        guarded(api, stream, content).read()
+
+
+@pytest.mark.parametrize("spoiled", [('"tools"', '"Tools"'), ("100}}", "100}};")])
+def test_tools_that_only_ollama_can_read_are_warned_of(caplog, spoiled):
+    body = json.dumps(request_of("ollama", False)).replace(*spoiled)
+    upstream = httpx2.MockTransport(lambda _: httpx2.Response(200, json={}))
+
+    httpx2.Client(transport=GuardTransport(upstream)).post("http://model/api/chat", content=body)
+
+    assert "its calls are not checked" in caplog.text

@@ -111,7 +111,8 @@ def test_a_refusal_that_outlasts_the_reasks_is_raised_by_the_client(server, api,
     with client_of(api, place, server, [INVALID] * 3) as client, pytest.raises(errors) as raised:
         cycle(api, client, stream)
 
-    assert "amount" in str(raised.value) and len(server[1].requests) == 3
+    told = 'call to "pay"' if place == "gateway" else "amount"
+    assert told in str(raised.value) and len(server[1].requests) == 3
 
 
 @each_api

@@ -96,8 +96,8 @@ class ChatDecoder(Decoder):
         self._calls: list[ChatCall] = []
         self._by_index: dict[Any, ChatCall] = {}
         self._by_id: dict[str, ChatCall] = {}
-        self._named_again: ChatCall | None = None
-        self._has_two_open_calls = False
+        self._named_again: ChatCall | None = None  # A whole call whose name then came once more.
+        self._has_two_open_calls = False  # The last call began before the one before it was whole.
         self._has_drifted = False  # The last call got arguments under an index that is not its own.
         # The values that the history needs back under each key of the message, delta by delta.
         self.turn.wire["reasoning"] = {}
@@ -210,7 +210,7 @@ class ChatDecoder(Decoder):
         is_named_at_new_index = call is None and entry.index is not None and entry.name
         if not self._calls or is_named_at_new_index:
             return self._new_call(entry, entry.name)
-        self._doubt_address(call, entry)
+        self._void_if_misaddressed(call, entry)
         if call is None or (entry.id and entry.id != call.id):
             call = self._by_id.get(entry.id) or call or self._calls[-1]
         if entry.name and call.name and self._opens_another(call, entry):
@@ -224,7 +224,7 @@ class ChatDecoder(Decoder):
         call.id = call.id or entry.id
         return call
 
-    def _doubt_address(self, call_at_index: ChatCall | None, entry: _Entry) -> None:
+    def _void_if_misaddressed(self, call_at_index: ChatCall | None, entry: _Entry) -> None:
         """Arguments without an address go to the last call. Void it where they may be another's."""
         last = self._calls[-1]
         if entry.id or entry.name or not entry.has_arguments:
@@ -251,6 +251,8 @@ class ChatDecoder(Decoder):
             return False
         if not (entry.opens_object and call.seems_over()):
             return False
+        # A whole call is followed by its name and a new object. Without ids, that is a new call.
+        # With them, it is new only if it has an id and says something else.
         if not call.id:
             return True
         return bool(entry.id) and not says_the_same(call.text, as_text(entry.arguments))
