@@ -61,9 +61,10 @@ class Declaration:
         from argguard._calls import canonical_arguments as spelling  # It imports pydantic.
 
         def spelled_once() -> Any:
-            _, value, _, error = self.pipeline.revalidate(arguments, context)
-            if error is not None:
+            reading = self.pipeline.revalidate(arguments, context)
+            if reading.error is not None:
                 return spelling.canonical_data(arguments)
+            value = reading.value
             if isinstance(value, dict):
                 value = {**self.defaults, **value}
                 value = {self.aliases.get(key, key): member for key, member in value.items()}
@@ -276,12 +277,13 @@ def checked_call(
     else:
         pipeline = declared.pipeline
     context = declarations.context if isinstance(declarations, InContext) else None
-    data, _, own_repairs, error = pipeline.read(raw, context)
+    reading = pipeline.read(raw, context)
+    data, error = reading.data, reading.error
     if error is None and not isinstance(data, dict):
         problem = Problem("", "type", f"must be an object, got {show(data)}")
         error = GuardError("invalid", "Send the arguments as one JSON object.", [problem])
     known = {repair.kind for repair in repairs}
-    repairs += tuple(repair for repair in own_repairs if repair.kind not in known)
+    repairs += tuple(repair for repair in reading.repairs if repair.kind not in known)
     return Call(id, name, data if isinstance(data, dict) else {}, repairs, error)
 
 

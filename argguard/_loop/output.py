@@ -1,6 +1,7 @@
 """The typed answer that a run asks for: how the model is told its shape, and how it is read."""
 
 import json
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, get_args
 
 from argguard._calls.declarations import Declaration
@@ -138,7 +139,7 @@ class Output:
         # OpenAI's offers that null for every such key, so a validator must not make a value of it.
         may_drop_nulls = self._host.subset == "openai" or answer.error is not None
         if may_drop_nulls and _drop_nulls(answer.data, self.pipeline.shape) > 0:
-            return self._checked(json.dumps(answer.data))._replace(repairs=answer.repairs)
+            return replace(self._checked(json.dumps(answer.data)), repairs=answer.repairs)
         return answer
 
     def as_arguments(self, data: Any) -> dict[str, Any]:
@@ -151,7 +152,7 @@ class Output:
         reading = self.pipeline.read(raw, self._context)
         if reading.error is None:
             return reading
-        return reading._replace(error=about_answer(reading.error))
+        return replace(reading, error=about_answer(reading.error))
 
     def _unwrapped(self, raw: Any) -> Any:
         """The text under `key`, with its digits as written. A model may also leave the key out."""

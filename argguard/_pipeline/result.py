@@ -31,7 +31,8 @@ class Parsed:
     repairs: tuple[Repair, ...]
 
 
-class Reading(NamedTuple):
+@dataclass(slots=True)
+class Reading:
     """What a pipeline made of one input. `data` is kept where only validation refused it."""
 
     data: Any  # JSON data.

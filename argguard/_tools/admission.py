@@ -60,16 +60,16 @@ def validated(call: Call, tools: Mapping[str, Tool], context: Any) -> Job | Outc
         return _refused(call, error)
     with suppress(RecursionError):  # The pipeline refuses such depth.
         arguments = copied(arguments)
-    data, value, repairs, refusal = tool.declaration.pipeline.revalidate(arguments, context)
-    if refusal is not None:
-        return _refused(call, refusal)
-    keywords = keywords_of(value)
+    reading = tool.declaration.pipeline.revalidate(arguments, context)
+    if reading.error is not None:
+        return _refused(call, reading.error)
+    keywords = keywords_of(reading.value)
     if reserved := tool.function.reserved & {*call.arguments, *keywords}:
         problems = [key_problem(pointer([key]), UnknownKey()) for key in sorted(reserved)]
         return _refused(call, GuardError("invalid", "Leave these keys out.", problems))
     known = {repair.kind for repair in call.repairs}
-    repairs = (*call.repairs, *(repair for repair in repairs if repair.kind not in known))
-    return Job(Call(call.id, call.name, copied(data), repairs), tool, keywords, context)
+    repairs = (*call.repairs, *(repair for repair in reading.repairs if repair.kind not in known))
+    return Job(Call(call.id, call.name, copied(reading.data), repairs), tool, keywords, context)
 
 
 async def denial(

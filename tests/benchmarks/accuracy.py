@@ -11,7 +11,7 @@ import repairjson
 
 import argguard
 from tests.support.case_files import OUTSIDE, outside_cases, own_cases
-from tests.support.corpus import WRITE_FILE, installed_files, pasted, quoted_lines
+from tests.support.corpus import WRITE_FILE, installed_files, pasted, quoted_lines, shuffled
 from tests.support.measure import print_table
 from tests.support.scoring import REFUSED, verdict, with_argguard
 
@@ -61,7 +61,11 @@ def case_sets():
 def print_false_refusals():
     """Valid JSON that is meant as it stands, which no check of suspect strings should refuse."""
     guard, rows = argguard.Guard(WRITE_FILE), []
-    for kind, texts in installed_files().items():
+    sets = installed_files()
+    sets["all, with their lines shuffled"] = [
+        shuffled(text) for texts in sets.values() for text in texts
+    ]
+    for kind, texts in sets.items():
         raws = (json.dumps({"path": "a", "content": text}) for text in texts)
         refused = sum(not guard.check(raw).ok for raw in raws)
         rows.append([kind, len(texts), refused, f"{refused / len(texts):.2%}"])

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 import argguard
 from tests.support.case_files import OUTSIDE, outside_cases
-from tests.support.corpus import installed_files, sources
+from tests.support.corpus import installed_files, shuffled, sources
 from tests.support.measure import best_times, peak_memory, print_table
 
 
@@ -255,7 +255,9 @@ def print_worst_source_file():
         return times["argguard"] / times["pydantic"]
 
     rows = []
-    for kind, texts in installed_files().items():
+    sets = installed_files()
+    sets["Python, with its lines shuffled"] = list(map(shuffled, sets["Python"]))
+    for kind, texts in sets.items():
         costs = sorted((cost(text, 2), text) for text in texts if len(text) >= 10_000)
         worst = max(cost(text, 25) for _, text in costs[-20:])  # Noise makes most of these.
         rows.append([kind, len(costs), f"{costs[len(costs) // 2][0]:.2f}", f"{worst:.2f}"])

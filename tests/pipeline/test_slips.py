@@ -132,6 +132,7 @@ def test_refused(raw, rule):
 SOUND = [
     "found = f(a)\nexists = found.exists()\n",
     "There\nexists a way.",
+    "x = symbols('x')\neq1 = sin(x)\neq12=cos(x)",
     "x = 1\nabla(x)\nleq = 2",
     "switch {\ncase 1:\n\ttop := 1\n\tx:\tnil,\n}",
     'END = """</parameter>\n</function>"""\nprint(END)\n',
@@ -144,7 +145,7 @@ def test_valid_source_is_accepted(source):
 
 
 @pytest.mark.parametrize(
-    "body", [r"$\nexists x$", r"\\alpha,\nexists x", r"x^{2}\nabla", r"x\notin A"]
+    "body", [r"$\nexists x$", r"\\alpha,\nexists x", r"x^{2}\nabla", r"x\notin A", r"x\neq0"]
 )
 def test_a_line_break_starts_a_command_beside_other_latex(body):
     assert argguard.check(f'{{"text": "{body}"}}').error.problems[0].code == "suspect_escape"

@@ -1,5 +1,6 @@
 """Real text to paste into strings: the standard library, and the installed packages."""
 
+import random
 import re
 import sysconfig
 from functools import cache
@@ -36,6 +37,13 @@ def installed_files():
         kind: [f.read_bytes().decode(errors="replace") for f in small if f.suffix in suffixes]
         for kind, suffixes in kinds.items()
     }
+
+
+def shuffled(text):
+    """Its lines in another order and without their indents, so that each word may start a line."""
+    lines = [line.lstrip(" ") for line in text.split("\n")]
+    random.Random(len(text)).shuffle(lines)
+    return "\n".join(lines)
 
 
 @cache

@@ -246,26 +246,19 @@ _WHOLE_PATHS = (
 # A folder after a drive letter: `C:\tables`. A line break is usual after `Plan C:`, so there the
 # path must go on, or the rest of the name must be no word, as in `C:\new`.
 _AFTER_DRIVE = r":(?:\t[a-z]|[\x08\f\r]\w|\n(?:[a-z]+\\|(?:ew|otes)(?:[^a-z]|$)))"
-# A small letter, `A:` and `B:` are more often labels, so they count only as the argument of a
-# command, as in `cd c:`, and not in `Option A:` or at the start of a line.
-_BEFORE_ARGUMENT = r"""(?:(?:^|[^A-Za-z])[a-z]+ |["'`=(])"""
-_PATH_IN_TEXT = rf"(?:(?:^|[^\w%\\])[C-Z]|{_BEFORE_ARGUMENT}[A-Za-z]){_AFTER_DRIVE}"
+# A small letter, `A:` and `B:` are more often labels, so they count only after a quote or as the
+# argument of a command, as in `cd c:`, and not in `Option A:` or at the start of a line.
+_PATHS_IN_TEXT = (
+    rf"(?:^|[^\w%\\])[C-Z]{_AFTER_DRIVE}",
+    rf"""["'`=(][A-Za-z]{_AFTER_DRIVE}""",
+    (rf"[a-z] [A-Za-z]{_AFTER_DRIVE}", rf"(?:^|[^A-Za-z])[a-z]+ [A-Za-z]{_AFTER_DRIVE}"),
+)
 _WHOLE_PATH = f"^(?:{'|'.join(_WHOLE_PATHS)})$"
 
-# The engine finds a few literals far faster than the rules, and nearly all data has none of these.
-_SIGNS = StringSearch(
-    {"pattern": r"[\x08\f]"},
-    {"pattern": f"{latex.DECODED_COMMAND}|{_AFTER_DRIVE}"},
-    {"pattern": _WHOLE_PATH},
-)
-_SUSPECTS = StringSearch(
-    {"pattern": "|".join((_WORD_AT_CONTROL, _PATH_IN_TEXT, latex.USED_AS_COMMAND))},
-    {"pattern": _WHOLE_PATH},
-    latex.BESIDE_OTHER_LATEX,
-)
-_LOST_LATEX = StringSearch(
-    {"pattern": f"{latex.ALWAYS_A_COMMAND}|{latex.USED_AS_COMMAND}"}, latex.BESIDE_OTHER_LATEX
-)
+# These few searches are cheaper than the rules, and nearly all data has none of their signs.
+_SIGNS = StringSearch(r"[\x08\f]", latex.DECODED_COMMAND, _AFTER_DRIVE, _WHOLE_PATH)
+_SUSPECTS = StringSearch(_WORD_AT_CONTROL, _WHOLE_PATH, *_PATHS_IN_TEXT, *latex.USED_AS_COMMAND)
+_LOST_LATEX = StringSearch(latex.ALWAYS_A_COMMAND, *latex.USED_AS_COMMAND)
 
 # The spelling that shows that a control character or a closing tag is meant: `\u000c`, `<\u002f`.
 _SPELLED_OUT = re.compile(r"\\u00(?:0[89aAcCdD]|2[fF])")

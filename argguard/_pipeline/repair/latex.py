@@ -189,22 +189,27 @@ def _decoded(commands: Iterable[str], first_letters: str = "nrt") -> str:
 _WORD_ENDS = "(?:[^A-Za-z]|$)"
 _ANY = _decoded(COMMANDS)
 DECODED_COMMAND = _ANY + _WORD_ENDS
-ALWAYS_A_COMMAND = (
-    _decoded(COMMANDS, "bf") + _WORD_ENDS
-)  # No text has these characters before a word.
+# No text has a backspace or a form feed before such a word.
+ALWAYS_A_COMMAND = _decoded(COMMANDS, "bf") + _WORD_ENDS
 
-# What follows a relation: ` 0`, `\pi` or ` x`, but not the ` x = 1` of a line of code.
-_OPERAND = r"(?: *(?:-?[0-9]|\\)| +[A-Za-z](?:$|[^\w =]| +(?:$|[^ =])))"
+# What follows a relation: ` 0`, `\pi`, `2` or ` x`. But `eq2 = 1` and `to x = 1` are lines of code.
+_NO_ASSIGNMENT = r"$| +(?:$|[^ =])"
+_OPERAND = (
+    rf"(?: +[0-9]| *(?:-[0-9]|\\)|[0-9]+(?:[^0-9 =]|{_NO_ASSIGNMENT})"
+    rf"| +[A-Za-z](?:[^\w =]|{_NO_ASSIGNMENT}))"
+)
+_SPACED_RELATION = rf" (?:\neg?|\nmid|\to){_OPERAND}"
 # Each of these is used as only the command is, so no maths need be marked around it.
 _USES = (
     _decoded(_SURE, "rt") + _WORD_ENDS,  # `2 \times 3`
     # `\nabla f`, but not the line `abla = 1`. A line of prose may start with "exists a".
     _decoded(_SURE - {"nexists"}, "n") + r"(?: [A-Za-z0-9]|_?\{|[\\^])",
-    rf"(?:\neq|^\neg|[^\s] (?:\neg?|\nmid|\to)){_OPERAND}",  # `x \neq 0`, `A \to B`
+    rf"\neq{_OPERAND}",  # `x \neq 0`
+    rf"^\neg{_OPERAND}",
+    (_SPACED_RELATION, rf"[^\s]{_SPACED_RELATION}"),  # `A \to B`, but not in an indent.
     r"(?:^|[^\n\t])" + _decoded(COMMANDS - {"to", "tr", "tt"}, "t") + r"\{",  # `5 \text{cm}`
     r"\tanh?\(|\not\\|\tau[_^]|\^\{?\top" + _WORD_ENDS,  # `\tan(x)`, `A^\top`
 )
-
 
 # These cross no line break but that of another command.
 _BETWEEN_DOLLARS = rf"(?:[^$\n]|{_decoded(COMMANDS, 'n')})*"
@@ -216,10 +221,11 @@ _IN_MATHS = (
     # `\(a \ne b\)` or `\[a \ne b\]`, whose brackets were escaped.
     rf"\\[(\[]{_ON_THE_LINE}{_ANY}(?:[^A-Za-z\n]{_ON_THE_LINE})?\\[)\]]",
 )
-# A command that kept its backslash, `x^{2}` or `$x$`.
-_OTHER_LATEX = rf"\\(?:{'|'.join(sorted(COMMANDS - _DOUBTFUL))}){_WORD_ENDS}|\w\^\{{|(?:^|\s)\$\w\$"
-USED_AS_COMMAND = "|".join((*_USES, *_IN_MATHS))
-# The JSON Schema of a string in which `⏎exists` is a command, and not a line of code.
-BESIDE_OTHER_LATEX = {
-    "allOf": [{"pattern": _decoded(_SURE, "n") + _WORD_ENDS}, {"pattern": _OTHER_LATEX}]
-}
+_OTHER_LATEX = (
+    rf"\\(?:{'|'.join(sorted(COMMANDS - _DOUBTFUL))}){_WORD_ENDS}",  # It kept its backslash.
+    r"\w\^\{",  # `x^{2}`
+    r"(?:^|\s)\$\w\$",  # `$x$`
+)
+# In a string that shows other LaTeX, `⏎exists` is a command, and not a line of code.
+_BESIDE_OTHER_LATEX = [(_decoded(_SURE, "n") + _WORD_ENDS, other) for other in _OTHER_LATEX]
+USED_AS_COMMAND = (*_USES, *_IN_MATHS, *_BESIDE_OTHER_LATEX)

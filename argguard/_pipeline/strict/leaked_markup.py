@@ -16,7 +16,7 @@ _CALL_TAG_IN_KEY = re.compile(_CALL_TAG)
 _LAST_CALL_TAG = re.compile(rf"(?s:.*)(?P<tag>{_CALL_TAG})")
 # A closing tag with call markup right after it: `</content>⏎<parameter name=`.
 _CLOSER_BEFORE_CALL_TAG = re.compile(rf"</(?P<name>[^\s<>]{{1,100}})>(?=\s*+{_CALL_TAG})")
-_CANDIDATES = StringSearch({"pattern": rf"</[^\s<>]+>\s*{_CALL_TAG}"}, key_pattern=_CALL_TAG)
+_CANDIDATES = StringSearch(rf"</[^\s<>]+>\s*{_CALL_TAG}", key_pattern=_CALL_TAG)
 # The end of a call: `</tool_call>⏎<|im_end|>`.
 _ONLY_MARKUP = re.compile(r"(?:\s++|<[^<>\n]{0,100}+>?|```)*+")
 _CLOSES_ANY_ARGUMENT = ("parameter", "arg_value", "arg_key", "param_value")

@@ -1,21 +1,26 @@
 """Searching every string of a value in compiled code.
 
-jsonschema-rs does the search. Its patterns take the same short time whatever a string holds, where
-Python's take many times as long as the parse. But they cannot look ahead or behind.
+jsonschema-rs does the search, since Python's patterns take many times as long as the parse. Its
+engine skips to a pattern's literal text and examines only those places. It cannot do so for
+alternatives that start differently, so each of those is a pattern of its own. It has no lookahead
+or lookbehind.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import jsonschema_rs
 
+# One pattern, or several that a string must all have. The rarest comes first, as it is tried first.
+Rule = str | Sequence[str]
+
 
 class StringSearch:
-    """Finds a string that fits one of these JSON Schemas, or a key that has `key_pattern`."""
+    """Finds a string that fits one of these rules, or a key that has `key_pattern`."""
 
-    def __init__(self, *schemas: dict[str, Any], key_pattern: str | None = None) -> None:
-        self._schemas = schemas
+    def __init__(self, *rules: Rule, key_pattern: str | None = None) -> None:
+        self._rules = rules
         self._key_pattern = key_pattern
 
     def finds_in(self, data: Any) -> bool:
@@ -25,7 +30,7 @@ class StringSearch:
     def _has_none(self) -> Callable[[Any], bool]:
         inside = {"$ref": "#"}
         schema: dict[str, Any] = {
-            "not": {"type": "string", "anyOf": list(self._schemas)},
+            "not": {"type": "string", "anyOf": list(map(_as_schema, self._rules))},
             "items": inside,
             "additionalProperties": inside,
         }
@@ -33,3 +38,9 @@ class StringSearch:
             schema["propertyNames"] = {"not": {"pattern": self._key_pattern}}
         engine = jsonschema_rs.RegexOptions()
         return jsonschema_rs.validator_for(schema, pattern_options=engine).is_valid
+
+
+def _as_schema(rule: Rule) -> dict[str, Any]:
+    if isinstance(rule, str):
+        return {"pattern": rule}
+    return {"allOf": [{"pattern": pattern} for pattern in rule]}

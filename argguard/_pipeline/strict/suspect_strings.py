@@ -1,14 +1,13 @@
 r"""Valid JSON that is almost never meant: `"\frac"`, `"C:\temp"`, leaked call markup."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from argguard._pipeline.errors import Problem
 from argguard._pipeline.errors.wording import pointer
 from argguard._pipeline.repair import backslashes
 from argguard._pipeline.result import Parsed, Repair
 from argguard._pipeline.strict import leaked_markup
-from argguard._pipeline.strict.parsing import parse_strictly
+from argguard._pipeline.strict.parsing import ANGLE_BRACKET, BACKSLASH, parse_strictly
 from argguard._pipeline.values import descendants
 
 _ESCAPE_ADVICE = (
@@ -21,8 +20,10 @@ _MARKUP_ADVICE = (
 )
 
 
-def has_any(data: Any) -> bool:
-    return backslashes.has_suspect_escape(data) or leaked_markup.is_in(data)
+def has_any(parsed: Parsed) -> bool:
+    if BACKSLASH in parsed.encoded and backslashes.has_suspect_escape(parsed.data):
+        return True
+    return ANGLE_BRACKET in parsed.encoded and leaked_markup.is_in(parsed.data)
 
 
 def problems_in(parsed: Parsed) -> Iterator[Problem]:

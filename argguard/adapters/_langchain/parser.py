@@ -73,9 +73,9 @@ class GuardOutputParser(BaseOutputParser[T]):
         return self._read(first.text, ending_of((first.generation_info or {}).get("finish_reason")))
 
     def _read(self, text: str, ending: Ending) -> T:
-        _, value, _, error = self._output.read(text, ending)
-        if error is not None:
+        reading = self._output.read(text, ending)
+        if (error := reading.error) is not None:
             raise OutputParserException(
                 str(error), observation=error.to_text(), llm_output=text, send_to_llm=True
             ) from error
-        return cast(T, value)
+        return cast(T, reading.value)

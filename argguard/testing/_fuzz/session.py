@@ -110,8 +110,8 @@ class Session:
         shown = {}
         for fault in filter(self._shortest.__contains__, FAULTS):
             raw, pipeline = self._shortest[fault]
-            data, _, repairs, error = pipeline.read(raw)
-            shown[fault] = excerpt(raw, fault, data, repairs, error)
+            reading = pipeline.read(raw)
+            shown[fault] = excerpt(raw, fault, reading.data, reading.repairs, reading.error)
         return shown
 
 
