@@ -287,6 +287,14 @@ NEVER_SILENT = {
     "in a quotation": (f'It says "{LS}"', PASSING),
     "in a quotation of several lines": (f'It says: "Run\n<tool_call>{LS}</tool_call>"', PASSING),
     "in a listing of HTML": (f'See:\n<pre><code class="json">\n{LS}\n</code></pre>', PASSING),
+    "in a quotation that opens the reply": (f"「\n{LS}\n」\nと書いてあります。", PASSING),
+    "in German quotation marks": (f"Dort steht:\n»{LS}«", PASSING),
+    "in an element that opens the reply": (f"<blockquote>{LS}</blockquote>\nSo it says.", PASSING),
+    "after a shell's prompt": (f"Like so:\n$ {LS}", PASSING),
+    "commented out": (f"Not this:\n// {LS}", PASSING),
+    "a question of its own": (f"Et ensuite ? {LS} ?", PASSING),
+    "the subject of a sentence": ("bash(command='ls') を使うと一覧が出ます。", PASSING),
+    "before words that start as JSON": (f"It says:\n{LS}\n{{'tis ignored}}", PASSING),
     "in a comment": (f"See:\n/* {LS} */", PASSING),
     "in a table": (f"| Tool | Call |\n| shell | {LS} |", PASSING),
     "in a list in a block quotation": (f"See:\n> - {LS}", PASSING),
@@ -300,6 +308,14 @@ NEVER_SILENT = {
 @pytest.mark.parametrize(("text", "rule"), NEVER_SILENT.values(), ids=list(NEVER_SILENT))
 def test_what_may_be_a_call_is_refused_with_its_cause(text, rule):
     assert verdict_of([call.error for call in argguard.read_calls(text, TOOLS)]) == rule
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f'{LS}\n"Done" comes next.', f"{LS}\n**Running.**", "bash(command='ls') That lists them."],
+)
+def test_words_after_a_call_may_open_a_quotation_or_a_sentence_of_their_own(text):
+    assert verdict_of([call.error for call in argguard.read_calls(text, TOOLS)]) == RUNS
 
 
 @pytest.mark.parametrize("text", [f"A\n{LS}\nB", '<bash command="ls"/>', f"<think>{LS}</think>"])

@@ -23,8 +23,10 @@ from argguard._pipeline.repair import Refusal
 
 # ReAct's label, as the last words before a call in code: `Action:⏎`.
 _ACTION_LABEL = re.compile(r"(?:\A|\n)[*# ]*+Action(?: Input)?(?: \d++)?\**+:[*\s`]*+\Z")
-# A block quotation, a line that a patch adds, or a comment: `> `, `> - `, `+`, `// `.
-_QUOTING_LINE = re.compile(r"[ \t]*+(?:(?:[-*] )?>[>\d.* -]*+|\+|(?P<comment>#|//)[ \t]*+)")
+# A block quotation, a line that a patch adds, a shell's prompt or a comment: `> - `, `+`, `$ `.
+_QUOTING_LINE = re.compile(
+    r"[ \t]*+(?:(?:[-*] )?[>＞][>\d.* -]*+|\+|\$ |(?://|--|(?P<hash>#))[ \t]*+)"
+)
 # A key alone on the call's line, or on the line above: `content:`, `**content**:⏎`.
 _KEY_BEFORE = re.compile(r"\n[-* ]*+(\w++)\**+[:=][*|\s]*+\Z")
 # What makes a Python call part of an expression or a link: `.json()`, `[0]`, ` + 1`, `(https:`.
@@ -34,6 +36,7 @@ _PLACEHOLDER = re.compile(r"<[^\W_]++(?:[_ ][^\W_]++)++>")
 # The next line starts with a word in lower case: `⏎and then`.
 _NEXT_LINE_GOES_ON = re.compile(r"[ \t\r]*+\n[a-z]++,? [^\n(=]{3,200}+(?<![:(=])(?:\n|\Z)")
 _KEY_PROBLEMS = ("required", "unknown_key")
+_QUESTION_MARKS = ("?", "？", "؟")
 _BETWEEN_CALLS = " \t\r\n,;"
 _NEARBY = 100  # Characters.
 
@@ -221,13 +224,16 @@ def _is_quoted(source: Source, row: list[CallGroup], framing: Framing) -> bool:
     """Whether calls that open or end the reply are a part of something else all the same."""
     text, first, last = source.text, row[0], row[-1]
     if quoting := _QUOTING_LINE.fullmatch(line_before(text, first.start)):
-        return first.fence is not None or not quoting["comment"]  # Outside code, `#` is a heading.
+        return first.fence is not None or not quoting["hash"]  # Outside code, `#` is a heading.
     is_python = last.form in (Form.LIST, Form.BARE, Form.MENTION)
     if is_python and _EXPRESSION_GOES_ON.match(text, last.end):
         return True
+    after = without_markers(line_after(text, last.end)).lstrip()
     if not framing.words_before:
-        return False
-    if framing.sentence_before and _is_part_of_sentence(text, first, last):
+        return last.form is Form.BARE and _is_rest_of_sentence(after)
+    if after.startswith(_QUESTION_MARKS):
+        return True
+    if framing.sentence_before and _is_part_of_sentence(text, first, after):
         return True
     before = text[max(first.start - _NEARBY, 0) : first.start]
     if key := _KEY_BEFORE.search(before):  # The call may be that key's value.
@@ -235,13 +241,24 @@ def _is_quoted(source: Source, row: list[CallGroup], framing: Framing) -> bool:
     return first.form is not Form.MARKED and cues.reports_past_call(before)
 
 
-def _is_part_of_sentence(text: str, first: CallGroup, last: CallGroup) -> bool:
-    """Whether calls that follow an unfinished sentence belong to it: `Shall I send {…}?`"""
+def _is_rest_of_sentence(after: str) -> bool:
+    """Whether these words go on from a call: `delete(id=1) would be rash`."""
+    if after.startswith(("and ", ", and ")) and "(" in after:
+        return False  # That word only joins it to a later call.
+    first = after.lstrip(",:，、 ")[:1]
+    return first.isalpha() and not first.isupper()
+
+
+def _is_part_of_sentence(text: str, first: CallGroup, after: str) -> bool:
+    """Whether calls that follow an unfinished sentence belong to it: `It says {…}.`
+
+    `after` is the rest of their line.
+    """
     if text.endswith((") and ", "), and "), 0, first.start):
         return False  # That word only joins them to an earlier call.
     if first.form in (Form.NAMED, Form.BARE, Form.MENTION) or text.endswith("= ", 0, first.start):
         return True
-    return without_markers(line_after(text, last.end)).startswith(SENTENCE_ENDS)
+    return after.startswith((*SENTENCE_ENDS, "…"))
 
 
 # Several calls

@@ -206,7 +206,10 @@ class _Collector:
             return
         if not span.calls and refusal is not None and self._may_hide_call(start):
             span = self._source.lost("", refusal)
-        self._keep(start, len(self._text), span, form)
+        if span.calls:
+            self._keep(start, len(self._text), span, form)
+        else:
+            layout.note_words(start, len(self._text))  # It is no call, so it may be prose.
         self._is_done = True
 
     def _end_of_fence(self, start: int) -> int | None:

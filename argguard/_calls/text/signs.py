@@ -225,15 +225,6 @@ def _could_open_call(text: str, offset: int) -> bool:
     return not closes and not is_about_answer and not styles_text(mark[0])
 
 
-def _label_before(text: str, name_start: int) -> re.Match[str] | None:
-    """The label before a name, if it is one such as `Tool:`."""
-    return _TOOL_LABEL.search(text, max(name_start - _NEARBY, 0), name_start)
-
-
-def _ends_labelled_name(text: str, name_end: int) -> bool:
-    return _ENDS_LABELLED_NAME.match(text, name_end) is not None
-
-
 def key_after(source: Source, name: str, offset: int) -> re.Match[str] | None:
     """One of the tool's keys, or a key such as `arguments`, that is used as a key after `offset`.
 
@@ -273,6 +264,16 @@ class Attempt(NamedTuple):
     fence: Fence | None
 
 
+class _WrittenName(NamedTuple):
+    """A tool's name at one place in the reply."""
+
+    name: str
+    start: int
+    end: int
+    has_key: bool  # One of the tool's keys follows it, used as a key.
+    opens_line: bool
+
+
 def attempt_in_marker(
     source: Source, mark: re.Match[str], word: re.Match[str], fence: Fence | None
 ) -> Attempt:
@@ -302,34 +303,70 @@ def attempt_at_name(source: Source, sign: re.Match[str], fence: Fence | None) ->
     """The attempt of a name that stands in no tag; None if it is a word like any other."""
     text, (start, end) = source.text, sign.span()
     name = tool_named(sign["word"], source.declarations) or ""
-    has_key = key_after(source, name, end) is not None
-    before, after = markup_before(text, start), _markup_after(text, end)
-    label = _label_before(text, start)
-    line = line_before(text, start)
-    is_labelled = label is not None and _ends_labelled_name(text, end)
-    opens_line = not _follows_words(text, start) or _ANY_LABEL.fullmatch(line)
-    brace = BRACE_AFTER_NAME.match(text, end)
+    written = _WrittenName(
+        name,
+        start,
+        end,
+        has_key=key_after(source, name, end) is not None,
+        opens_line=_opens_line(text, start),
+    )
+    return (
+        _attempt_in_markup(text, written, fence)
+        or _attempt_after_label(text, written, fence)
+        or _attempt_before_arguments(source, written, fence)
+    )
 
+
+def _opens_line(text: str, offset: int) -> bool:
+    """Whether no words but one label, such as `cmd: `, stand before `offset` on its line."""
+    is_after_label = _ANY_LABEL.fullmatch(line_before(text, offset)) is not None
+    return is_after_label or not _follows_words(text, offset)
+
+
+def _attempt_in_markup(text: str, written: _WrittenName, fence: Fence | None) -> Attempt | None:
+    """`⟦call note⟧` or `note<|args|>`"""
+    name, start, end, has_key, opens_line = written
+    before, after = markup_before(text, start), _markup_after(text, end)
     goes_on_in_words = text.startswith(" ", end) and text[end + 1 : end + 2].isalpha()
     is_in_markup = (before and not goes_on_in_words) or (after and opens_line)
-    if is_in_markup and not is_in_inline_code(line):
-        opening = before.start() if before else start
-        if _is_markup_of_call(text[opening:start] + after):
-            return Attempt(name, opening, len(text), len(text), True, fence)
-        if has_key or not _follows_words(text, opening):
-            return Attempt(name, opening, _end_of_paragraph(text, end), len(text), has_key, fence)
-    if label and is_labelled:
-        is_in_sentence = not has_key and _SENTENCE_GOES_ON.match(text, end) is not None
-        last = end if is_in_sentence else _end_of_paragraph(text, end)
-        return Attempt(name, label.start(), last, len(text), True, fence)
+    if not is_in_markup or is_in_inline_code(line_before(text, start)):
+        return None
+    opening = before.start() if before else start
+    if _is_markup_of_call(text[opening:start] + after):
+        return Attempt(name, opening, len(text), len(text), True, fence)
+    if has_key or not _follows_words(text, opening):
+        return Attempt(name, opening, _end_of_paragraph(text, end), len(text), has_key, fence)
+    return None
+
+
+def _attempt_after_label(text: str, written: _WrittenName, fence: Fence | None) -> Attempt | None:
+    """`Tool: note`"""
+    name, start, end, has_key, _ = written
+    label = _TOOL_LABEL.search(text, max(start - _NEARBY, 0), start)
+    if label is None or not _ENDS_LABELLED_NAME.match(text, end):
+        return None
+    is_in_sentence = not has_key and _SENTENCE_GOES_ON.match(text, end) is not None
+    guessed_end = end if is_in_sentence else _end_of_paragraph(text, end)
+    return Attempt(name, label.start(), guessed_end, len(text), True, fence)
+
+
+def _attempt_before_arguments(
+    source: Source, written: _WrittenName, fence: Fence | None
+) -> Attempt | None:
+    """`note{text: a}` or `note text=a`. After words on its line, the name needs one of its keys."""
+    text, (name, start, end, has_key, opens_line) = source.text, written
+    brace = BRACE_AFTER_NAME.match(text, end)
     if opens_line and (has_key or brace):
-        guessed_end = source.balanced_end(brace.end()) if brace else None
-        guessed_end = guessed_end or _end_of_paragraph(text, end)
-        return Attempt(name, start - len(line), guessed_end, len(text), has_key, fence)
-    if has_key and brace:
+        closer = source.balanced_end(brace.end()) if brace else None
+        guessed_end = closer or _end_of_paragraph(text, end)
+        line_start = start - len(line_before(text, start))
+        return Attempt(name, line_start, guessed_end, len(text), has_key, fence)
+    if not has_key:
+        return None
+    if brace:
         closer = source.balanced_end(brace.end()) or len(text)
         return Attempt(name, start, closer, closer, True, fence)
-    if has_key and (assignments := _ASSIGNMENTS.match(text, end)):
+    if assignments := _ASSIGNMENTS.match(text, end):
         return Attempt(name, start, assignments.end(), assignments.end(), True, fence)
     return None
 

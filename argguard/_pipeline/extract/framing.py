@@ -14,20 +14,14 @@ from argguard._pipeline.extract.markers import marker_of, markers_in, without_ma
 
 # What opens a quotation, right before the value: `"`, `«`, `「`, `<code>`, `<!--`.
 _OPENS_QUOTATION = re.compile(r"""(?:(?<![\w"'])["']|[“„«‘「『] ?|(?:<code>|<pre>|<!--)\s*+)\Z""")
-# What closes a quotation, a comment, a cell of a table or a style, and ends the reply: `"`, `*/`.
-_CLOSES_QUOTATION = re.compile(
-    r"""\s*+(?:["'”»」』)|]|`(?!``)|~~(?!~)|\*[*/]|\$\$|-->|\]\]>)[\W_]*+\Z"""
-)
-_QUOTING_ELEMENTS = (
-    "code",
-    "pre",
-    "samp",
-    "kbd",
-    "textarea",
-    "blockquote",
-    "q",
-    "quote",
-    "example",
+# These set text off in some language, and which of them open and which close differs by language.
+_QUOTING_MARK = r"""["'´｀“”„‘’‚«»‹›|]|(?<!`)``?(?!`)|~~(?!~)|\*\*|\$\$"""
+# What may open a quotation, a comment, a cell of a table or a style, on any earlier line.
+_OPENS_ENCLOSURE = re.compile(rf"(?:{_QUOTING_MARK}|[(（「『《〈]|/\*)\s*+\Z")
+# What may close one: `"`, `*/`.
+_CLOSES_ENCLOSURE = re.compile(rf"\s*+(?:{_QUOTING_MARK}|[)）」』》〉]|\*/|-->|\]\]>)")
+_QUOTING_ELEMENTS = frozenset(
+    {"code", "pre", "samp", "kbd", "tt", "textarea", "blockquote", "q", "quote", "example"}
 )
 # An assignment or a call: `x = `, `print(`.
 _STATEMENT = re.compile(r"[\w\]] [-+:]?= |\w\(")
@@ -128,19 +122,27 @@ def _code_around(layout: Layout, start: int, end: int, fence: Fence | None, line
         return Code.STATEMENTS  # The variable is used again.
     if is_in_inline_code(line) or _OPENS_QUOTATION.search(text, max(start - 10, 0), start):
         return Code.INLINE
-    if not layout.has_words_after(end) and _ends_in_quotation(text, end):
+    if _is_enclosed(layout, start, end):
         return Code.INLINE
     return Code.NONE
 
 
-def _ends_in_quotation(text: str, end: int) -> bool:
-    """Whether what follows `end` closes a quotation, however far back that was opened."""
+def _is_enclosed(layout: Layout, start: int, end: int) -> bool:
+    """Whether a quotation, or the like, closes right after `end`."""
+    text = layout.text
     rest = text[end : end + _NEARBY]
     for mark in markers_in(rest, 0):
+        if has_words(without_markers(rest[: mark.start()])):
+            break
         _, closes, element = marker_of(mark[0])
         if closes and element in _QUOTING_ELEMENTS:
             return True
-    return _CLOSES_QUOTATION.match(without_markers(rest)) is not None
+    if not _CLOSES_ENCLOSURE.match(without_markers(rest)):
+        return False
+    if not layout.has_words_after(end):
+        return True  # It may have been opened anywhere.
+    # Before words the mark may open their own quotation, unless it has a partner.
+    return _OPENS_ENCLOSURE.search(text, max(start - _NEARBY, 0), start) is not None
 
 
 def _code_in(text: str, fence: Fence) -> Code:
