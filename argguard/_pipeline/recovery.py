@@ -56,8 +56,10 @@ def _answer_in(text: str, shape: Shape, options: Options) -> Parsed:
 
 def _reader_for(shape: Shape, options: Options) -> ValueReader:
     """With `coerce`, JSON Lines are read as the list that the target asks for."""
+    if not options.coerce:
+        return read_value
     takes_only_lists = "array" in shape.types and "object" not in shape.types
-    if options.coerce and takes_only_lists and not shape.tuple_size:
+    if takes_only_lists and not shape.tuple_size:
         from argguard._pipeline.extract.list_answer import read_lines_as_list
 
         return read_lines_as_list

@@ -51,6 +51,13 @@ RECOVERED = {
         "missing_comma",
     ),
     "braces around items": ("{'tags': {'a', 'b'}}", {"tags": ["a", "b"]}, "wrong_brackets"),
+    "braces around tuples": ('{"rows": {("a", "b")}}', {"rows": [["a", "b"]]}, "wrong_brackets"),
+    "braces around braces": (
+        '{"rows": {{"a"}, {"b"}}}',
+        {"rows": [["a"], ["b"]]},
+        "wrong_brackets",
+    ),
+    "lost colon in Python": ("{'text'\n'a'}", text("a"), "missing_colon"),
     "braces around one item": ('{"at": {"ids": {7}}}', {"at": {"ids": [7]}}, "wrong_brackets"),
     "inch mark in a tuple": (
         '{"rows": [("tall (6\'2") man", "b")]}',
@@ -98,6 +105,10 @@ def test_recovered(raw, value, kind):
 REFUSED = {
     "Markdown in a value alone": (r'{"text": "on\_call"}', "unclear_backslash"),
     "Markdown in a blank to fill": (r'{"text": "Name: \_\_\_"}', "unclear_backslash"),
+    "Markdown in a key and a star": (r'{"first\_name": "2\*3"}', "unclear_backslash"),
+    "small drive after any word": (r'{"text": "Open d:\tiles"}', "suspect_escape"),
+    "comment that trails off": ('{"n": 1,\n// weitere Felder ...\n}', "placeholder"),
+    "the same between items": ('{"tags": ["a", /* 中略… */ "z"]}', "placeholder"),
     "Markdown in a key and a path": (r'{"first\_name": "C:\my\_old"}', "unclear_backslash"),
     "doubled backslash in pasted code": ('{"text": "a = b \\\\\nf("c")"}', "unclear_backslash"),
     "the same in one of its literals": ('{"text": "s(\'\\\\\')\nf()"}', "unclear_backslash"),
@@ -156,6 +167,10 @@ def test_only_a_tool_without_parameters_reads_nothing_as_an_object(raw):
     assert argguard.parse(raw, obj()) == {}
     assert not argguard.check(raw, dict[str, int]).ok
     assert not argguard.check(raw, {"type": "object", "patternProperties": {"a": {}}}).ok
+
+
+def test_doubled_braces_at_the_top_are_no_list():
+    assert not argguard.check('{{"rows": [{"n": 1}]}}', array("object")).ok
 
 
 LISTS = {

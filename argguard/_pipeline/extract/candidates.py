@@ -21,8 +21,10 @@ _WORD = re.compile(r"[^\W\d]{2}")
 
 def takes_no_arguments(shape: Shape) -> bool:
     """Whether the target is that of a tool without parameters, and no map, which takes any key."""
+    if shape.keys or shape.types != {"object"}:
+        return False
     is_map = shape.describes_other_keys or any(shape.values_of("additionalProperties"))
-    return not shape.keys and shape.types == {"object"} and not is_map
+    return not is_map
 
 
 class Place(NamedTuple):

@@ -36,6 +36,7 @@ _NEEDLESS_CODE = re.compile(r"\\(?:x|u00)(?:[2-6][0-9a-fA-F]|7[0-9a-eA-E])|(?<=[
 _CLASS_WITH_HEX = re.compile(r"\[[^\[\]]{0,100}\\x")
 # The first quote of `x = 'it\'s'`.
 _OPENING_APOSTROPHE = re.compile(r"(?<![\w\\])'")
+_ESCAPED_IN_MARKDOWN = "_*#`~"
 _SHELLS_APOSTROPHE = r"'\''"
 # `\n`, `\r` or `\t` with the letters after it.
 _SPACE_ESCAPE = re.compile(r"\\([nrt][A-Za-z]*+)")
@@ -108,14 +109,13 @@ def _one_reading(scan: Scan, body: str, start: int, quote: str) -> str:
     at_fault = start + (escapes.first_invalid or 0)
     if escapes.first_invalid is not None:
         scan.note("invalid_escape", at_fault)
-    has_markdown = "_" in escapes.kinds  # As in `team\_lead` or `\_\_\_`.
 
     if escapes.show_a_path:
         scan.has_unescaped_path = True
         read = _as_path(body, escapes)
     elif escapes.unknown and latex.is_latex(body):
         read = _as_latex(body)
-    elif has_markdown:
+    elif "_" in escapes.kinds:  # Markdown escapes it, as in `team\_lead` or `\_\_\_`.
         scan.undone_markdown = scan.undone_markdown or at_fault
         plain = _ESCAPE.sub(lambda escape: "_" if escape[1] == "_" else escape[0], body)
         return _one_reading(scan, plain, start, quote)
@@ -126,7 +126,7 @@ def _one_reading(scan: Scan, body: str, start: int, quote: str) -> str:
 
     if read is None:
         raise scan.refuse("unclear_backslash", at_fault)
-    if has_markdown:
+    if not escapes.unknown.isdisjoint(_ESCAPED_IN_MARKDOWN):
         scan.kept_markdown = at_fault
     return read
 
@@ -246,17 +246,19 @@ _WHOLE_PATHS = (
 # A folder after a drive letter: `C:\tables`. A line break is usual after `Plan C:`, so there the
 # path must go on, or the rest of the name must be no word, as in `C:\new`.
 _AFTER_DRIVE = r":(?:\t[a-z]|[\x08\f\r]\w|\n(?:[a-z]+\\|(?:ew|otes)(?:[^a-z]|$)))"
-# A small letter, `A:` and `B:` are more often labels, so they count only after a quote or as the
-# argument of a command, as in `cd c:`, and not in `Option A:` or at the start of a line.
+# A small letter is more often a label, so it counts only after a quote or a word. `A:` and `B:` are
+# so more often still, so their word must be a command, as in `cd a:` and not in `Option A:`.
 _PATHS_IN_TEXT = (
     rf"(?:^|[^\w%\\])[C-Z]{_AFTER_DRIVE}",
     rf"""["'`=(][A-Za-z]{_AFTER_DRIVE}""",
-    (rf"[a-z] [A-Za-z]{_AFTER_DRIVE}", rf"(?:^|[^A-Za-z])[a-z]+ [A-Za-z]{_AFTER_DRIVE}"),
+    (rf" [c-z]{_AFTER_DRIVE}", rf"[\w:] [c-z]{_AFTER_DRIVE}"),
+    (rf" [ABab]{_AFTER_DRIVE}", rf"(?:^|[^A-Za-z])[a-z]+ [ABab]{_AFTER_DRIVE}"),
 )
 _WHOLE_PATH = f"^(?:{'|'.join(_WHOLE_PATHS)})$"
 
 # These few searches are cheaper than the rules, and nearly all data has none of their signs.
-_SIGNS = StringSearch(r"[\x08\f]", latex.DECODED_COMMAND, _AFTER_DRIVE, _WHOLE_PATH)
+SIGNS = (r"[\x08\f]", latex.DECODED_COMMAND, _AFTER_DRIVE, _WHOLE_PATH)
+_SIGNS = StringSearch(*SIGNS)
 _SUSPECTS = StringSearch(_WORD_AT_CONTROL, _WHOLE_PATH, *_PATHS_IN_TEXT, *latex.USED_AS_COMMAND)
 _LOST_LATEX = StringSearch(latex.ALWAYS_A_COMMAND, *latex.USED_AS_COMMAND)
 

@@ -64,12 +64,14 @@ def skip_gap(scan: Scan, offset: int) -> Gap:
 def _skip_comment(scan: Scan, comment: str, start: int, last_token_end: int) -> int:
     """The offset after a comment. One that may hide a part of the value is refused."""
     text = scan.text
-    if _STANDS_FOR_MORE.match(text, start):
+    if _STANDS_FOR_MORE.match(text, start) or _trails_off(comment):
         raise scan.refuse("placeholder", start)
     if comment == "/*":
         end = text.find("*/", start + 2)
         if end < 0:
             raise scan.refuse("cut_off", len(text))
+        if _trails_off(text[start:end]):
+            raise scan.refuse("placeholder", start)
         return end + 2
     shares_line_with_token = "\n" not in text[last_token_end:start]
     follows_number = shares_line_with_token and text[last_token_end - 1].isdigit()
@@ -81,6 +83,11 @@ def _skip_comment(scan: Scan, comment: str, start: int, last_token_end: int) -> 
     if shares_line_with_token and _holds_key(scan, comment):
         raise scan.refuse("unclear_comment", start)
     return start + len(comment)
+
+
+def _trails_off(comment: str) -> bool:
+    """In any language, a comment that ends in dots stands for more: `// weitere Felder ...`"""
+    return comment.rstrip(" )").endswith(("...", "…"))
 
 
 def _holds_closer(comment: str) -> bool:

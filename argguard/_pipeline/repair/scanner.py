@@ -76,12 +76,11 @@ _OPERATOR = re.compile(r"[-+*/%&|^]|\.\w|(?:if|for|or|and)\b")
 _COMMA_INSIDE_QUOTE = re.compile(r"""[,，]\s*+["'”’]\Z""")
 # A key that has lost its closing quote: `"patch: `. In `"dst:" a"` it has only slipped.
 _KEY_WITHOUT_QUOTE = re.compile(r'"(?P<key>[\w$@.-]++)(?=: |:[^"])(?![^"\n]*+"\s*+:)')
+_PLAIN_SCALAR = rf"(?>{_STRICT_SCALAR})|'[^'\n]*+'|True|False|None"
 # After a key that is damaged, a value that is plainly whole: ` "a",` or ` [`.
-_WHOLE_VALUE = re.compile(
-    rf"[ ]*+(?:[\[{{]|(?P<scalar>(?>{_STRICT_SCALAR})|True|False|None){_SPACE}[,}}])"
-)
-# A brace before a value that is no key: `{"a", ` or `{1}`.
-_BRACE_BEFORE_ITEM = re.compile(rf"\{{{_SPACE}(?:(?>{_STRICT_SCALAR})|'[^'\n]*+'){_SPACE}[,}}]")
+_WHOLE_VALUE = re.compile(rf"{_SPACE}(?:[\[{{]|(?P<scalar>{_PLAIN_SCALAR}){_SPACE}[,}}])")
+# A brace before a value that is no key: `{"a", `, `{1}` or `{(`.
+_BRACE_BEFORE_ITEM = re.compile(rf"\{{{_SPACE}(?:[(\[]|(?:{_PLAIN_SCALAR}){_SPACE}[,}}])")
 
 
 def scan_value(
@@ -114,7 +113,7 @@ def _read_container(scan: Scan, start: int, shape: Shape, may_skip: bool) -> tup
     elif opener not in "{[":
         scan.note("wide_punctuation", start)
     is_object = _CLOSER_OF[opener] == "}"
-    if is_object and _are_braces_around_items(scan.text, start, shape):
+    if is_object and _are_braces_around_items(scan, start, shape):
         scan.note("wrong_brackets", start)
         is_object = False
     container = Container(_CLOSER_OF[opener], shape, is_object)
@@ -127,9 +126,13 @@ def _read_container(scan: Scan, start: int, shape: Shape, may_skip: bool) -> tup
     return value
 
 
-def _are_braces_around_items(text: str, start: int, shape: Shape) -> bool:
+def _are_braces_around_items(scan: Scan, start: int, shape: Shape) -> bool:
     only_array_fits = "array" in shape.types and shape.types <= {"array", "null"}
-    return only_array_fits and _BRACE_BEFORE_ITEM.match(text, start) is not None
+    if not only_array_fits:
+        return False
+    if _SECOND_BRACE.match(scan.text, start + 1):
+        return bool(scan.containers)  # At the top, a template may have doubled an object's braces.
+    return _BRACE_BEFORE_ITEM.match(scan.text, start) is not None
 
 
 def _read_object(scan: Scan, start: int, container: Container, may_skip: bool) -> tuple[str, int]:
@@ -208,7 +211,7 @@ def _is_sure_member(text: str, key: str, value_start: int, container: Container)
     value = _WHOLE_VALUE.match(text, value_start)
     if value is None or key not in container.shape.keys or key in container.members:
         return False
-    is_next_key = (value["scalar"] or "").strip('"') in container.shape.keys
+    is_next_key = (value["scalar"] or "").strip("\"'") in container.shape.keys
     return not is_next_key
 
 
@@ -225,7 +228,7 @@ def _after_colon(scan: Scan, key: str, key_end: int, container: Container) -> in
     elif sign in COLONS:
         if sign != ":":
             scan.note("wide_punctuation", offset)
-    elif text[key_end - 1] == '"' and _is_sure_member(text, key, key_end, container):
+    elif text[key_end - 1] in "\"'" and _is_sure_member(text, key, key_end, container):
         scan.note("missing_colon", key_end)
         return key_end
     else:

@@ -80,7 +80,7 @@ class Scan:
     doubtful_path: int | None = None  # The offset of a string such as "out\new.txt".
     has_unescaped_path = False
     undone_markdown: int | None = None  # The offset of a `\_` in a value that was read as `_`.
-    kept_markdown: int | None = None  # The offset of one that a path or LaTeX kept.
+    kept_markdown: int | None = None  # The offset of a `\_` or `\*` that kept its backslash.
     is_markdown = False  # A key has `\_`, or the caller knows that a tool's name has.
 
     def __init__(

@@ -10,8 +10,9 @@ from argguard._pipeline.options import Options
 from argguard._pipeline.result import Parsed
 from argguard._pipeline.schema.shape import Shape
 from argguard._pipeline.strict import numbers
-from argguard._pipeline.strict.parsing import ANGLE_BRACKET, BACKSLASH, too_deep
+from argguard._pipeline.strict.parsing import too_deep
 
+_BACKSLASH, _ANGLE_BRACKET = b"\\<"  # Every suspect string has one of these two in its JSON.
 _NEVER_DOUBTFUL = frozenset({str, int, bool, type(None)})
 
 
@@ -32,8 +33,8 @@ class Inspection:
         containers around it, if it stood in a string of another value.
         """
         floats = _doubtful_floats(parsed.data, self._max_depth - depth)
-        may_be_suspect = BACKSLASH in parsed.encoded or ANGLE_BRACKET in parsed.encoded
-        if may_be_suspect and self._checks_strings and _strings().has_any(parsed):
+        may_be_suspect = _BACKSLASH in parsed.encoded or _ANGLE_BRACKET in parsed.encoded
+        if may_be_suspect and self._checks_strings and _strings().has_any(parsed.data):
             parsed = self._of_strings(parsed, raw)
         if floats or self._has_decimals:
             parsed = self._of_numbers(parsed, shape, floats)

@@ -16,7 +16,10 @@ _CALL_TAG_IN_KEY = re.compile(_CALL_TAG)
 _LAST_CALL_TAG = re.compile(rf"(?s:.*)(?P<tag>{_CALL_TAG})")
 # A closing tag with call markup right after it: `</content>⏎<parameter name=`.
 _CLOSER_BEFORE_CALL_TAG = re.compile(rf"</(?P<name>[^\s<>]{{1,100}})>(?=\s*+{_CALL_TAG})")
-_CANDIDATES = StringSearch(rf"</[^\s<>]+>\s*{_CALL_TAG}", key_pattern=_CALL_TAG)
+# For a `StringSearch`: every such string or key has one of these, and nearly no other has.
+SIGN_IN_STRING = rf"</[^\s<>]+>\s*{_CALL_TAG}"
+SIGN_IN_KEY = _CALL_TAG
+_CANDIDATES = StringSearch(SIGN_IN_STRING, key_pattern=SIGN_IN_KEY)
 # The end of a call: `</tool_call>⏎<|im_end|>`.
 _ONLY_MARKUP = re.compile(r"(?:\s++|<[^<>\n]{0,100}+>?|```)*+")
 _CLOSES_ANY_ARGUMENT = ("parameter", "arg_value", "arg_key", "param_value")

@@ -14,7 +14,6 @@ from argguard._pipeline.values import descendants
 _FIRST_CHARACTERS = '{["-0123456789tfn \t\r\n'
 _MAY_START_JSON = frozenset([*_FIRST_CHARACTERS, *_FIRST_CHARACTERS.encode()])
 _MOST_BYTES_A_CHARACTER = 4
-BACKSLASH, ANGLE_BRACKET = b"\\<"  # Bytes are searched faster for a number than for other bytes.
 
 
 def as_text(raw: Any, limits: Limits) -> str | bytes:

@@ -1,13 +1,15 @@
 r"""Valid JSON that is almost never meant: `"\frac"`, `"C:\temp"`, leaked call markup."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from argguard._pipeline.errors import Problem
 from argguard._pipeline.errors.wording import pointer
 from argguard._pipeline.repair import backslashes
 from argguard._pipeline.result import Parsed, Repair
 from argguard._pipeline.strict import leaked_markup
-from argguard._pipeline.strict.parsing import ANGLE_BRACKET, BACKSLASH, parse_strictly
+from argguard._pipeline.strict.parsing import parse_strictly
+from argguard._pipeline.strict.string_search import StringSearch
 from argguard._pipeline.values import descendants
 
 _ESCAPE_ADVICE = (
@@ -18,12 +20,16 @@ _MARKUP_ADVICE = (
     "runs on into the tags of the call. Send each argument under its own key, without those tags. "
     r"If the text is meant to hold them, write their / as \u002f"
 )
+# One pass over the data clears nearly all input of both suspicions.
+_SIGNS = StringSearch(
+    *backslashes.SIGNS, leaked_markup.SIGN_IN_STRING, key_pattern=leaked_markup.SIGN_IN_KEY
+)
 
 
-def has_any(parsed: Parsed) -> bool:
-    if BACKSLASH in parsed.encoded and backslashes.has_suspect_escape(parsed.data):
-        return True
-    return ANGLE_BRACKET in parsed.encoded and leaked_markup.is_in(parsed.data)
+def has_any(data: Any) -> bool:
+    if not _SIGNS.finds_in(data):
+        return False
+    return backslashes.has_suspect_escape(data) or leaked_markup.is_in(data)
 
 
 def problems_in(parsed: Parsed) -> Iterator[Problem]:
