@@ -1,7 +1,9 @@
 """A tool's name as a model wrote it, and the declared name that it stands for."""
 
 import re
-from collections.abc import Collection, Container
+from collections.abc import Container
+
+from argguard._calls.declarations import Declarations
 
 # `search<|channel|>commentary`: a control token leaked into the name, with whatever follows it.
 _LEAKED_TOKEN = re.compile(r"\s*+<[|｜].*+", re.S)
@@ -11,16 +13,18 @@ _TEMPLATE_NAMESPACE = re.compile(r"\A(?:functions|default_api)[.:]")
 _DOUBLED = re.compile(r"([^.]++)\.\1")
 
 
-def declared_name(name: str, declarations: Collection[str]) -> str:
+def declared_name(name: str, declarations: Declarations) -> str:
     """The declared name that a call's `name` stands for, or else `name` itself.
 
-    `Bash` stands for `bash`, unless another tool differs from it only in letter case too.
+    For a tool that coerces, `Bash` stands for `bash`, unless a second tool is spelled so too.
     """
     bare = bare_name(name, declarations)
     if bare in declarations:
         return bare
     alike = [declared for declared in declarations if declared.lower() == bare.lower()]
-    return alike[0] if len(alike) == 1 else name
+    if len(alike) == 1 and declarations[alike[0]].pipeline.options.coerce:
+        return alike[0]
+    return name
 
 
 def bare_name(name: str, declarations: Container[str]) -> str:

@@ -229,14 +229,17 @@ def test_python_calls_in_json_strings():
     assert (call.name, call.arguments, call.error) == ("note", {"count": 1}, None)
 
 
-def test_a_name_in_another_letter_case_is_the_one_tool_that_it_matches():
+def test_with_coerce_a_name_in_another_letter_case_is_the_one_tool_that_it_matches():
     written = hermes('{"count": 1}', "Note")
     twins = [{"name": name, "parameters": {"type": "object"}} for name in ("note", "NOTE")]
 
-    assert summary(written) == [ONE]
-    assert [r.kind for r in argguard.read_calls(written, TOOLS)[0].repairs] == ["tool_name"]
-    assert argguard.read_calls(written, twins)[0].error.code == "unknown_tool"
-    assert summary('Her row is {"Note": {"count": 1}}') == []
+    (call,) = argguard.read_calls(written, TOOLS, coerce=True)
+
+    assert (call.name, call.arguments, call.error) == ("note", {"count": 1}, None)
+    assert [repair.kind for repair in call.repairs] == ["tool_name"]
+    assert argguard.read_calls(written, TOOLS)[0].error.code == "unknown_tool"
+    assert argguard.read_calls(written, twins, coerce=True)[0].error.code == "unknown_tool"
+    assert argguard.read_calls('Her row is {"Note": {"count": 1}}', TOOLS, coerce=True) == []
 
 
 @pytest.mark.parametrize("name", ["tool_call", "function_calls", "invoke"])
