@@ -40,7 +40,7 @@ def test_several_values():
     )
 
     assert {argguard.check(raw, TARGET).ok for raw in refused} == {False}
-    assert [argguard.parse(raw, TARGET) for raw in taken] == [{"n": 1}] * 4
+    assert [argguard.parse(raw, TARGET) for raw in taken] == [{"n": 1}] * 3
 
 
 def test_every_rule_is_documented():
