@@ -174,6 +174,15 @@ def test_a_refusal_is_one_sentence_with_the_json_beside_it(rig, stream, api):
     assert (response.status_code, rig.generations) == (200 if stream else 422, 3)
 
 
+@each_way
+def test_no_word_of_the_details_makes_pi_try_again(rig, stream):
+    response = rig.post([call(LS | {"timeout": "5000 \\ \u5001"})], "anthropic", stream)
+    (problem,) = error_in("anthropic", stream, response)[1]["problems"]
+
+    assert problem["path"] == "/timeout" and "5000" in problem["message"]
+    assert "timeout" not in response.text and "5000" not in response.text
+
+
 def test_a_sentence_repeats_no_name_that_the_model_made_up(rig):
     message, _ = error_in("openai", False, rig.post([call(LS, name="timeout")], stream=False))
 

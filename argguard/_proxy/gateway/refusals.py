@@ -1,8 +1,10 @@
-"""A refusal as one sentence for the person at the client.
+"""A refusal as one sentence for the person at the client, in a form that no agent retries.
 
-It holds no key or value of the call. Agents search an error's message for words such as "timeout"
-or "500" to decide whether to try again, and a parameter may have any name.
+Agents search an error for words such as "timeout" or "500" to decide whether to try again, and a
+parameter may have any name. So the sentence holds no key or value of the call.
 """
+
+import re
 
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.errors.wording import show
@@ -17,6 +19,25 @@ _REASONS = {
     "denied": "the tool's schema is broken, so that no call can be checked",
     "limit": "it was larger than argguard can check",
 }
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+# An escape, which must stay whole, or what makes pi try again: `/timeout`, `got 5000`.
+_ESCAPE_OR_RETRY_WORD = re.compile(
+    rb"\\u....|\\.|(?P<word>timed? ?out|rate[ _-]?limit|overloaded|terminated|429|50[0234])", re.I
+)
+
+
+def with_retry_words_escaped(body: bytes) -> bytes:
+    r"""The same JSON, with `timeout` spelled `\u0074\u0069…` in the details beside the sentence.
+
+    On the Messages API, pi searches the error's whole text, and never decodes it.
+    """
+
+    def escaped(found: re.Match[bytes]) -> bytes:
+        if found["word"] is None:
+            return found[0]
+        return b"".join(b"\\u%04x" % character for character in found["word"])
+
+    return _JSON_STRING.sub(lambda string: _ESCAPE_OR_RETRY_WORD.sub(escaped, string[0]), body)
 
 
 def sentence_about(error: GuardError, tool: str | None, attempts: int) -> str:

@@ -9,6 +9,7 @@ from starlette.types import Send
 from argguard._pipeline.errors import GuardError
 from argguard._providers.codec import Codec
 from argguard._providers.codecs import CODECS, codec_for_request
+from argguard._proxy.gateway.refusals import with_retry_words_escaped
 from argguard._proxy.gateway.upstream import Headers
 from argguard._proxy.streams import ClientReply
 
@@ -66,14 +67,19 @@ class ClientResponse:
         """Any other response that has begun is left unended, which breaks its connection."""
         beside = {} if refusal is None else {"argguard": refusal.to_dict()}
         body = self.codec.error_body(status, code, message, beside)
-        if not self.has_started:
+        if self.events is not None:
+            content = self.events.error(status, body)
+        elif self.has_started:
+            return
+        else:
             content = json.dumps(body).encode()
+        if refusal is not None:
+            content = with_retry_words_escaped(content)
+        if not self.has_started:
             length = (b"content-length", str(len(content)).encode())
             content_type = (b"content-type", b"application/json")
             await self.start(status, [content_type, length, *self._cors_headers])
-            await self.end(content)
-        elif self.events is not None:
-            await self.end(self.events.error(status, body))
+        await self.end(content)
 
 
 def _codec_for_errors(client: Request) -> Codec:
