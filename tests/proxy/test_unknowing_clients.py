@@ -327,8 +327,10 @@ def test_text_in_a_fence_that_follows_words_is_not_held_back():
 
 
 def answers_without_a_call():
-    cases = [case for case in own_cases("framing") if case["expect"] in ("none", "no_run")]
-    return {case["id"]: case["raw"] for case in cases if "tools" in case}
+    def has_no_call(case):
+        return "tools" not in case or case["expect"] in ("none", "no_run")
+
+    return {case["id"]: case["raw"] for case in own_cases("framing") if has_no_call(case)}
 
 
 @each_way

@@ -42,6 +42,12 @@ def llama_server(model, *flags):
             server.terminate()
 
 
+def fetch(model):
+    """Get the server and the weights now, for a test that will have no network."""
+    _program()
+    _weights(model)
+
+
 def _program():
     installed = FOLDER / "llama" / "bin" / "llama-server"
     if program := shutil.which("llama-server") or shutil.which(installed):
