@@ -308,7 +308,7 @@ class _Collector:
         start = sign.start()
         span = read_marked(self._source, start, "")
         is_quoted = lines.is_quoted(self._text, start, sign.end())
-        is_loose_tag = sign["unfinished_tag"] and self._is_in_sentence(start)
+        is_loose_tag = sign["unfinished_tag"] and self._is_in_sentence(sign)
         if span.end is None and (is_quoted or is_loose_tag):
             self._spend_on_search(start)
             self.layout.note_words(start, sign.end())
@@ -470,10 +470,11 @@ class _Collector:
         is_last = skip_blank(text, end) == len(text)
         if is_last and self._groups and not span.calls[0].name:
             return True
-        if not self._is_in_sentence(start):
+        if not self._is_in_sentence(mark):
             return False
         is_unread = span.refusal is not None and span.refusal.offset == start
         sentence_goes_on = text.startswith((" ", ",", "."), end) and not is_last
+        sentence_goes_on |= lines.is_amid_unspaced_words(text, start, end)
         if dialects.header_at(text, start):
             return sentence_goes_on and "<" not in lines.line_after(text, end)
         return is_unread and not signs.tool_between(self._source, start, end + len(mark[0]) + 1)
@@ -485,8 +486,10 @@ class _Collector:
         is_opened_again = self._text.startswith(mark[0], skip_blank(self._text, span.end))
         return Form.NAMED if is_opened_again else Form.MARKED
 
-    def _is_in_sentence(self, start: int) -> bool:
-        return self.layout.prose_on_line and self._text.endswith((" ", "`"), 0, start)
+    def _is_in_sentence(self, mark: re.Match[str]) -> bool:
+        if lines.is_amid_unspaced_words(self._text, *mark.span()):
+            return True
+        return self.layout.prose_on_line and self._text.endswith((" ", "`"), 0, mark.start())
 
     def _is_orphan(self, mark: re.Match[str]) -> bool:
         """A call's closing tag with no opener, or an argument's opening tag right after a call."""
@@ -497,11 +500,11 @@ class _Collector:
         if marker.element in self._opened:
             return False
         if signs.closes_argument(mark[0]):
-            is_word = self._is_in_sentence(start) or lines.is_quoted(text, start, end)
+            is_word = self._is_in_sentence(mark) or lines.is_quoted(text, start, end)
             return bool(self._groups) or not is_word
         if follows_call or not signs.closes_call(mark[0]):
             return False  # Right after a call, a closing tag is merely one too many.
-        is_word = self._is_in_sentence(start) and not text.startswith(("\n", "<"), end)
+        is_word = self._is_in_sentence(mark) and not text.startswith(("\n", "<"), end)
         if is_word or lines.is_quoted(text, start, end):
             return False
         if marker.element and text.find(f"<{marker.element}", 0, start) >= 0:

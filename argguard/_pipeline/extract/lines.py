@@ -24,6 +24,12 @@ def follows_name(text: str, offset: int) -> bool:
     return before == "_" or (before.isascii() and before.isalnum())
 
 
+def is_amid_unspaced_words(text: str, start: int, end: int) -> bool:
+    """Whether letters of a script such as Chinese touch this span on both sides."""
+    neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
+    return len(neighbours) == 2 and all(c.isalpha() and not c.isascii() for c in neighbours)
+
+
 def line_before(text: str, offset: int) -> str:
     earliest = max(offset - _LONGEST_LINE, 0)
     return text[max(text.rfind("\n", earliest, offset) + 1, earliest) : offset]
