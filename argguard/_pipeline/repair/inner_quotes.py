@@ -65,6 +65,8 @@ _CODE_BEFORE = re.compile(
 _STRING_PREFIX = re.compile(r"(?<![^\s(\[{,=:+])(?:[bfruBFRU]|[bfBF][rR]|[rR][bfBF])\Z")
 # The `", "` of `["a = ", ".join(b)"]`, which may be a literal in the code and not two items.
 _QUOTED_COMMA = re.compile(r"""[\s(=\[{,+]["'], ?["']\Z""")
+# What stands before a list's next item: `, ` or `, [`.
+_BEFORE_ITEM = re.compile(r"[,，][\s\[(]*+\Z")
 # The `”, ` of `"Harvest”, "body":`.
 _CURLY_END = re.compile(rf"[”“]{BLANK}[,，]{BLANK}\Z")
 # A curly quotation that is still open: `„frühe` or `“船来了。`.
@@ -259,14 +261,14 @@ class _OpenString:
     # Step 2: pair up the inner quotes.
 
     def _end_after_empty_pair(self, first: int) -> int | None:
-        """The end of a member's value whose only inner quotes are one `""` between words."""
+        """The end of a member's value whose only inner quotes are one `""` amid its text."""
         text = self._text
         is_empty_pair = text.startswith('""', first) and first > self._start
         # After a digit it may be an inch mark that was doubled, as CSV escapes it.
         if not self._in_object or not is_empty_pair or text[first - 1].isdigit():
             return None
         rest = self._until_quote.match(text, first + 2)
-        if rest is None or not any(map(str.isalpha, rest[0][:20])):
+        if rest is None or _ONLY_JSON_TOKENS.fullmatch(rest[0][:-1]):
             return None
         end = rest.end() - 1
         may_be_a_key = self._container.may_have(rest[0][:-1])
@@ -407,6 +409,9 @@ class _OpenString:
         if _ESCAPED_SPACE_OR_BACKSLASH.search(inside):
             # In pasted code, `\n` is a backslash and a letter.
             raise scan.refuse("unclear_backslash", opened)
+        if not self._in_object and self._may_open_item(opened) and self._may_open_item(closed):
+            # In `["a, "b, "c"]` two items may have lost their closing quotes.
+            raise scan.refuse("unclear_quote", opened)
         if not is_first:
             return
         if _ONLY_JSON_TOKENS.fullmatch(inside):
@@ -415,6 +420,12 @@ class _OpenString:
         elif inside[0].isspace() and inside[-1].isspace():
             # As in `"a" join "b"`, the words stand between two strings.
             raise scan.refuse("expression", opened + 1)
+
+    def _may_open_item(self, quote: int) -> bool:
+        """Whether this quote stands where an item would start, with text right after it."""
+        if self._text[quote + 1 : quote + 2].isspace():
+            return False
+        return _BEFORE_ITEM.search(self._text, max(self._start, quote - 100), quote) is not None
 
     def _is_plainly_quoted(self, opened: int, closed: int) -> bool:
         """Whether JSON tokens are a quotation: the `"5"` of `say "5" now`, or `sep = ", "`."""

@@ -107,6 +107,8 @@ class _DamagedText(Damage):
         in_punctuation = in_tokens | (self.shown & {"doubled_braces", "missing_closer"})
         if in_punctuation & _NEED_PLAIN_JSON and len(in_punctuation) > 1:
             self.promised = False
+        if self.shown >= {"extra_closer", "reasoning", "prose"}:
+            self.promised = False  # It may close a draft whose string holds the reasoning's end.
         if "prose" in self.shown and _is_blank_form(made.value):
             self.promised = False  # Amid words, it is the form that a prompt showed.
         if "markdown_escape" in in_tokens and not writer.has_markdown_key:

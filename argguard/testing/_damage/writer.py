@@ -104,7 +104,8 @@ class Writer(Damage):
             is_sure = self._is_declared((*path, key)) and not self._is_declared((*path, str(value)))
             if self._sometimes("missing_colon", promised=is_sure):
                 return text + " "
-            looks_like_a_key = str(value).lstrip().startswith(":")  # As in `"a: ":b"`.
+            after_next_quote = json.dumps(value, ensure_ascii=False).partition('"')[2]
+            looks_like_a_key = after_next_quote.lstrip().startswith((":", "："))  # `"a: [":b"]`
             if self._sometimes("missing_quote", promised=is_sure and not looks_like_a_key):
                 return f'"{key}: '
         if self._shows("equals_sign"):
