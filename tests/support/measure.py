@@ -2,6 +2,7 @@
 
 import time
 import tracemalloc
+from itertools import chain
 
 
 def best_times(functions, rounds=7, seconds=0.02):
@@ -33,5 +34,5 @@ def peak_memory(function):
 
 def print_table(title, header, rows):
     print(f"\n{title}\n")
-    for cells in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, cells)) + " |")
+    for cells in chain([header, ["---"] * len(header)], rows):
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
