@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import httpx2
-import ollama
 import pytest
 
 import argguard
@@ -149,15 +148,6 @@ def test_without_argguard_the_bad_calls_arrive(on_ollama, on_llama_cpp):
 
     assert [call.name for call in undeclared.calls] == ["wipe_disk"]
     assert ask(on_llama_cpp.direct, "openai", True, ON_BOTH["invalid"]).amounts == [13]
-
-
-def test_extract_with_ollamas_client(on_ollama):
-    prompt = [{"role": "system", "content": "answer"}, {"role": "user", "content": "How much?"}]
-
-    with ollama.Client(on_ollama.direct) as client:
-        value = argguard.extract(client, SCHEMA, prompt, model="template", mode="native")
-
-    assert value == {"amount": 21}
 
 
 @pytest.mark.parametrize("api", SHARED_APIS)

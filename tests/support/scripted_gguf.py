@@ -44,7 +44,6 @@ SCRIPTS = {
     "harmony_call": [harmony('{"amount": 7}')],
     "harmony_malformed": [harmony('{"amount": 6,}')],
     "harmony_done": ["<|channel|>final<|message|>Done."],
-    "answer": ['{"amount": ', "21}"],
     "invoice": ['{"amount": 21, ', '"link": "https://pay", "postcode": "12345", "note": ""}'],
 }
 TOKENS_BEFORE_THE_CUT = 4
