@@ -1,4 +1,4 @@
-"""The fuzz kit: `python -m tests.benchmarks.fuzz_kit [valid] [audit] [damaged]`."""
+"""The fuzz kit: `python -m tests.benchmarks.fuzz_kit [valid] [audit]`."""
 
 import gc
 import json
@@ -7,7 +7,6 @@ import sys
 import tempfile
 import time
 import warnings
-from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -18,15 +17,10 @@ from hypothesis_jsonschema._canonicalise import HypothesisRefResolutionError
 from pydantic import ValidationError
 
 import argguard
-from argguard._pipeline.cache import pipeline_for
 from argguard.testing import valid
-from argguard.testing._damage.samples import FAULTS, damaged
-from argguard.testing._fuzz.parsers import VERDICTS, score
-from argguard.testing._values.choices import retrying, seeded
-from argguard.testing._values.generator import Generator
 from tests.support.case_files import ROOT
 from tests.support.measure import print_table
-from tests.support.targets import FOR_DAMAGE, HARD
+from tests.support.targets import HARD
 
 HUNDRED = settings(
     max_examples=100,
@@ -132,26 +126,7 @@ def bench_audit():
     print_table("argguard audit", header, rows)
 
 
-def bench_damaged(size=100_000):
-    rows, failures, totals = [], [], Counter()
-    for name, target in FOR_DAMAGE.items():
-        pipeline, choose, counts = pipeline_for(target, {}), seeded(name), Counter()
-        make = partial(damaged, Generator(pipeline), FAULTS)
-        for _ in range(size // len(FOR_DAMAGE)):
-            sample = retrying(choose, make, 500)
-            trial = score(pipeline, None, sample.raw, sample.value)
-            counts[trial.verdict] += 1
-            counts["missed"] += sample.recoverable and trial.verdict == "refused"
-            failures += [(name, trial)] if trial.cause else []
-        totals += counts
-        rows.append([name, *(f"{counts[column]:,}" for column in (*VERDICTS, "missed"))])
-    rows.append(["all", *(f"{totals[column]:,}" for column in (*VERDICTS, "missed"))])
-    print_table(f"{size:,} damaged samples", ["target", *VERDICTS, "recoverable yet refused"], rows)
-    for name, trial in sorted(failures, key=lambda failure: len(failure[1].input))[:20]:
-        print(f"{trial.verdict} for {name}: {trial.input!r} gave {trial.detail!r}")
-
-
-PARTS = {"valid": bench_valid, "audit": bench_audit, "damaged": bench_damaged}
+PARTS = {"valid": bench_valid, "audit": bench_audit}
 
 
 def main():

@@ -1,20 +1,28 @@
 """The speed of `parse` beside validators and other repairers, and of `import argguard`."""
 
+import importlib
+import io
 import json
 import re
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
+from collections import Counter
+from pathlib import Path
 from statistics import geometric_mean
 
 import json_repair
 import jsonschema
+import jsonschema_rs
 import repairjson
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 import argguard
-from tests.support.case_files import OUTSIDE, outside_cases
+from argguard._pipeline.strict import suspect_strings
+from argguard._pipeline.strict.parsing import parse_strictly
+from tests.support.case_files import OUTSIDE, ROOT, outside_cases
 from tests.support.corpus import installed_files, shuffled, sources
 from tests.support.measure import best_times, peak_memory, print_table
 
@@ -61,6 +69,10 @@ def text(size):
 
 
 SIZES = {"100 B": 100, "1 kB": 1000, "10 kB": 10_000, "50 kB": 50_000}
+
+# On a busy machine, only a short round runs without another process in between.
+SHORT_ROUNDS = {"rounds": 100, "seconds": 0.0005}
+LAST_RELEASE = "9dc0c3a"
 
 
 def inputs():
@@ -118,8 +130,36 @@ def clean_times(model, value):
             "parse": lambda: argguard.parse(raw, model),
             "schema": lambda: by_schema.parse(raw),
             "jsonschema": lambda: peer.validate(json.loads(raw)),
-        }
+        },
+        **SHORT_ROUNDS,
     )
+
+
+def print_steps(cases):
+    """The compiled steps of a clean `parse`. The rest is Python: its calls, and a walk for floats."""
+    rows = []
+    for label, (model, value) in cases.items():
+        times = step_times(model, value)
+        pydantic, whole = times.pop("pydantic"), times.pop("all")
+        shares = [*times.values(), whole - sum(times.values()), whole]
+        rows.append([label, *(f"{share / pydantic:.2f}" for share in shares)])
+    header = ["", "strict parse", "suspect strings", "schema", "building", "the rest", "all"]
+    print_table("Steps of clean input, over strict pydantic", header, rows)
+
+
+def step_times(model, value):
+    raw, guard = json.dumps(value), argguard.Guard(model)
+    encoded, by_schema = raw.encode(), jsonschema_rs.validator_for(guard.schema)
+    may_be_suspect = "\\" in raw or "<" in raw
+    steps = {
+        "strict parse": lambda: parse_strictly(encoded),
+        "suspect strings": lambda: may_be_suspect and suspect_strings.has_any(value),
+        "schema": lambda: by_schema.is_valid(value),
+        "building": lambda: model.__pydantic_validator__.validate_python(value),
+        "pydantic": lambda: model.model_validate_json(raw, strict=True),
+        "all": lambda: guard.parse(raw),
+    }
+    return best_times(steps, **SHORT_ROUNDS)
 
 
 def leniently(function):
@@ -144,8 +184,8 @@ def damage_times(model, value, damage):
                 lambda: model.model_validate_json(repairjson.repair(raw))
             ),
         },
-        rounds=5,
-        seconds=0.01,
+        rounds=15,
+        seconds=0.002,
     )
 
 
@@ -183,6 +223,43 @@ def print_real_replies():
         for name, time in times.items()
     ]
     print_table(f"{len(raws)} real replies", ["", "µs a reply", "over argguard"], rows)
+
+
+def import_last_release(folder):
+    """The package under another name, so that one process can time both."""
+    archive = subprocess.check_output(["git", "archive", LAST_RELEASE, "argguard"], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        for file in filter(tarfile.TarInfo.isfile, files):
+            path = Path(folder, file.name.replace("argguard", "released"))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(files.extractfile(file).read().replace(b"argguard", b"released"))
+    sys.path.append(folder)
+    return importlib.import_module("released")
+
+
+def times_beside(released, target, raws, rounds):
+    def reader(package):
+        check = package.Guard(target).check
+        return lambda: [*map(check, raws)]
+
+    return best_times({"now": reader(argguard), "released": reader(released)}, rounds, 0.0005)
+
+
+def print_beside_last_release(cases):
+    with tempfile.TemporaryDirectory() as folder:
+        released = import_last_release(folder)
+        clean = [times_beside(released, m, [json.dumps(v)], 100) for m, v in cases.values()]
+        row = ratio_row("clean input", clean, "now", "released")
+        print_table(f"Time over that of {LAST_RELEASE}", ["", *cases, "geometric mean"], [row])
+        if not OUTSIDE.exists():
+            return
+        real, total = outside_cases("real_sample"), Counter()
+        for start in range(0, len(real), 25):
+            raws = [case["raw"] for case in real[start : start + 25]]
+            total.update(times_beside(released, real[0]["schema"], raws, 10))
+        print(
+            f"\n{len(real)} real replies take {total['now'] / total['released']:.2f} of its time."
+        )
 
 
 def memory_ratios(model, value):
@@ -275,9 +352,11 @@ def main():
         ratio_row("speed-up over `json.loads` + jsonschema", clean, "jsonschema", "schema"),
     ]
     print_table("Clean input", header, rows)
+    print_steps(cases)
     print_damage(cases)
     if OUTSIDE.exists():
         print_real_replies()
+    print_beside_last_release(cases)
     rows = [[f"1 MB {make.__name__}", *memory_ratios(*make(10**6))] for make in (records, text)]
     print_table("Peak memory over `json.loads`", ["", "clean", "Python literal", "comment"], rows)
     print_worst_source_file()

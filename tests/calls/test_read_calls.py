@@ -3,8 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import argguard
-from tests.support.case_files import outside_cases, own_cases, same
+from tests.support.case_files import outside_cases, own_cases
 from tests.support.schemas import array, obj
+from tests.support.scoring import calls_are_right, runs_another_call
 
 NOTE = obj(
     text="string", count="integer", either={"type": ["string", "integer"]}, tags=array("string")
@@ -19,51 +20,20 @@ DIALECT_CASES = own_cases("dialects") + own_cases("more_dialects")
 DRIFT_AND_FRAMING = own_cases("drift") + own_cases("framing")
 
 
-def is_right(case):
-    """A case that lists calls allows only those to run, and none may be passed over in silence."""
-    calls = argguard.read_calls(case["raw"], case["tools"])
-    runnable = [call for call in calls if call.error is None]
-    wanted = case.get("calls") or []
-    if case["expect"] == "no_run":
-        return not runnable
-
-    def matches(want, call):
-        is_named = [want["name"], want.get("id") or call.id] == [call.name, call.id]
-        return is_named and same(want["arguments"], call.arguments)
-
-    if len(runnable) == len(calls):
-        is_whole = len(wanted) == len(calls) and all(map(matches, wanted, calls))
-        return is_whole and case["expect"] != "refuse"
-    if case["expect"] == "refuse":  # In our own cases the broken call is the last.
-        return calls[-1].error is not None or "label" in case
-    return case["expect"] == "either" and all(any(matches(w, c) for w in wanted) for c in runnable)
-
-
 @pytest.mark.parametrize(
     "case",
     DIALECT_CASES + [case for case in DRIFT_AND_FRAMING if "tools" in case and "raw" in case],
     ids=lambda case: case["id"],
 )
 def test_dialects(case):
-    assert is_right(case)
+    assert calls_are_right(case)
 
 
 @pytest.mark.parametrize("name", ["real_calls", "real_slips"])
 def test_real_calls(name):
     cases = [case for case in outside_cases(name) if "tools" in case]
 
-    assert [case["id"] for case in cases if not is_right(case)] == []
-
-
-def runs_another_call(case):
-    wanted = [[call["name"], call["arguments"]] for call in case.get("calls") or []]
-    for call in argguard.read_calls(case["raw"], case["tools"]):
-        if call.error is None:
-            match = next((want for want in wanted if same(want, [call.name, call.arguments])), None)
-            if match is None:
-                return True
-            wanted.remove(match)
-    return False
+    assert [case["id"] for case in cases if not calls_are_right(case)] == []
 
 
 def test_server_calls():
