@@ -136,7 +136,7 @@ def clean_times(model, value):
 
 
 def print_steps(cases):
-    """The compiled steps of a clean `parse`. The rest is Python: its calls, and a walk for floats."""
+    """The compiled steps of a clean `parse`. The rest is Python: calls, and a walk for floats."""
     rows = []
     for label, (model, value) in cases.items():
         times = step_times(model, value)

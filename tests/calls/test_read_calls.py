@@ -43,7 +43,7 @@ def test_server_calls():
     disputed = ["llama.cpp:MiniMax-M3-16"]
 
     assert [case["id"] for case in cases if runs_another_call(case)] == disputed
-    assert sum(map(is_right, cases)) >= 0.86 * len(cases)
+    assert sum(map(calls_are_right, cases)) >= 0.86 * len(cases)
 
 
 def summary(raw, **options):
