@@ -13,7 +13,16 @@ from typing import NamedTuple
 
 from argguard._calls.text.leaks import LeakWatcher
 from argguard._providers.repetition import Repetition
-from argguard._providers.turn import CallPart, Decoded, Kind, Part, TextPart, Turn, TurnEvent
+from argguard._providers.turn import (
+    CallPart,
+    Decoded,
+    Kind,
+    OtherCall,
+    Part,
+    TextPart,
+    Turn,
+    TurnEvent,
+)
 
 # The first two characters, blanks aside, of `{"a"`, `{}`, `[{` or `[1`; not of `{'a'` or `[see`.
 _STARTS_AS_JSON = re.compile(r'\{["}]|\[["{\[\]\d-]')
@@ -164,7 +173,7 @@ class Holdback:
         if event.kind in (Kind.CALL, Kind.END, Kind.ERROR):
             return False
         if not isinstance(part, TextPart):
-            return part is None or not part.awaits_client
+            return not isinstance(part, OtherCall)
         if self._repetition.is_possible:
             return False
         if self._is_typed_answer(part) and not self._turn.calls:

@@ -40,7 +40,16 @@ class Part:
     is_closed: bool = False  # The server has said that nothing more of it will come.
     is_unfinished: bool = False  # The server itself marks it as not whole.
     is_withdrawn: bool = False  # The server took it back.
-    awaits_client: bool = False  # It calls a provider's tool that the client has to run.
+
+
+@dataclass(eq=False)
+class OtherCall(Part):
+    """A call of free text, or to a provider's tool, that is passed on as it came or not at all."""
+
+    id: str = ""
+    name: str = ""  # Empty for a provider's own tool, such as a shell.
+    namespace: str = ""
+    why_not_run: str = "This call was not run. Use a function tool, or answer without it."
 
 
 @dataclass(eq=False)
@@ -134,6 +143,7 @@ class Turn:
     def __init__(self, max_tokens: int | None) -> None:
         self.parts: list[Part] = []
         self.calls: list[CallPart] = []
+        self.other_calls: list[OtherCall] = []  # Those that wait for the client.
         self.reasoning: list[str] = []
         self.has_other_output = False  # Such as an image, or a tool that the server ran itself.
         self.usage: Usage | None = None
@@ -153,7 +163,7 @@ class Turn:
     @property
     def ending(self) -> Ending:
         """How the turn ended. It is "dropped" until the server says otherwise."""
-        if not self.calls or self.usage is None:
+        if self.usage is None or not (self.calls or self.other_calls):
             return self._ending
         written = self.usage.output_tokens - self.tokens_beside_the_limit
         return within_limit(self._ending, written, self.max_tokens)
@@ -183,7 +193,7 @@ class Turn:
 
     @property
     def has_other_calls(self) -> bool:
-        return any(part.awaits_client for part in self.parts)
+        return bool(self.other_calls)
 
     @property
     def has_leaked_calls(self) -> bool:
@@ -204,6 +214,8 @@ class Turn:
         if isinstance(part, CallPart):
             part.index = len(self.calls)
             self.calls.append(part)
+        elif isinstance(part, OtherCall):
+            self.other_calls.append(part)
 
     def withdraw_last_part(self) -> None:
         part = self.parts.pop()

@@ -18,7 +18,7 @@ from argguard._providers.codec import Codec
 from argguard._providers.json_data import Json
 from argguard._providers.leaked_calls import promote_leaked_calls, tools_for_leaks
 from argguard._providers.rejections import Rejection
-from argguard._providers.turn import Approved, CallPart, Turn, Usage
+from argguard._providers.turn import Approved, CallPart, OtherCall, Turn, Usage
 from argguard._proxy.journal import Entry, problems_for_the_log, verdict_fields
 from argguard._proxy.offer import FREEFORM_KEY, Offer
 from argguard._proxy.policy import CheckedCall, Policy, log
@@ -27,6 +27,7 @@ from argguard._proxy.schemas import with_keys_declared
 from argguard._tools.metrics import count_turn
 
 _TOO_LATE = "The answer needed repair, but had been streamed already. Send strict JSON."
+_NO_FREEFORM_TOOL = "No tool of this name takes free text. Call a tool as it is declared."
 _LEAKED = Repair("leaked_call", 0)
 
 
@@ -39,6 +40,7 @@ class Shown(NamedTuple):
 
 class CheckedTurn(NamedTuple):
     calls: list[Call]  # Under the names that a history is to hold.
+    other_calls: list[Call]  # One for each of the turn's, with no arguments.
     refusal: GuardError | None  # The first error of a call, or that of the typed answer.
 
 
@@ -93,17 +95,18 @@ class TurnChecker:
             self._write_down("", "", "bad_call", [discarded])
         elif self.tools_for_leaks:
             leaky_text = self._promote(turn, shown)
+        others = [self._check_other_call(part, turn.ending) for part in turn.other_calls]
+        refusal = _first_error(others)
         if not turn.calls:
-            return CheckedTurn([], self._check_answer(turn, shown))
+            return CheckedTurn([], others, refusal or self._check_answer(turn, shown))
 
         calls = [self._check_call(part, turn.ending) for part in turn.calls]
-        is_forwarded = self._forward_refused_calls(turn, calls)
+        is_forwarded = refusal is None and self._forward_refused_calls(turn, calls)
         if leaky_text:
             self._write_down(None, leaky_text, turn.ending, calls, is_forwarded)
         elif self._rules.journal is not None:
             self._write_down_native_calls(turn, calls, is_forwarded)
-        errors = [call.error for call in calls if call.error]
-        return CheckedTurn(calls, errors[0] if errors and not is_forwarded else None)
+        return CheckedTurn(calls, others, None if is_forwarded else _first_error(calls + others))
 
     def record_unnamed(self, error: GuardError) -> Call:
         """Record the refusal of a call whose tool is not known."""
@@ -120,10 +123,24 @@ class TurnChecker:
             released=shown.characters,
         )
 
+    def _check_other_call(self, part: OtherCall, ending: Ending) -> Call:
+        sent = SentCall(part.id, part.name, None, is_unfinished=part.is_unfinished)
+        error = ending_error(own_ending(sent, ending))
+        if error is None and part.name and not self._offer.takes_free_text(part):
+            error = GuardError("unknown_tool", _NO_FREEFORM_TOOL)
+        return self._call_without_schema(part, error)
+
+    def _call_without_schema(self, part: CallPart | OtherCall, error: GuardError | None) -> Call:
+        call = Call(part.id or new_call_id(), part.name, {}, (), error)
+        if error is not None:
+            is_known = self._offer.name_of(part) in self._offer.tools
+            self._policy.record(CheckedCall(call, "{}", is_known))
+        return call
+
     def _check_call(self, part: CallPart, ending: Ending) -> Call:
-        if self._has_no_schema(part):  # Only its ending can be checked.
-            error = ending_error(own_ending(part.sent(), ending))
-            call = Call(part.id or new_call_id(), part.name, {}, (), error)
+        is_free_text = part.is_freeform and self._offer.takes_free_text(part)
+        if part.is_built_in or is_free_text:  # Only its ending can be checked.
+            call = self._call_without_schema(part, ending_error(own_ending(part.sent(), ending)))
             text = part.text
         else:
             checked = self._check_arguments(part, ending)
@@ -137,10 +154,6 @@ class TurnChecker:
         if call.error is None:
             part.approved = Approved(call.id, call.name, text)
         return call
-
-    def _has_no_schema(self, part: CallPart) -> bool:
-        tool = self._offer.tools.get(self._offer.name_of(part))
-        return part.is_built_in or (part.is_freeform and tool is not None and tool.is_freeform)
 
     def _check_arguments(self, part: CallPart, ending: Ending) -> CheckedCall:
         name = self._offer.name_of(part)
@@ -164,13 +177,13 @@ class TurnChecker:
 
     def _forward_refused_calls(self, turn: Turn, calls: list[Call]) -> bool:
         """Approve them as they are, if the rules say so and no re-ask will follow."""
-        pairs = zip(turn.calls, calls, strict=True)
-        refused = [(part, call, call.error) for part, call in pairs if call.error]
-        if not refused or not self._may_forward(refused[0][2]):
+        first_error = _first_error(calls)
+        if first_error is None or not self._may_forward(first_error):
             return False
-        if not all(_is_fit_to_forward(part, error, turn) for part, _, error in refused):
+        refused = [(part, call) for part, call in zip(turn.calls, calls, strict=True) if call.error]
+        if not all(_is_fit_to_forward(part, call, turn) for part, call in refused):
             return False
-        for part, call, _ in refused:
+        for part, call in refused:
             part.is_freeform = False
             part.approved = Approved(call.id, call.name, part.text.strip() or "{}")
         log.info("forwarded a refused call to the client")
@@ -227,15 +240,20 @@ class TurnChecker:
             self._rules.journal(line | verdict_fields(calls, is_forwarded=is_forwarded))
 
 
+def _first_error(calls: list[Call]) -> GuardError | None:
+    return next((call.error for call in calls if call.error), None)
+
+
 def _unknown_keys_in(call: Call) -> list[str]:
     problems = call.error.problems if call.error else ()
     unknown = (problem for problem in problems if isinstance(problem.facts, UnknownKey))
     return [unescaped(problem.path.rpartition("/")[2]) for problem in unknown]
 
 
-def _is_fit_to_forward(part: CallPart, error: GuardError, turn: Turn) -> bool:
+def _is_fit_to_forward(part: CallPart, refused: Call, turn: Turn) -> bool:
     """Whether a client could judge this call by itself: it is whole, and strict JSON."""
-    sent = part.sent()
+    sent, error = part.sent(), refused.error
+    assert error is not None
     ending = own_ending(sent, turn.ending)
     if not part.name or not is_finished(ending) or error.code == "limit":
         return False

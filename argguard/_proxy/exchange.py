@@ -16,24 +16,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from argguard._calls.call import Call
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.options import Limits
-from argguard._providers.codec import CallResult, Codec
+from argguard._providers.codec import Codec
 from argguard._providers.decoder import Decoder
 from argguard._providers.json_data import Json, json_object
 from argguard._providers.next_step import (
-    Cause,
-    Decision,
     Expectation,
     Step,
-    in_place_of,
     next_step,
-    note_for_the_model,
 )
 from argguard._providers.rejections import rejection_in
 from argguard._providers.turn import Turn, Usage
 from argguard._proxy.checks import CheckedTurn, Shown, TurnChecker
+from argguard._proxy.hidden_turn import hidden_turn
 from argguard._proxy.offer import Offer
 from argguard._proxy.policy import Policy, log
 from argguard._proxy.rules import ProxyRules
@@ -47,7 +43,6 @@ _HELD_BYTES_PER_BYTE = 16
 _KEPT_BYTES_PER_BYTE = 4
 _USUAL_MAX_BYTES = Limits().max_bytes
 _BYTES_THAT_SHOW_A_STREAM = 4  # A byte order mark, and one more.
-_SKIPPED = "This call was not run, because another in its turn was refused. Send both again."
 # Such a request declares tools, but its reply has no calls: `/v1/messages/count_tokens`.
 _COUNTS_TOKENS = re.compile(r"count[_-]?tokens|input_tokens|cachedContents", re.I)
 _TOOL_KEYS = ("tools", "toolConfig", "functions")
@@ -297,7 +292,7 @@ class Exchange:
     def _check(self, turn: Turn, shown: Shown) -> CheckedTurn:
         checked = self._checker.check(turn, shown)
         if checked.refusal is not None or turn.ending == "bad_call":
-            self.refused_tool = self._offer.first_refused_tool(checked.calls)
+            self.refused_tool = self._offer.first_refused_tool(checked.calls + checked.other_calls)
         return checked
 
     def _whole_reply(self, content: bytes) -> bytes:
@@ -339,8 +334,8 @@ class Exchange:
         decision = next_step(turn, checked[0].refusal, expected)
         if decision.step is not Step.ASK_AGAIN:
             return False
-        said, told = self._hidden_turn(turn, checked[0].calls, decision)
         codec = self.codec
+        said, told = hidden_turn(codec, self._policy, turn, checked[0], decision)
         if codec.is_stored(self.request):
             messages = told
         else:
@@ -364,28 +359,6 @@ class Exchange:
         elif self._rules.logs_details:
             cost = f"{read} input and {written} output tokens"
             log.info("asked the model again, after a reply of %s", cost)
-
-    def _hidden_turn(
-        self, turn: Turn, calls: list[Call], decision: Decision
-    ) -> tuple[list[Json], list[Json]]:
-        """The messages that stand for the model's turn, and those that tell it what was wrong."""
-        assert decision.error is not None
-        codec = self.codec
-        if decision.cause is not Cause.REFUSED_CONTENT:
-            note = note_for_the_model(decision.error, self._policy.feedback)
-            return [in_place_of(codec, turn)], [codec.user(note)]
-        told = []
-        if calls or turn.has_other_calls:
-            told += codec.results(turn, list(map(self._result_of, calls)))
-        if not calls:
-            told.append(codec.user(self._policy.told(decision.error, "")))
-        return codec.history(turn, calls), told
-
-    def _result_of(self, call: Call) -> CallResult:
-        error = call.error or GuardError("skipped", _SKIPPED)
-        if self._policy.feedback == "json":
-            return CallResult(call, False, error.to_dict())
-        return CallResult(call, False, error.to_text(call.name))
 
     def _new_decoder(self) -> Decoder:
         # The usage of several choices is their sum, which says nothing about one of them.

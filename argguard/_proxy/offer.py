@@ -8,7 +8,7 @@ from argguard._calls.call import Call
 from argguard._calls.declarations import NO_PARAMETERS
 from argguard._providers.codec import AnswerFormat, Codec, OfferedTool
 from argguard._providers.json_data import Json
-from argguard._providers.turn import CallPart
+from argguard._providers.turn import CallPart, OtherCall
 from argguard._proxy.schemas import with_optional_defaults
 
 # A model may call a tool that takes free text as if it were a function of this one argument.
@@ -34,10 +34,14 @@ class Offer:
         assert self.answer is not None
         return _schema(self.answer)
 
-    def name_of(self, call: CallPart) -> str:
+    def name_of(self, call: CallPart | OtherCall) -> str:
         """The name under which the call's tool is listed, if it is."""
         name = _listed_name(call.namespace, call.name)
         return self.aliases.get(name, name)
+
+    def takes_free_text(self, call: CallPart | OtherCall) -> bool:
+        tool = self.tools.get(self.name_of(call))
+        return tool is not None and tool.is_freeform
 
     def first_refused_tool(self, calls: list[Call]) -> str | None:
         """None where no call was refused, or where its name is only the model's text."""

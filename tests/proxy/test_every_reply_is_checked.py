@@ -270,3 +270,78 @@ def test_tools_that_only_ollama_can_read_are_warned_of(caplog, spoiled):
     httpx2.Client(transport=GuardTransport(upstream)).post("http://model/api/chat", content=body)
 
     assert "its calls are not checked" in caplog.text
+
+
+PATCH = {"type": "custom_tool_call", "id": "c", "call_id": "c", "name": "patch", "input": "*** End"}
+SHELL = {"type": "shell_call", "id": "s", "call_id": "s", "status": "in_progress", "action": {}}
+WITH_PATCH = {"tools": [{"type": "custom", "name": "patch"}, {"type": "function", **PAY}]}
+CUT_OFF = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+
+
+def responding(stream, *items, **summary):
+    response = {"id": "r", "status": "completed", "output": items, **summary}
+    if not stream:
+        return json.dumps(response).encode()
+    events = [event for index, one in enumerate(items) for event in item_events(index, one)]
+    last = {"type": f"response.{response['status']}", "response": response}
+    return stream_of("responses", [*events, last])
+
+
+def with_patch_tool(stream, content, **options):
+    request = request_of("responses", stream) | WITH_PATCH
+    return through("/v1/responses", request, content, **options)
+
+
+@each_way
+@pytest.mark.parametrize("call", [PATCH, SHELL])
+def test_a_whole_call_that_is_no_functions_keeps_its_bytes(stream, call):
+    content = responding(stream, call)
+
+    assert with_patch_tool(stream, content).read() == content
+
+
+@each_way
+@pytest.mark.parametrize(
+    ("call", "summary", "code"),
+    [
+        (PATCH, CUT_OFF, "truncated"),
+        (SHELL, CUT_OFF, "truncated"),
+        (PATCH | {"status": "incomplete"}, {}, "truncated"),
+        (PATCH, {"usage": {"output_tokens": 100}}, "truncated"),
+        (PATCH, {"status": "failed"}, "cancelled"),
+        (PATCH | {"name": "wipe_disk"}, {}, "unknown_tool"),
+        (PATCH | {"name": "pay"}, {}, "unknown_tool"),
+    ],
+)
+def test_a_call_that_is_no_functions_must_be_whole_and_declared(stream, call, summary, code):
+    with pytest.raises(GuardError) as raised:
+        with_patch_tool(stream, responding(stream, call, **summary)).read()
+
+    assert raised.value.code == code
+
+
+def test_a_freeform_call_in_a_stream_that_just_stops_is_refused():
+    with pytest.raises(GuardError, match="did not end normally"):
+        with_patch_tool(True, stream_of("responses", item_events(0, PATCH))).read()
+
+
+@each_way
+@pytest.mark.parametrize(
+    ("first", "summary", "told"),
+    [([PATCH], CUT_OFF, "cut off"), ([PATCH, item(13, "a")], {}, "Send both again")],
+)
+def test_a_freeform_call_is_asked_for_again_as_it_is(stream, first, summary, told):
+    second = PATCH | {"id": "d", "call_id": "d"}
+    replies, asked = [responding(stream, *first, **summary), responding(stream, second)], []
+
+    def answer(request):
+        asked.append(json.loads(request.content))
+        return httpx2.Response(200, content=replies.pop(0))
+
+    http = httpx2.Client(transport=GuardTransport(httpx2.MockTransport(answer), reask=1))
+    request = request_of("responses", stream) | WITH_PATCH
+    text = http.post("http://127.0.0.1/v1/responses", json=request).text
+
+    (result,) = (one for one in asked[1]["input"] if one.get("type") == "custom_tool_call_output")
+    assert told in result["output"]
+    assert last_item(stream, text) == second and '"c"' not in text

@@ -9,7 +9,6 @@ import json
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
@@ -53,6 +52,7 @@ from argguard._providers.turn import (
     Approved,
     CallPart,
     Kind,
+    OtherCall,
     Part,
     TextPart,
     Turn,
@@ -60,15 +60,6 @@ from argguard._providers.turn import (
     Usage,
 )
 
-_NOT_RUN = "This call was not run. Use a function tool, or answer without it."
-_SHELL_FAILURE = {"stdout": "", "stderr": _NOT_RUN, "outcome": {"type": "exit", "exit_code": 1}}
-# For each other kind of call that waits for the client: the fields of the output that declines it.
-_DECLINED: dict[str, Json] = {
-    "custom_tool_call": {"output": _NOT_RUN},
-    "shell_call": {"output": [_SHELL_FAILURE]},
-    "local_shell_call": {"output": _NOT_RUN},
-    "apply_patch_call": {"status": "failed", "output": _NOT_RUN},
-}
 _CALL_IDENTITY = ("id", "call_id", "name", "namespace", "arguments")
 
 
@@ -213,7 +204,7 @@ class ResponsesDecoder(Decoder):
         if kind == "message":
             part: Part = TextPart(item, is_commentary=item.get("phase") == "commentary")
         else:
-            part = Part(item, awaits_client=_awaits_client(item))
+            part = OtherCall(item) if _is_other_call(item) else Part(item)
             self.turn.has_other_output |= kind != "reasoning"
         self.turn.add(part)
         self._others.register(part, item, index)
@@ -298,7 +289,7 @@ class ResponsesDecoder(Decoder):
             if text := self._close_other(part, item, streamed_texts):
                 self._emit(Kind.NEW_TEXT, None, part, text)
         self._refuse_doubled_calls()
-        _settle_what_awaits_the_client(turn)
+        _settle_other_calls(turn)
         if usage := response.get("usage"):
             turn.usage = Usage(tokens(usage, "input_tokens"), tokens(usage, "output_tokens"))
             turn.wire_usage = usage
@@ -419,21 +410,29 @@ def _hides_a_cut(streamed: str, finished: str) -> bool:
     return bool(added) and not added.strip('"]} ')
 
 
-def _awaits_client(item: Json) -> bool:
+def _is_other_call(item: Json) -> bool:
     """The server answers its own calls, such as `mcp_call`, which have no `call_id`."""
     is_call = item["type"].endswith("_call") and "call_id" in item
     return bool(is_call or item["type"] == "mcp_approval_request")
 
 
-def _settle_what_awaits_the_client(turn: Turn) -> None:
-    """Once the turn is whole, it shows which of those calls the server ran itself."""
+def _settle_other_calls(turn: Turn) -> None:
+    """Once the turn is whole, it shows which of them are whole, and which the server ran itself."""
     answered = {p.wire.get("call_id") for p in turn.parts if _type_of(p).endswith("_output")}
     last_answer = max((part.position for part in turn.answer_parts), default=-1)
-    for part in turn.parts:
+    waiting = []
+    for call in turn.other_calls:
+        item = call.wire
+        call.id, call.namespace = string(item.get("call_id")), string(item.get("namespace"))
+        is_custom = item["type"] == "custom_tool_call"
+        call.name = string(item.get("name")) if is_custom else ""
+        # A call to a provider's tool may stay "in_progress" until it has its result.
+        call.is_unfinished = not call.is_closed or item.get("status") == "incomplete"
         # xAI reports its own searches as custom calls, and then answers.
-        is_before_answer = _type_of(part) == "custom_tool_call" and part.position < last_answer
-        if is_before_answer or part.wire.get("call_id") in answered:
-            part.awaits_client = False
+        is_before_answer = is_custom and call.position < last_answer
+        if not (is_before_answer or item.get("call_id") in answered):
+            waiting.append(call)
+    turn.other_calls = waiting
 
 
 def _type_of(part: Part) -> str:
@@ -657,8 +656,7 @@ class Responses(OpenAiCodec):
             | _caller(part.wire)
             for part, result in zip(turn.calls, results, strict=True)
         ]
-        waiting = (part.wire for part in turn.parts if part.awaits_client)
-        return outputs + [output for item in waiting if (output := _declining(item))]
+        return [*outputs, *filter(None, map(_declining, turn.other_calls))]
 
     def read_message(self, message: Json) -> Iterator[HistoryCall | HistoryResult]:
         match message:
@@ -703,17 +701,24 @@ def _offered(tools: list[Json], namespace: str) -> Iterator[OfferedTool]:
             yield OfferedTool(name, None, namespace=namespace, is_freeform=True)
 
 
-def _declining(item: Json) -> Json | None:
-    """The output that says that a call of another kind was not run, if the API has one."""
-    kind = item["type"]
-    if kind == "mcp_approval_request":
-        denial = {"approval_request_id": item.get("id"), "approve": False}
-        return {"type": "mcp_approval_response", **denial}
-    if kind not in _DECLINED:
-        return None
-    key = "id" if kind == "local_shell_call" else "call_id"
-    address = {"type": f"{kind}_output", key: item.get("call_id"), **_caller(item)}
-    return address | deepcopy(_DECLINED[kind])
+def _declining(call: OtherCall) -> Json | None:
+    """The output that says that the call was not run, if the API has one."""
+    item, why = call.wire, call.why_not_run
+    output = {"type": f"{item['type']}_output", "call_id": item.get("call_id"), **_caller(item)}
+    match item["type"]:
+        case "custom_tool_call":
+            return output | {"output": why}
+        case "apply_patch_call":
+            return output | {"status": "failed", "output": why}
+        case "local_shell_call":
+            return without(output, "call_id") | {"id": item.get("call_id"), "output": why}
+        case "shell_call":
+            failure = {"stdout": "", "stderr": why, "outcome": {"type": "exit", "exit_code": 1}}
+            return output | {"output": [failure]}
+        case "mcp_approval_request":
+            denial = {"approval_request_id": item.get("id"), "approve": False}
+            return {"type": "mcp_approval_response", **denial}
+    return None
 
 
 def _caller(call: Json) -> Json:
