@@ -2,12 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Any
 
 from argguard._calls.endings import ending_of
 from argguard._providers.json_data import WRONG_SHAPE, Json, add_piece, as_text, plain, string
-from argguard._providers.rejections import rejection_in
+from argguard._providers.rejections import message_of, rejection_in
 from argguard._providers.turn import CallPart, Decoded, Kind, Part, TextPart, Turn, TurnEvent
 
 # An image, a sound or a file in base64. One picture can be larger than any text from a model.
@@ -128,10 +127,9 @@ class Decoder(ABC):
     def _fail(self, error: Any) -> None:
         if rejection := rejection_in(error):
             self.turn.reject(rejection)
-        elif isinstance(error, Mapping):
-            self.turn.end("failed", error.get("message"))
         else:
-            self.turn.end("failed", error)
+            self.turn.server_error = message_of(error)
+            self.turn.end("failed", self.turn.server_error)
 
     def _count(self, content: Any) -> None:
         text = as_text(content)

@@ -13,6 +13,8 @@ class Encoder(ABC):
     An event that needs no change gives its own payload, the same object.
     """
 
+    has_blocks = False  # Whether a client gets each text part apart, and not one run of text.
+
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self.is_reask = False
@@ -26,6 +28,9 @@ class Encoder(ABC):
         if event.kind is Kind.NEW_TEXT:
             assert isinstance(part, TextPart)
             return self._text(part, event.text, payload)
+        if event.kind is Kind.BREAK:
+            assert isinstance(part, TextPart)
+            return [] if self.has_blocks else self._text(part, "\n\n", None)
         if event.kind is Kind.CALL:
             assert isinstance(part, CallPart)
             return self._call(part, approved(part))

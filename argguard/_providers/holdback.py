@@ -102,7 +102,7 @@ class Holdback:
                 frame, self._waiting[0] = _split(frame.events[0], unsent_prose)
             else:
                 break
-            frames.append(frame)
+            frames += self._with_break(frame)
             self._note_released(frame)
         return frames
 
@@ -114,6 +114,7 @@ class Holdback:
         self._repetition.cut_from(turn)
         if turn.calls or any(part.is_edited for part in turn.text_parts):
             frames = self._rewritten(frames)
+        frames = [one for frame in frames for one in self._with_break(frame)]
         for place, frame in enumerate(frames):
             if frame.events[-1].kind is Kind.END:
                 return Rest(frames[:place], frames[place:])
@@ -122,6 +123,12 @@ class Holdback:
     def errors(self) -> list[Decoded]:
         """The server's own errors among what waits."""
         return [frame for frame in self._waiting if frame.events[0].kind is Kind.ERROR]
+
+    def _with_break(self, frame: Decoded) -> list[Decoded]:
+        for event in frame.events:
+            if event.text and self._repetition.needs_break_before(event.text):
+                return [Decoded([TurnEvent(Kind.BREAK, None, event.part)]), frame]
+        return [frame]
 
     def _read_text(self, event: TurnEvent) -> None:
         self._received += len(event.text)
@@ -168,7 +175,7 @@ class Holdback:
         return self.held_text - prose > _SHORT_DOUBT or bool(self._turn.calls)
 
     def _may_go(self, event: TurnEvent) -> bool:
-        """Whether anything but the search for leaked calls holds this event back."""
+        """Whether the event may go on. `release` still holds text that may be a leaked call."""
         part = event.part
         if event.kind in (Kind.CALL, Kind.END, Kind.ERROR):
             return False

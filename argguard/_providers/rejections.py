@@ -44,15 +44,22 @@ class Rejection(NamedTuple):
         return _sendable(self.written, 2000).strip()
 
 
-def rejection_in(error: Any, status: object = None) -> Rejection | None:
-    """`error` is the body of an HTTP error, an error event, or what either has under "error"."""
+def message_of(error: Any) -> str:
+    """`error` is as for `rejection_in`. Gives "" where it has no message."""
+    message = _fields_of(error).get("message")
+    return message if isinstance(message, str) else ""
+
+
+def _fields_of(error: Any) -> Mapping[str, Any]:
     match error:
         case {"error": inner} if inner:
             error = inner
-    fields = error if isinstance(error, Mapping) else {"message": error}
-    message = fields.get("message")
-    if not isinstance(message, str):
-        return None
+    return error if isinstance(error, Mapping) else {"message": error}
+
+
+def rejection_in(error: Any, status: object = None) -> Rejection | None:
+    """`error` is the body of an HTTP error, an error event, or what either has under "error"."""
+    fields, message = _fields_of(error), message_of(error)
     if fields.get("code") == "tool_use_failed":  # Groq's.
         return Rejection(message, str(fields.get("failed_generation") or ""))
     if found := _PARSER_FAILED.match(message):
@@ -74,6 +81,11 @@ def rejects_answer_format(exception: Exception) -> bool:
     if status == 500:
         return _ABOUT_THE_FORMAT.search(str(exception)) is not None
     return status in _BAD_REQUEST_STATUSES
+
+
+def is_temporary(status: int) -> bool:
+    """Whether clients try again after this HTTP status."""
+    return status == 429 or status >= 500
 
 
 def status_of(exception: Exception) -> int | None:

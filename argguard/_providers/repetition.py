@@ -10,6 +10,7 @@ class Repetition:
         self._words = shown.strip()
         self._ends_in_blank = shown[-1:].isspace()
         self._matched = 0
+        self._may_run_on = bool(shown) and not self._ends_in_blank
         self.is_possible = bool(self._words)
 
     def feed(self, text: str) -> None:
@@ -19,11 +20,17 @@ class Repetition:
         self._matched += len(expected)
         self.is_possible &= text.startswith(expected)
 
+    def needs_break_before(self, text: str) -> bool:
+        """Take each text that goes to the client. Only the first can run into the earlier words."""
+        may_run_on, self._may_run_on = self._may_run_on, False
+        return may_run_on and not text[0].isspace()
+
     def cut_from(self, turn: Turn) -> None:
         """Take the repeated words out of the whole turn, none of whose text has gone on."""
         text = turn.text
         if not (self.is_possible and text.lstrip().startswith(self._words)):
             return
+        self._may_run_on = False  # What is left continues those words.
         rest = text.lstrip().removeprefix(self._words)
         if self._ends_in_blank:
             rest = rest.lstrip()

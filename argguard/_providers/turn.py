@@ -152,7 +152,8 @@ class Turn:
         self.size = 0  # Bytes of content, without the envelopes of a stream.
         self.detail = ""  # The server's own word for the ending.
         self.rejection: Rejection | None = None  # The server's error about a malformed call.
-        self.is_undecodable = False  # Some of the reply could not be read, and may hide a call.
+        self.server_error: str | None = None  # The message of any other error of the server.
+        self.why_undecodable = ""  # Set if some of the reply, which may hide a call, was not read.
         self.is_over = False  # The last event of its stream has come.
         self.continuation = ""  # With this token, the next request brings the rest of the turn.
         self.wire: Json = {}  # What else its codec needs later. Nothing else reads it.
@@ -225,9 +226,9 @@ class Turn:
 
     def end(self, ending: Ending, detail: object = "") -> None:
         """Record the ending. No later word makes an abnormal turn normal."""
-        may_change = self._ending in ("dropped", "normal", "unstated", "paused")
-        gets_worse = self._ending == "cut_off" and not is_finished(ending)
-        if may_change or gets_worse:
+        is_provisional = self._ending in ("dropped", "normal", "unstated", "paused")
+        fails_after_a_cut = self._ending == "cut_off" and not is_finished(ending)
+        if is_provisional or fails_after_a_cut:
             self._ending, self.detail = ending, str(detail)
 
     def reject(self, rejection: Rejection) -> None:
@@ -235,7 +236,7 @@ class Turn:
         self.end("bad_call", rejection.reason)
 
     def fail_to_decode(self, reason: str) -> None:
-        self.is_undecodable = True
+        self.why_undecodable = self.why_undecodable or reason
         self.end("failed", reason)
 
 
@@ -260,6 +261,7 @@ class Kind(Enum):
     WITHDRAWN = auto()  # The server took it back.
     # Text that no payload of the server says as it is: a piece of one, or an edit.
     NEW_TEXT = auto()
+    BREAK = auto()  # The text of a re-ask begins, and does not continue that of the last attempt.
 
 
 @dataclass(slots=True)

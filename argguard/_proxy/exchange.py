@@ -14,7 +14,8 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from http import HTTPStatus
+from typing import Any, NamedTuple
 
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.options import Limits
@@ -26,7 +27,7 @@ from argguard._providers.next_step import (
     Step,
     next_step,
 )
-from argguard._providers.rejections import rejection_in
+from argguard._providers.rejections import message_of, rejection_in
 from argguard._providers.turn import Turn, Usage
 from argguard._proxy.checks import CheckedTurn, Shown, TurnChecker
 from argguard._proxy.hidden_turn import hidden_turn
@@ -63,6 +64,11 @@ class RefusedReply(GuardError, json.JSONDecodeError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RefusedReply, (self._error,)
+
+
+class ServerError(NamedTuple):
+    status: int
+    message: str  # It may quote the prompt, so it is for the client alone.
 
 
 @dataclass(slots=True)
@@ -128,6 +134,7 @@ class Exchange:
         self.asks_again = False
         self.refusal: GuardError | None = None  # Why the model was last asked again.
         self.refused_tool: str | None = None  # The declared tool of the last refused call.
+        self.server_error: ServerError | None = None  # What the upstream ended the exchange with.
         self.attempts = 1
         self._offer = offer
         self._policy = policy = settings.policy
@@ -266,6 +273,7 @@ class Exchange:
         if self._status >= 300:
             rejection = rejection_in(body, self._status)
             if rejection is None:
+                self.server_error = ServerError(self._status, message_of(body))
                 return self._whole_reply(content)
             self._decoder.turn.reject(rejection)
             bodies, turns = [], [self._decoder.turn]
@@ -291,6 +299,8 @@ class Exchange:
 
     def _check(self, turn: Turn, shown: Shown) -> CheckedTurn:
         checked = self._checker.check(turn, shown)
+        if turn.ending == "failed" and turn.server_error is not None:
+            self.server_error = ServerError(HTTPStatus.BAD_GATEWAY, turn.server_error)
         if checked.refusal is not None or turn.ending == "bad_call":
             self.refused_tool = self._offer.first_refused_tool(checked.calls + checked.other_calls)
         return checked
@@ -308,8 +318,8 @@ class Exchange:
             if one.refusal is not None:
                 self._refuse(one.refusal)
         for turn in turns:
-            if turn.is_undecodable and turn.rejection is None:
-                self._refuse(self._undecodable(turn.detail))
+            if turn.why_undecodable and turn.rejection is None:
+                self._refuse(self._undecodable(turn.why_undecodable))
 
     def _refuse(self, error: GuardError) -> None:
         if self._policy.observe:

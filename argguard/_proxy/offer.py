@@ -5,11 +5,10 @@ from functools import partial
 from typing import Any
 
 from argguard._calls.call import Call
-from argguard._calls.declarations import NO_PARAMETERS
 from argguard._providers.codec import AnswerFormat, Codec, OfferedTool
 from argguard._providers.json_data import Json
 from argguard._providers.turn import CallPart, OtherCall
-from argguard._proxy.schemas import with_optional_defaults
+from argguard._proxy.schemas import with_optional_defaults, without_empty_keywords
 
 # A model may call a tool that takes free text as if it were a function of this one argument.
 FREEFORM_KEY = "input"
@@ -18,6 +17,8 @@ _FREEFORM_SCHEMA = {
     "properties": {FREEFORM_KEY: {"type": "string"}},
     "required": [FREEFORM_KEY],
 }
+# A key is unknown to a tool without a schema, but its client has not forbidden it.
+_NO_DECLARED_KEYS = {"type": "object", "properties": {}}
 
 
 class Offer:
@@ -32,7 +33,7 @@ class Offer:
     @property
     def answer_schema(self) -> Any:
         assert self.answer is not None
-        return _schema(self.answer)
+        return None if self.answer.schema is None else partial(_schema, self.answer)
 
     def name_of(self, call: CallPart | OtherCall) -> str:
         """The name under which the call's tool is listed, if it is."""
@@ -68,11 +69,11 @@ def _listed_name(namespace: str, name: str) -> str:
 def _tool_schema(tool: OfferedTool) -> Any:
     if tool.is_freeform:
         return _FREEFORM_SCHEMA
-    return NO_PARAMETERS if tool.schema is None else _schema(tool)
+    if tool.schema is None:
+        return _NO_DECLARED_KEYS
+    return partial(_schema, tool)  # Of hundreds of tools, only those that are called need it.
 
 
 def _schema(declared: OfferedTool | AnswerFormat) -> Any:
-    """The schema, or a function that makes it once it is needed."""
-    if declared.is_strict and declared.schema:
-        return partial(with_optional_defaults, declared.schema)
-    return declared.schema
+    schema = without_empty_keywords(declared.schema)
+    return with_optional_defaults(schema) if declared.is_strict else schema

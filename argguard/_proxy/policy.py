@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from inspect import iscoroutinefunction
 from itertools import chain
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from argguard._calls.call import Call, new_call_id
 from argguard._calls.declarations import Declaration, declare, unusable_tool
@@ -20,14 +20,13 @@ from argguard._pipeline.errors.feedback import Feedback, checked_feedback
 from argguard._pipeline.errors.wording import show
 from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.pipeline import Pipeline
-from argguard._pipeline.result import Reading
 from argguard._pipeline.schema.shape import ANY, Shape
 from argguard._pipeline.strict.numbers import respelled, rounded_decimals
+from argguard._proxy.answers import read_answer
 from argguard._proxy.schemas import with_local_times
 from argguard._tools.metrics import count_call
 
 ANY_OBJECT = {"type": "object"}
-_ANY_CONTAINER = {"type": ["object", "array"]}
 Schemas = Mapping[str, Any]  # By tool name: a JSON Schema, or a function that makes one.
 
 log = logging.getLogger("argguard")
@@ -99,15 +98,6 @@ class LazyDeclarations(Mapping[str, Declaration]):
 
     def __len__(self) -> int:
         return len(self._schemas) + len(self._aliases)
-
-
-class _AnswerReading(NamedTuple):
-    pipeline: Pipeline
-    reading: Reading
-
-    @classmethod
-    def of(cls, raw: Any, pipeline: Pipeline) -> "_AnswerReading":
-        return cls(pipeline, pipeline.read(raw))
 
 
 class Policy:
@@ -191,7 +181,7 @@ class Policy:
         if error := answer_ending_error(own_ending(sent, ending)):
             return CheckedCall(Call(id, sent.name, {}, error=error), "{}", True)
         raw = "{}" if sent.id and sent.is_blank else raw  # An output tool without arguments.
-        pipeline, reading = self._read_answer(sent.name, raw, schema, model)
+        pipeline, reading = read_answer(raw, schema, model, self._options_for_answer(sent.name))
         error, text = reading.error, "{}"
         if error is None:
             is_strict_text = isinstance(raw, str) and not reading.repairs
@@ -203,59 +193,11 @@ class Policy:
         arguments = reading.data if isinstance(reading.data, dict) else {}
         return CheckedCall(Call(id, sent.name, arguments, reading.repairs), text, True)
 
-    def _read_answer(self, name: str, raw: Any, schema: Any, model: Any) -> _AnswerReading:
-        """By the schema, and then by the `model` behind it wherever the two may differ."""
-        by_schema = _AnswerReading.of(raw, self._answer_pipeline(name, schema))
-        if model is None:
-            return by_schema
-        overrides: dict[str, Any] = {}
-        if by_schema.reading.error is None:
-            # The framework drops a key that the schema does not list, but not one that names a
-            # hidden field. So every such key is dropped here, unless a validator reads it.
-            overrides = {"extra": "ignore"}
-            trimmed = _AnswerReading.of(raw, self._answer_pipeline(name, schema, None, overrides))
-            if trimmed.reading.data == by_schema.reading.data and trimmed.reading.error is None:
-                return by_schema
-            by_schema = trimmed
-        elif by_schema.reading.error.code != "invalid":
-            return by_schema
-        if not hasattr(model, "model_validate"):
-            return by_schema
-        of_model = self._answer_pipeline(name, model, by_schema.pipeline, overrides)
-        by_model = _AnswerReading.of(raw, of_model)
-        return by_model if by_model.reading.error is None else by_schema
-
-    def _answer_pipeline(
-        self,
-        name: str,
-        target: Any,
-        fallback: Pipeline | None = None,
-        overrides: Mapping[str, Any] | None = None,
-    ) -> Pipeline:
-        """The pipeline for a typed answer, which never completes cut-off text.
-
-        As frameworks do, it takes "5" for 5 and allows keys that the schema does not list.
-        """
-        options = {"coerce": True, **self._per_tool.get(name, self._shared), "finished": False}
-        options.update(overrides or {})
-        if options.get("repair") == "salvage":
-            options["repair"] = "safe"
+    def _options_for_answer(self, name: str) -> dict[str, Any]:
+        options = dict(self._per_tool.get(name, self._shared))
         if not self._has_own_schema(name):  # A shared schema is for tools only.
             options.pop("schema", None)
-        if target is None:  # JSON mode names no schema, though the options may.
-            target = options.pop("schema", _ANY_CONTAINER)
-        try:
-            if fallback is None:
-                target = target() if callable(target) else target
-                target = with_local_times(target) if options.get("formats", True) else target
-            return pipeline_for(target, options)
-        except Exception as error:  # Making a schema runs a framework's code.
-            if fallback is None:
-                reason = show(str(error), 300)
-                log.error(
-                    "an answer's schema does not compile, so only its JSON is checked: %s", reason
-                )
-            return fallback or pipeline_for(None, options)
+        return options
 
     def _has_own_schema(self, name: str) -> bool:
         own = self._per_tool.get(name, self._shared)

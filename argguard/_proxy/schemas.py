@@ -7,6 +7,7 @@ from argguard._pipeline.schema.nodes import own_copy, subschemas
 
 _DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
 _TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
+_MAY_BE_NULL = ("const", "default")
 _LOCAL = {"date-time": f"^{_DATE}[T ]{_TIME}$", "time": f"^{_TIME}$"}
 
 
@@ -22,6 +23,17 @@ def with_local_times(schema: Any) -> Any:
         if isinstance(name, str) and name in _LOCAL and "if" not in node:
             node |= {"if": {"pattern": _LOCAL[name]}, "else": {"format": node.pop("format")}}
     return relaxed
+
+
+def without_empty_keywords(schema: Any) -> Any:
+    """The schema without `"required": null` from Go, or `"properties": []` from PHP."""
+    cleaned = own_copy(schema)
+    for _, node in subschemas(cleaned):
+        for keyword, value in list(node.items()):
+            is_unset = value is None and keyword not in _MAY_BE_NULL
+            if is_unset or (keyword == "properties" and value == []):
+                del node[keyword]
+    return cleaned
 
 
 def with_optional_defaults(schema: Any, *, nullable_too: bool = False) -> Any:

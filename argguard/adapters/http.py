@@ -1,6 +1,7 @@
 """argguard as an HTTP transport, for whatever reaches a model through httpx or httpx2."""
 
 import threading
+from types import ModuleType
 from typing import Any, Unpack
 
 from argguard._providers.codecs import codec_for_request
@@ -33,7 +34,7 @@ class _Transport:
     ) -> None:
         self._inner = inner
         self._settings = ExchangeSettings(Policy(options), reask, leaked_calls)
-        self._client: Any = None
+        self._clients: dict[ModuleType, Any] = {}  # The default one of each HTTP library.
         self._lock = threading.Lock()
 
     def _open(self, request: Any, content: bytes) -> Exchange | None:
@@ -45,10 +46,18 @@ class _Transport:
 
     def _default_client(self, request: Any, kind: str) -> Any:
         """A client, because a bare transport would ignore the proxy environment variables."""
+        library = library_of(request)
         with self._lock:
-            if self._client is None:
-                self._client = getattr(library_of(request), kind)()
-            return self._client
+            if library not in self._clients:
+                self._clients[library] = getattr(library, kind)()
+            return self._clients[library]
+
+    def _senders_to_close(self) -> list[Any]:
+        if self._inner is not None:
+            return [self._inner]
+        with self._lock:
+            clients, self._clients = self._clients, {}
+        return list(clients.values())
 
 
 class GuardTransport(_Transport, httpx2.BaseTransport):
@@ -74,8 +83,7 @@ class GuardTransport(_Transport, httpx2.BaseTransport):
 
     def close(self) -> None:
         """Close the inner transport and its connections."""
-        sender, self._client = self._inner or self._client, None
-        if sender is not None:
+        for sender in self._senders_to_close():
             sender.close()
 
     def _send(self, request: Any) -> Any:
@@ -103,8 +111,7 @@ class AsyncGuardTransport(_Transport, httpx2.AsyncBaseTransport):
 
     async def aclose(self) -> None:
         """Close the inner transport and its connections."""
-        sender, self._client = self._inner or self._client, None
-        if sender is not None:
+        for sender in self._senders_to_close():
             await sender.aclose()
 
     async def _send(self, request: Any) -> Any:

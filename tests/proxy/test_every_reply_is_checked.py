@@ -3,6 +3,7 @@
 import json
 import logging
 
+import httpx
 import httpx2
 import pytest
 
@@ -345,3 +346,28 @@ def test_a_freeform_call_is_asked_for_again_as_it_is(stream, first, summary, tol
     (result,) = (one for one in asked[1]["input"] if one.get("type") == "custom_tool_call_output")
     assert told in result["output"]
     assert last_item(stream, text) == second and '"c"' not in text
+
+
+@pytest.mark.parametrize("ends", [False, True])
+def test_geminis_citations_arrive_once(ends):
+    parts = [{"text": "Hm.", "thought": True}, {"text": "Paying."}]
+    parts.append({"functionCall": {"name": "pay", "args": {"amount": 5}}})
+    cited = {"content": {"parts": parts}, "citationMetadata": {"citations": [{"uri": "urn:a"}]}}
+    stop = {"finishReason": "STOP"}
+    candidates = [cited | stop] if ends else [cited, {"content": {"parts": []}} | stop]
+
+    text = guarded(
+        "gemini", True, stream_of("gemini", [{"candidates": [c]} for c in candidates])
+    ).text
+
+    assert text.count("urn:a") == 1 and read_reply("gemini", True, text).amounts == [5]
+
+
+def test_one_transport_serves_the_clients_of_both_libraries():
+    transport = GuardTransport(reask=1)
+    with ScriptedModel([paying(13), paying(5)] * 2) as model:
+        for library in (httpx2, httpx):
+            http = library.Client(transport=transport)
+            reply = http.post(f"{model.url}/chat/completions", json=request_of("openai", False))
+            assert read_reply("openai", False, reply.text).amounts == [5]
+    transport.close()

@@ -38,6 +38,7 @@ from tests.support.sdks import (
     plain_client,
 )
 from tests.support.servers import Upstream, call_chunk, chunk, gateway, sse
+from tests.support.wire import payloads_in
 
 LEAK = f'<tool_call>{{"name": "transfer", "arguments": {WHOLE}}}</tool_call>'
 STREAM = {"model": "m", "stream": True, **ASK["openai"]}
@@ -240,7 +241,7 @@ def test_a_slow_reask_after_the_servers_own_rejection_is_kept_alive(upstream, ur
         lines = filter(None, response.iter_lines())
         assert next(lines) == ": keep-alive"
         alive.set()
-        assert json.loads(next(lines)[6:])["error"]["code"] == "syntax"
+        assert json.loads(next(lines)[6:])["error"]["message"] == "Busy."
 
 
 @pytest.mark.parametrize("start", [call_chunk(WHOLE), chunk(content=LEAK)])
@@ -499,3 +500,46 @@ def test_clients_cannot_grow_or_break_the_metrics_with_their_tool_names():
 
     assert metrics.count('_success_total{tool="tool_') == 500
     assert '_success_total{tool="(other)"} 102.0' in metrics
+
+
+def errors_in(response):
+    events = payloads_in("openai", True, response.text)
+    return [event["error"] for event in events if "error" in event]
+
+
+@pytest.mark.parametrize(
+    ("status", "kind"), [(503, "server_error"), (400, "invalid_request_error")]
+)
+def test_an_error_in_answer_to_a_reask_is_the_upstreams_own(upstream, url, status, kind):
+    def answer(handler):
+        if len(upstream.seen) > 1:
+            handler.whole({"error": {"message": "No room for sk-secret."}}, status)
+        else:
+            handler.whole(sse(call_chunk("{"), chunk("tool_calls"), "[DONE]"))
+
+    upstream.answer = answer
+    (error,) = errors_in(post(url))
+
+    assert (error["message"], error["type"]) == ("No room for sk-secret.", kind)
+
+
+def test_a_server_that_fails_during_a_call_may_be_tried_again(upstream, url):
+    item = {"type": "function_call", "call_id": "c", "name": "transfer", "arguments": "{"}
+    cause = {"code": "server_error", "message": "Out of memory."}
+    failed = {"status": "failed", "error": cause, "output": [item]}
+    events = sse({"type": "response.failed", "response": failed})
+    upstream.answer = lambda handler: handler.whole(events)
+
+    response = httpx2.post(f"{url}/v1/responses", json={"stream": True, **ASK["responses"]})
+
+    assert payloads_in("responses", True, response.text)[-1]["response"]["error"] == cause
+    assert "function_call" not in response.text
+
+
+def test_the_log_quotes_nothing_of_a_reply_that_cannot_be_read():
+    events = sse(chunk("hunter2"), "no JSON")
+    with Upstream(lambda handler: handler.whole(events)) as upstream, gateway(upstream.url) as own:
+        post(own.url)
+
+    (message,) = own.messages
+    assert message.endswith("an event is not JSON.") and "hunter2" not in message

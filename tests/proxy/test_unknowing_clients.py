@@ -346,3 +346,42 @@ def test_an_answer_arrives_as_it_was_written_under_each_agents_tools(rig, agent,
             changed.append(id)
 
     assert changed == []
+
+
+@pytest.mark.parametrize("api", ["openai", "gemini", "ollama"])
+@each_form
+@pytest.mark.parametrize(
+    ("again", "shown"),
+    [
+        ("Sorry.", "Let me.\n\nSorry."),
+        ("Let", "Let me.\n\nLet"),
+        ("Let me...", "Let me..."),
+        ("", "Let me."),
+    ],
+)
+def test_the_words_of_two_attempts_do_not_run_together(rig, again, shown, form, api):
+    script = [call(WRONG, form, text="Let me."), call(LS, form, text=again)]
+
+    assert rig.seen(script, api).text == shown
+
+
+@pytest.mark.parametrize("schema", [None, {}, {"type": "object", "properties": []}])
+def test_a_tool_without_parameters_is_asked_once_about_a_key(rig, schema):
+    described = {"description": "Lists files."}
+
+    assert rig.calls([call(described)], "ollama", schema=schema) == [("bash", described)]
+    assert rig.calls([call({})], "ollama", schema=schema) == [("bash", {})]
+
+
+def test_a_keyword_that_is_null_counts_as_absent(rig):
+    fields = {"command": {"type": "string", "enum": None}, "timeout": {"const": None}}
+    schema = {"type": "object", "properties": fields, "required": None}
+
+    assert rig.calls([call(LS)], schema=schema) == [("bash", LS)]
+    assert rig.post([call(WRONG)], stream=False, schema=schema).status_code == 422
+
+
+def test_json_mode_wraps_no_value_in_a_list(rig):
+    json_mode = {"type": "json_object"}
+
+    assert rig.seen(["42", '{"n": 42}'], response_format=json_mode).text == '{"n": 42}'

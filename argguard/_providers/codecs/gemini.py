@@ -51,7 +51,7 @@ _USER_DATA = frozenset({"args", "response", "partMetadata"})  # Their keys are n
 _PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
 # The API ends a stream with this part too. Its SDK drops a turn that has a chunk with no parts.
 _NOTHING = {"text": ""}
-_STATUS_NAMES = {500: "INTERNAL", 502: "UNAVAILABLE"}
+_STATUS_NAMES = {429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 502: "UNAVAILABLE", 503: "UNAVAILABLE"}
 
 
 class GeminiDecoder(Decoder):
@@ -66,11 +66,16 @@ class GeminiDecoder(Decoder):
         payload = _as_on_the_wire(payload)
         candidate = (payload.get("candidates") or [{}])[0]
         self.turn.wire["last_chunk"] = payload
+        # What the candidate says beside its parts, such as citations, must go on only once: with
+        # the ending if it has one, and otherwise with its first part.
+        has_ended = "finishReason" in candidate or self.turn.ending != "dropped"
+        carrier = _chunk(payload, []) if has_ended else payload
         for part in candidate.get("content", {}).get("parts", ()):
             if "functionCall" in part:
                 self._read_call(part["functionCall"], without(part, "functionCall"))
             elif any(without(part, "thought").values()):
-                self._read_other(part, _chunk(payload, [part]))
+                self._read_other(part, _with_parts(carrier, [part]))
+                carrier = _chunk(payload, [])
         self._read_ending(payload, candidate)
         if self.turn.ending != "dropped":
             self._emit(Kind.END, _with_parts(payload, [_NOTHING]))
@@ -171,9 +176,9 @@ def _with_parts(payload: Json, parts: list[Json]) -> Json:
 
 
 def _chunk(payload: Json, parts: list[Json]) -> Json:
-    """A chunk like `payload` that has these parts, and does not end the turn."""
+    """A chunk like `payload` whose candidate has these parts, and says nothing else."""
     candidate = (payload.get("candidates") or [{}])[0]
-    candidate = without(candidate, "finishReason", "finishMessage")
+    candidate = {key: candidate[key] for key in ("index", "content") if key in candidate}
     return _with_parts(payload | {"candidates": [candidate]}, parts)
 
 
@@ -222,7 +227,9 @@ class GeminiEncoder(Encoder):
         if not text:
             return []
         parts = [*self._take_unsent_calls(), part.wire | {"text": text}]
-        return [_chunk(replaced or self.turn.wire["last_chunk"], parts)]
+        if replaced is None:
+            return [_chunk(self.turn.wire["last_chunk"], parts)]
+        return [_with_parts(replaced, parts)]
 
     def _call(self, part: CallPart, call: Approved) -> list[Json]:
         self._unsent_calls.append(_call_part(part, call.id, call.name, call.data))

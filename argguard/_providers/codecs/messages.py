@@ -33,6 +33,7 @@ from argguard._providers.json_data import (
     summed,
     tokens,
 )
+from argguard._providers.rejections import is_temporary
 from argguard._providers.tool_rules import ToolRules
 from argguard._providers.turn import (
     Approved,
@@ -215,6 +216,8 @@ class MessagesDecoder(Decoder):
 
 
 class MessagesEncoder(Encoder):
+    has_blocks = True
+
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._first_turn = turn
@@ -452,7 +455,7 @@ class Messages(Codec):
         return isinstance(body.get("content"), list) and "stop_reason" in body
 
     def error_body(self, status: int, code: str, message: str, beside: Json) -> Json:
-        if status >= 500:
+        if is_temporary(status):
             kind = "api_error"
         elif status == 413:
             kind = "request_too_large"

@@ -6,6 +6,7 @@ from typing import Any
 
 from argguard._providers.codec import AnswerFormat, Codec, Sdk, Settings, with_key
 from argguard._providers.json_data import Json, member, objects
+from argguard._providers.rejections import is_temporary
 from argguard._providers.schemas.tool_form import adapt_for_openai
 from argguard._providers.tool_rules import ToolRules
 
@@ -38,7 +39,7 @@ class OpenAiCodec(Codec):
         return None
 
     def error_body(self, status: int, code: str, message: str, beside: Json) -> Json:
-        kind = "server_error" if status >= 500 else "invalid_request_error"
+        kind = "server_error" if is_temporary(status) else "invalid_request_error"
         return {"error": {"message": message, "type": kind, "param": None, "code": code, **beside}}
 
 

@@ -48,6 +48,7 @@ from argguard._providers.json_data import (
     whole_number,
     without,
 )
+from argguard._providers.rejections import is_temporary
 from argguard._providers.turn import (
     Approved,
     CallPart,
@@ -466,6 +467,8 @@ def _call_item(part: CallPart, call: Approved) -> Json:
 
 
 class ResponsesEncoder(Encoder):
+    has_blocks = True
+
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._indexes: dict[Part, int] = {}  # The client's index of each item that it was sent.
@@ -509,7 +512,7 @@ class ResponsesEncoder(Encoder):
         # Clients look for the fields both beside and under "error".
         error = {**body["error"], "type": "error", "sequence_number": 0, **body}
         # Codex reads only the second event, and tries again after any other code than this.
-        code = "invalid_prompt" if status < 500 else "server_error"
+        code = "server_error" if is_temporary(status) else "invalid_prompt"
         cause = {"code": code, "message": body["error"]["message"]}
         response = self._response | {"status": "failed", "error": cause}
         failed = {"type": "response.failed", "sequence_number": 0, "response": response}

@@ -104,12 +104,7 @@ class Relay:
             await self._forward(request, exchange, reply)
         except GuardError as error:
             assert exchange is not None
-            if error.code == "provider_failed":
-                log.warning(error.message)
-                await reply.fail(502, "upstream_failed", error.message)
-            else:
-                message = sentence_about(error, exchange.refused_tool, exchange.attempts)
-                await reply.fail(422, error.code, message, error)
+            await _report(error, exchange, reply)
         except httpx2.RequestError as error:
             # Its text may quote a header or a part of the reply, so only its kind is told.
             what = "broke off its reply" if reply.has_started else "did not answer"
@@ -150,6 +145,20 @@ class Relay:
                 else:
                     await reply.write(events)
             return await reply.end()
+
+
+async def _report(error: GuardError, exchange: Exchange, reply: ClientResponse) -> None:
+    if exchange.server_error is not None:
+        # As a refusal, it would hide its cause and keep the client from trying again.
+        status, message = exchange.server_error
+        log.warning("the upstream answered with an error, passed on with status %d", status)
+        await reply.fail(status, "upstream_failed", message or f"The upstream failed ({status}).")
+    elif error.code == "provider_failed":
+        log.warning(error.message)
+        await reply.fail(502, "upstream_failed", error.message)
+    else:
+        message = sentence_about(error, exchange.refused_tool, exchange.attempts)
+        await reply.fail(422, error.code, message, error)
 
 
 async def _pass_on(response: httpx2.Response, reply: ClientResponse) -> None:
