@@ -77,9 +77,10 @@ def answer_format(schema: str) -> str:
 
 
 def _causes(error: ErrorReport, noun: str, received: str) -> list[str]:
-    """`noun` is what a key is to the model: an argument, or a key."""
+    """The lines that say what went wrong. `noun` is the word for a key: "argument" or "key"."""
     lines = [_as_sentence(_problem_text(problem, noun)) for problem in error.problems]
-    if not (lines and error.is_bare_count):
+    message_only_counts_them = bool(lines) and error.is_bare_count
+    if not message_only_counts_them:
         lines.insert(0, error.message)
     if received:
         lines.append(f"You sent: {printable(received)}")

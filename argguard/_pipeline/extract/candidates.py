@@ -137,8 +137,10 @@ class Candidates:
 
     def _is_list_on_own_line(self, empty: ScannedValue) -> bool:
         """In a sentence `[]` may be a checkbox or a type, but alone it is the empty list."""
-        if empty.data != [] or "array" not in self._shape.types or self._is_empty_in_fence:
+        if empty.data != [] or "array" not in self._shape.types:
             return False
+        if self._is_empty_in_fence:
+            return False  # It shares the fence with other text, or it would have been framed.
         text = self._layout.text
         return not (line_before(text, empty.start) + line_after(text, empty.end)).strip()
 

@@ -258,7 +258,11 @@ class Layout:
         self.just_opened = False
 
     def enter(self, kind: Landmark, mark: re.Match[str]) -> bool:
-        """Take a landmark that is no bracket. False if it shows all before it to be reasoning."""
+        """Move past a fence, a marker, a colour or a heading, and note what it opens or closes.
+
+        It gives False at a `</think>` that nothing opened. All before that was reasoning, so the
+        caller must forget what it has found, and start again at `offset`.
+        """
         start, self.offset = mark.span()
         if kind is Landmark.MARKER and self._is_mentioned(mark):
             self.wrappers.setdefault("special_token", start)

@@ -179,12 +179,16 @@ class ListReader:
         return ScannedItem(start, value.end, value)
 
     def _read_scalar(self, text: str, start: int) -> ScannedItem:
-        """It is read as the only item of a list, since a value by itself may end otherwise."""
+        """Read an item that is a string, a number or a word. Raises Refusal if it has no end.
+
+        The token is put in brackets first, so that the rules for a list's item apply to it. If they
+        refuse it, the item holds that refusal, and the rest of the list can still be read.
+        """
         token = _SCALAR.match(text, start)
         if token is None:
             is_open_string = text.startswith(('"', "'"), start)
             raise Refusal("open_string" if is_open_string else "expected_value", start)
-        shift = start - 1
+        shift = start - 1  # In its brackets, the token starts at offset 1.
         try:
             alone = read_value(f"[{token[0]}]", 0, self._list, self._options)
         except Refusal as refusal:

@@ -159,12 +159,22 @@ def _all_kept(body: str) -> str:
     return body.replace("\\", "\\\\")
 
 
+def _without_doubled(body: str) -> str:
+    r"""`body` with each `\\` masked, so that a search does not take `\\n` for `\n`."""
+    return body.replace("\\\\", "//")
+
+
 def _as_path(body: str, escapes: _Escapes) -> str | None:
-    """Every backslash is kept, and a doubled one is one."""
+    r"""A Windows path as the inside of a JSON string; None if it has a second reading.
+
+    Both `\` and `\\` stand for one separator.
+    """
+    # A model that doubled some backslashes may mean its `\n` as a line break.
     is_half_escaped = "\\" in escapes.kinds and not escapes.kinds.isdisjoint("nrt")
-    if is_half_escaped or _ESCAPE_IN_PATH.search(body.replace("\\\\", "//")):
+    if is_half_escaped or _ESCAPE_IN_PATH.search(_without_doubled(body)):
         return None
-    return _all_kept(body.replace("\\\\", "\\"))
+    path = body.replace("\\\\", "\\")
+    return _all_kept(path)
 
 
 def _as_latex(body: str) -> str | None:
@@ -202,7 +212,7 @@ def _has_escape_of_another_language(body: str, escapes: _Escapes, is_shell: bool
     if escapes.quote == "'" and "/" in kinds:  # It is a slash in JSON, and `\/` in Python.
         return True
     decodes_a_code = "uXXXX" in kinds if escapes.unknown else "xXX" in kinds
-    if decodes_a_code and _NEEDLESS_CODE.search(body.replace("\\\\", "//")):
+    if decodes_a_code and _NEEDLESS_CODE.search(_without_doubled(body)):
         return True
     # In `x = 'it\'s'` the backslash belongs to the code that is quoted.
     return "'" in kinds and not is_shell and _OPENING_APOSTROPHE.search(body) is not None

@@ -92,6 +92,7 @@ class Refusal(Exception):
         return self.rule in _STRING_RULES
 
     def to_error(self, text: str, line: int | None = None) -> GuardError:
+        """A caller with many refusals in one text passes `line`, to save counting it each time."""
         code, advice = RULES[self.rule]
         line = line or text.count("\n", 0, self.offset) + 1
         column = self.offset - text.rfind("\n", 0, self.offset)

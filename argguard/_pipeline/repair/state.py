@@ -125,10 +125,12 @@ class Scan:
             raise Refusal("unclear_quote", self.implausible_key)
         if self.doubtful_path is not None and self.has_unescaped_path:
             raise Refusal("unclear_backslash", self.doubtful_path)
-        # Only a key can show that the model escapes underscores, and then it does so throughout.
-        against_the_keys = self.kept_markdown if self.is_markdown else self.undone_markdown
-        if against_the_keys is not None:
-            raise Refusal("unclear_backslash", against_the_keys)
+        # A model that writes `\_` in a key escapes for Markdown throughout, so no `\_` or `\*` may
+        # keep its backslash. Without such a key, nothing shows that one may be dropped.
+        if self.is_markdown and self.kept_markdown is not None:
+            raise Refusal("unclear_backslash", self.kept_markdown)
+        if not self.is_markdown and self.undone_markdown is not None:
+            raise Refusal("unclear_backslash", self.undone_markdown)
 
     def ends_at(self, offset: int) -> bool:
         """Whether there is evidence that the model finished here, rather than was cut off."""

@@ -51,12 +51,16 @@ def _ends_as_a_call(text: str) -> bool:
 
 
 def _runs_past_closer(text: str, key: str) -> bool:
-    """A closer that has an opener before it is content, such as a file that shows a call."""
-    seen = set()
+    """Whether the value of `key` holds the tag that should have ended it, and then call markup.
+
+    A closer that has an opener before it is content, such as a file that shows a call.
+    """
+    opened = set()
     for closer in _CLOSER_BEFORE_CALL_TAG.finditer(text):
         name = closer["name"]
-        if name not in seen and (name == key or name.endswith(_CLOSES_ANY_ARGUMENT)):
+        could_end_value = name == key or name.endswith(_CLOSES_ANY_ARGUMENT)
+        if could_end_value and name not in opened:
             if text.find(f"<{name}", 0, closer.start()) < 0:
                 return True
-            seen.add(name)
+            opened.add(name)
     return False

@@ -40,10 +40,10 @@ def at_public_place(problem: Problem, root: Shape) -> Problem:
 
 
 def public_part(path: Path, shape: Shape) -> Path:
-    """`path` up to the first secret: the keys inside one are secret too."""
+    """`path` up to the first key that the model chose inside a secret, which is secret too."""
     for length, step in enumerate(path):
-        is_key_of_the_models = isinstance(step, str) and step not in shape.keys
-        if shape.is_secret and is_key_of_the_models:
+        is_undeclared_key = isinstance(step, str) and step not in shape.keys
+        if shape.is_secret and is_undeclared_key:
             return path[:length]
         shape = shape.child(step)
     return path

@@ -237,6 +237,12 @@ class _Generator(ShownSchema):
         return node
 
     def _widen_marked_nodes(self, document: Node) -> dict[Hashable, ValidatorNodes]:
+        """Rewrite in place each node that `_mark_as_wider` marked, so that it takes more.
+
+        A node with a check then also takes what passes that check. A validator's node takes
+        anything, since only the validator can judge its input. Its two sides are returned, to be
+        checked as the value is built.
+        """
         validators = {}
         for _, node in subschemas(document):
             for mark in node.pop(_WIDENING_MARK, ()):  # The innermost validator comes first.
@@ -249,7 +255,8 @@ class _Generator(ShownSchema):
                 expected = shown
                 if mark["expected"] is not None:
                     expected = mark["expected"]
-                    node["anyOf"].append(expected)  # Only a part of the document can be checked.
+                    # This branch admits nothing new. A node must be in the document to be checked.
+                    node["anyOf"].append(expected)
                 validators[widening.identity] = ValidatorNodes(shown, expected)
         return validators
 
