@@ -52,6 +52,10 @@ FRAMINGS = {
     "in a fence between words": ("Ainsi :\n```\n§\n```\nVoilà.", {PASSING, NOTHING}),
     "in inline code after words": ("Se escribe así: `§`", {PASSING}),
     "in a fence, as an example": ("For example:\n```\n§\n```", {NOTHING}),
+    "under a label for an example": ("**Example call:**\n§", {PASSING}),
+    "under a heading for an example": ("## Beispiel 2\r\n\r\n§", {PASSING}),
+    "after words that end in that word": ("I pay as in the example:\n§", {RUNS}),
+    "in italics": ("Dice: *§*", {PASSING}),
     "in a program": ("```python\nif late:\n    §\n```", {NOTHING}),
     "in reasoning, with nothing after it": ("<think>\n§\n</think>", {REASONING}),
     "in reasoning, before an answer": ("<think>\n§\n</think>\nNo.", {NOTHING}),
@@ -126,6 +130,9 @@ VALUE_FRAMINGS = {
     "at the end of a sentence": ("My verdict is §.", True),
     "before a new sentence": ("Here: § Ask me more.", True),
     "in a fence, as an example": (FRAMINGS["in a fence, as an example"][0], False),
+    "under a label for an example": ("Example output:\n§", False),
+    "under a heading for an example": ("## 示例\n§", False),
+    "after a sentence about an example": ("Example 1 is a payment:\n§", True),
     "in a program": (FRAMINGS["in a program"][0], False),
     "assigned and used": ("result = §\nprint(result)", False),
     "returned": ("def f():\n    return §", False),
@@ -263,6 +270,12 @@ ANSWERS = [
     "\\[P(X = 1)\\]",
     "bash: command not found",
     "Nothing to do.\n<no_tool_call>",
+    '{"name": "BERT", "parameters": "110M"}',
+    '[{"name": "Socrates", "arguments": ["Virtue is knowledge"]}]',
+    'The search gave:\n{"query": "tea", "hits": 3}',
+    'I gave search {"query": "tea"} and it found nothing.',
+    "```tool_calls\n[]\n```",
+    "Gemma writes:\n```tool_code\nfind(name='a')\n```\nThat is its format.",
 ]
 
 
@@ -285,7 +298,17 @@ NEVER_SILENT = {
     "cut off right after Chinese words": ("我来查一下<tool_call>", "cut_off"),
     "element that is cut off": ("<bash>\n<command>ls", "open_string"),
     "element that may be escaped": ("<bash><command>a &gt; b</command></bash>", "unclear_tag"),
+    "arguments after words": ('I will use bash with these:\n{"command": "ls"}', "not_a_call"),
+    "labels in any language": ('工具：bash\n参数：{"command": "ls"}', "not_a_call"),
+    "a fence in the tool's name": ('```bash\n{"command": "ls"}\n```', "not_a_call"),
+    "a labelled name in backticks": ("**Tool:** `bash`\n**Command:** ls", "not_a_call"),
+    "no dialect in a fence of calls": ("Now.\n```tool_code\nbash ls\n```", "not_a_call"),
     "a question": (f"Shall I send {LS}?", PASSING),
+    "a question of several lines": (f"Shall I send <tool_call>\n{LS}\n</tool_call>?", PASSING),
+    "a sentence of several lines": (f"It says <tool_call>\r\n{LS}\r\n</tool_call>.", PASSING),
+    "between underscores": (f"It says: _{LS}_", PASSING),
+    "the same before words": (f"_{LS}_ is the form.", PASSING),
+    "removed by a patch": (f"The change:\n-{LS}", PASSING),
     "a placeholder": (f"Then use:\n{LS.replace('ls', '<your_command>')}", PASSING),
     "in a quotation": (f'It says "{LS}"', PASSING),
     "in a quotation of several lines": (f'It says: "Run\n<tool_call>{LS}</tool_call>"', PASSING),
@@ -311,6 +334,25 @@ NEVER_SILENT = {
 @pytest.mark.parametrize(("text", "rule"), NEVER_SILENT.values(), ids=list(NEVER_SILENT))
 def test_what_may_be_a_call_is_refused_with_its_cause(text, rule):
     assert verdict_of([call.error for call in argguard.read_calls(text, TOOLS)]) == rule
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Let me look.\n```tool_code\nlist_dir(path='a')\n```",
+        "print(default_api.list_dir(path='a'))",
+        '{"name": "list_dir", "arguments": "{}"}',
+        '{"name": "read_fil", "arguments": ["a"]}',
+    ],
+)
+def test_a_call_of_an_invented_tool_is_told_so(text):
+    assert [call.error.code for call in argguard.read_calls(text, TOOLS)] == ["unknown_tool"]
+
+
+def test_arguments_that_only_explain_a_call_get_no_error():
+    text = f'I give bash these: {{"command": "ls"}}\n<tool_call>{LS}</tool_call>'
+
+    assert verdict_of([call.error for call in argguard.read_calls(text, TOOLS)]) == RUNS
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from argguard._calls.declarations import ARGUMENT_KEYS, SCHEMA_KEYS, checked_cal
 from argguard._calls.text import python_calls
 from argguard._calls.text.dialects import Headed
 from argguard._calls.text.source import CallSpan, Source
+from argguard._pipeline.errors.hints import meant_name
 from argguard._pipeline.extract.layout import FENCE_END
 from argguard._pipeline.repair import (
     Refusal,
@@ -314,8 +315,11 @@ class _Envelope:
             if not takes_a_schema and not is_marked_without_schema:
                 return False
         has_usual_keys = name_key in ("name", "recipient_name") and holder in _USUAL_ARGUMENT_KEYS
-        if self._is_marked or has_usual_keys:
+        if self._is_marked:
             return True
+        if holder and has_usual_keys:
+            may_name_a_tool = source.is_tool(name) or meant_name(name, source.declarations)
+            return bool(may_name_a_tool) or _may_be_arguments(data[holder])
         if not source.is_tool(name):
             return False
         # `{"name": "get_time"}` is all that there is to write for a tool without parameters.
@@ -327,6 +331,13 @@ class _Envelope:
 
     def _refused(self, name: str, rule: str, id: str | None = None) -> Call:
         return self._source.refused(name, Refusal(rule, self._found.start), id)
+
+
+def _may_be_arguments(held: Any) -> bool:
+    """Arguments are an object, its text or nothing. `"parameters": "110M"` is a model's size."""
+    if isinstance(held, str) and held.lstrip().startswith("{"):
+        return True
+    return isinstance(held, dict) or not held
 
 
 def _are_flat_arguments(keys: set[str], name_key: str, own_keys: Mapping[str, Any]) -> bool:

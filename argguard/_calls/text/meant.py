@@ -18,14 +18,14 @@ from argguard._pipeline.extract import cues
 from argguard._pipeline.extract.framing import SENTENCE_ENDS, Framing, framing_of
 from argguard._pipeline.extract.layout import Code, Fence, Layout
 from argguard._pipeline.extract.lines import has_words, line_after, line_before
-from argguard._pipeline.extract.markers import without_markers
-from argguard._pipeline.repair import Refusal
+from argguard._pipeline.extract.markers import marker_at, without_markers
+from argguard._pipeline.repair import Refusal, skip_blank
 
 # ReAct's label, as the last words before a call in code: `Action:⏎`.
 _ACTION_LABEL = re.compile(r"(?:\A|\n)[*# ]*+Action(?: Input)?(?: \d++)?\**+:[*\s`]*+\Z")
-# A block quotation, a line that a patch adds, a shell's prompt or a comment: `> - `, `+`, `$ `.
+# A block quotation, a changed line of a patch, a shell's prompt or a comment: `> - `, `+`, `$ `.
 _QUOTING_LINE = re.compile(
-    r"[ \t]*+(?:(?:[-*] )?[>＞][>\d.* -]*+|\+|\$ |(?://|--|(?P<hash>#))[ \t]*+)"
+    r"[ \t]*+(?:(?:[-*] )?[>＞][>\d.* -]*+|[-+]|\$ |(?://|--|(?P<hash>#))[ \t]*+)"
 )
 # A key alone on the call's line, or on the line above: `content:`, `**content**:⏎`.
 _KEY_BEFORE = re.compile(r"\n[-* ]*+(\w++)\**+[:=][*|\s]*+\Z")
@@ -109,11 +109,12 @@ def _has_placeholder(group: CallGroup) -> bool:
 
 def _is_asked_for_in_code(source: Source, group: CallGroup, framing: Framing) -> bool:
     """Whether a dialect's label, or the caller's prompt, says that calls stand in code."""
-    if framing.is_in_program:
-        return False
     fence = group.fence
     if fence is not None and signs.announces_calls(fence.language):
-        return True
+        # A call that no dialect can read looks like a program, and must still get its error.
+        return group.form is Form.UNKNOWN or not framing.is_in_program
+    if framing.is_in_program:
+        return False
     if fence is not None and source.fenced_calls and not framing.words_after:
         return True
     return follows_action_label(source.text, fence.start if fence else group.start)
@@ -199,8 +200,9 @@ def _framed(source: Source, layout: Layout, groups: list[CallGroup]) -> list[_Fr
     """Each group with its place. Calls in a row stand in one place, and share one framing."""
     framed = []
     for row in _rows_of(source.text, groups):
-        framing = framing_of(layout, row[0].start, row[-1].end, row[0].fence)
-        is_quoted = _is_quoted(source, row, framing)
+        end = _after_closing_tag(source.text, row[-1].end)
+        framing = framing_of(layout, row[0].start, end, row[0].fence)
+        is_quoted = _is_quoted(source, row, end, framing)
         for group in row:
             place = _place_of(source, group, framing)
             if is_quoted and place is Place.MEANT:
@@ -220,7 +222,14 @@ def _rows_of(text: str, groups: list[CallGroup]) -> list[list[CallGroup]]:
     return rows
 
 
-def _is_quoted(source: Source, row: list[CallGroup], framing: Framing) -> bool:
+def _after_closing_tag(text: str, end: int) -> int:
+    """Where a call ends for its sentence: after its `</tool_call>`, even on a later line."""
+    while (mark := marker_at(text, skip_blank(text, end))) and signs.closes_call(mark[0]):
+        end = mark.end()
+    return end
+
+
+def _is_quoted(source: Source, row: list[CallGroup], end: int, framing: Framing) -> bool:
     """Whether calls that open or end the reply are a part of something else all the same."""
     text, first, last = source.text, row[0], row[-1]
     if quoting := _QUOTING_LINE.fullmatch(line_before(text, first.start)):
@@ -228,7 +237,7 @@ def _is_quoted(source: Source, row: list[CallGroup], framing: Framing) -> bool:
     is_python = last.form in (Form.LIST, Form.BARE, Form.MENTION)
     if is_python and _EXPRESSION_GOES_ON.match(text, last.end):
         return True
-    after = without_markers(line_after(text, last.end)).lstrip()
+    after = without_markers(line_after(text, end)).lstrip()
     if not framing.words_before:
         return last.form is Form.BARE and _is_rest_of_sentence(after)
     if after.startswith(_QUESTION_MARKS):

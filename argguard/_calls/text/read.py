@@ -4,6 +4,7 @@ The collector reads what each landmark starts. `meant.py` then says which of tho
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Unpack
@@ -126,6 +127,8 @@ class _Collector:
         self._opened: set[str] = set()  # Elements outside any call, whose closers are no orphans.
         self._last_tagged = 0  # The index of the latest group that had a tag for each argument.
         self._follows_action = False
+        self._fences_of_calls: list[Fence] = []  # Their language says so, as `tool_code` does.
+        self._last_object: signs.LooseObject | None = None
 
     def _restart_at(self, offset: int) -> None:
         """Go on at `offset` as if the reply began there, because all before it was reasoning."""
@@ -140,7 +143,11 @@ class _Collector:
             self._spend(1)
             self._at_landmark(kind, mark)
         unreadable = [self._group_of(attempt) for attempt in self._attempts]
-        return sorted(self._groups + unreadable, key=lambda group: group.start)
+        groups = self._groups + unreadable
+        groups += self._unread_fences(groups)
+        if not groups:  # Beside a call, an object of arguments only explains that call.
+            return self._unread_object()
+        return sorted(groups, key=lambda group: group.start)
 
     def _at_landmark(self, kind: Landmark, mark: re.Match[str]) -> None:
         start = mark.start()
@@ -154,6 +161,9 @@ class _Collector:
             self.layout.note_prose(start)
         else:
             self.layout.enter(kind, mark)
+            fence = self.layout.fence
+            if fence and fence.start == start and signs.announces_calls(fence.language):
+                self._fences_of_calls.append(fence)
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
@@ -268,6 +278,24 @@ class _Collector:
         whole_rest = attempt._replace(end=len(self._text), fence=None)
         self._groups.append(self._group_of(whole_rest)._replace(form=Form.MARKED))
         self._is_done = True
+
+    def _unread_fences(self, groups: list[CallGroup]) -> Iterator[CallGroup]:
+        """A refused call for each fence that announces calls, and gave none of `groups`."""
+        answered = {group.fence.start for group in groups if group.fence}
+        for fence in self._fences_of_calls:
+            was_left_unfinished = self._is_done and fence.close is None
+            if fence.start in answered or was_left_unfinished:
+                continue
+            self._spend_on_search(fence.start)
+            if attempt := signs.attempt_in_fence(self._source, fence):
+                yield self._group_of(attempt)
+
+    def _unread_object(self) -> list[CallGroup]:
+        """A refused call if the last object holds the arguments of a tool that the words name."""
+        if self._last_object is None:
+            return []
+        attempt = signs.attempt_at_object(self._source, self._last_object)
+        return [self._group_of(attempt)] if attempt else []
 
     def _group_of(self, attempt: signs.Attempt) -> CallGroup:
         call = self._source.refused(attempt.name, Refusal("not_a_call", attempt.start))
@@ -385,7 +413,8 @@ class _Collector:
     def _at_undeclared_call(self, sign: re.Match[str]) -> None:
         """`save(text=…)` names no tool, but it may misspell one. Its strings are text."""
         source, start = self._source, sign.start()
-        if meant_name(sign["word"], source.declarations):
+        is_in_namespace_of_tools = sign["word"].startswith("default_api.")
+        if is_in_namespace_of_tools or meant_name(sign["word"], source.declarations):
             self._at_python_call(sign)
             return
         self.layout.note_words(start, sign.end() + 1)
@@ -401,6 +430,8 @@ class _Collector:
         span = json_calls.read_envelope(self._source, start, is_marked=False, ending=ending)
         if not span.calls and text[start] == "{":
             self._refuse_if_these_are_its_arguments(start)
+            if span.end is not None:
+                self._last_object = signs.LooseObject(start, span.end, self.layout.fence)
         self._take(start, span, Form.DATA)
 
     def _refuse_if_these_are_its_arguments(self, start: int) -> None:

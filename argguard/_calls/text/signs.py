@@ -91,11 +91,11 @@ _OF_A_CALL = re.compile(
 # `**Action:** `, `[Calling tool: `, `[[ ## next_tool_name ## ]]⏎`.
 _TOOL_LABEL = re.compile(
     r"(?:\A|(?<=\n))[*#\[ ]*+(?:[a-z]++[ _])??(?:tool|action|function)(?:[ _](?:name|call|use))?"
-    r"(?:\**+:[* ]*+| ## \]\]\r?\n)\Z",
+    r"(?:\**+:[*` ]*+| ## \]\]\r?\n)\Z",
     re.I,
 )
 # After a labelled name: `[Oslo]`, ` with`, or the line's end. A description shows a mere listing.
-_ENDS_LABELLED_NAME = re.compile(r"[\[(]| with\b|[* \r]*+(?:\Z|\n(?![\s*-]*+(?i:desc|purpose)))")
+_ENDS_LABELLED_NAME = re.compile(r"[\[(]| with\b|[*` \r]*+(?:\Z|\n(?![\s*-]*+(?i:desc|purpose)))")
 # After a labelled name, a line of plain words is no argument: `TOOL: read⏎and then its path`.
 _SENTENCE_GOES_ON = re.compile(r"[ \t\r]*+\n(?:[a-z]++,? ){4}")
 # A word that is used as a key, with the punctuation before it: ` path=`, `{"path":`, `<path>`,
@@ -264,6 +264,14 @@ class Attempt(NamedTuple):
     fence: Fence | None
 
 
+class LooseObject(NamedTuple):
+    """A JSON object of the reply that is no call by itself."""
+
+    start: int
+    end: int
+    fence: Fence | None
+
+
 class _WrittenName(NamedTuple):
     """A tool's name at one place in the reply."""
 
@@ -369,6 +377,31 @@ def _attempt_before_arguments(
     if assignments := _ASSIGNMENTS.match(text, end):
         return Attempt(name, start, assignments.end(), assignments.end(), True, fence)
     return None
+
+
+def attempt_at_object(source: Source, found: LooseObject) -> Attempt | None:
+    """`I use note with {"text": "a"}`: an object that fits a tool which was named just before."""
+    text, (start, end, fence) = source.text, found
+    words = _WORD.findall(text, max(start - _NEARBY, 0), start)
+    for name in dict.fromkeys(tool_named(word, source.declarations) for word in reversed(words)):
+        if name is None or not key_after(source, name, start):
+            continue
+        if source.call(name, start, text[start:end], {}).error is None:
+            return Attempt(name, start, end, end, True, fence)
+    return None
+
+
+def attempt_in_fence(source: Source, fence: Fence) -> Attempt | None:
+    """The attempt of a fence such as `tool_code`, in which no call could be read."""
+    text = source.text
+    end = len(text) if fence.close is None else fence.close
+    first_word = _WORD.search(text, fence.body, end)
+    if first_word is None:
+        return None
+    name = tool_between(source, fence.body, end)
+    if not name and text.startswith("(", first_word.end()) and first_word[0] != "print":
+        name = first_word[0]
+    return Attempt(name, fence.body, end, end, True, fence)
 
 
 def attempt_in_escaped_tag(

@@ -2,22 +2,27 @@
 
 import re
 
+# The noun, which corrects by itself where it is a label: "Correction:".
+_CORRECTION_NOUN = r"correction\b|korrektur|corrección|correção|исправлени\w|更正|訂正"
 # "Actually, use this:", "Wait, no." But "That should be enough" and "wait for it" correct nothing.
 _CORRECTION = (
-    r"\b(?:I meant|correction\b|corrected\b|oops|whoops|sorry\b(?! for| to)|my (?:bad|mistake)"
+    r"\b(?:I meant|corrected\b|oops|whoops|sorry\b(?! for| to)|my (?:bad|mistake)"
     r"|actually\b|wait ?[,.!…—-]|(?:make|scratch|ignore|disregard) (?:that|the above)"
     r"|let me fix that|on second thought"
     r"|(?:that|this|it)(?:'s| is| was) (?:wrong|incorrect|not right)|no, (?:use|make|send|try)"
-    r"|should (?:be|have been)(?=[: ]*+(?:[\d\"'`]|$))|korrektur|corrección|correção)"
-    r"|更正|不对|訂正|исправлени"
+    r"|should (?:be|have been)(?=[: ]*+(?:[\d\"'`]|$)))"
+    rf"|(?<![a-z])(?:{_CORRECTION_NOUN})|不对"
 )
 _CORRECTS = re.compile(_CORRECTION, re.I | re.M)
 # "Correction:", "Wait, no.", "Sorry, I meant": these take back what came before, even if nothing
-# readable takes its place. They must start a sentence, and "actually" or "sorry" is not enough.
+# readable takes its place. They must start a sentence, and "actually" or "sorry" is not enough
+# unless the sentence says what is right: "Wait, the count should be 4."
 _RETRACTS = re.compile(
     r"(?:[\n}\]>`]|[.!}\]>`] )\*{0,2}+(?:wait, no[,.!]"
+    r"|(?:wait|sorry|oops|actually)[,.!] (?:make that|(?:[^\s.]++ ){1,4}?should (?:be|have been))\b"
     r"|(?:(?:wait|sorry|oops|actually|hmm|no)[,.!] )?+"
-    r"(?:correction\**+:|I meant\b|(?:scratch|ignore|disregard) (?:that|the above)[.,:!]"
+    rf"(?:(?:{_CORRECTION_NOUN})\**+ ?[:：]|I meant\b"
+    r"|(?:scratch|ignore|disregard) (?:that|the above)[.,:!]"
     r"|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not right)[.,:!]))",
     re.I,
 )
@@ -37,10 +42,16 @@ _REPORTS = re.compile(
 )
 # As the last words before a value or a call, each of these says that it is only shown.
 _EXAMPLE_WORDS = (
-    *("for example", "for instance", "e.g.", "an example", "\nexample"),
+    *("for example", "for instance", "e.g.", "an example"),
     *("i ran", "i called", "i executed"),
     *("zum beispiel", "par exemple", "por ejemplo", "por exemplo", "ad esempio", "например"),
     *("例如", "例えば", "예를 들어"),
+)
+# A line that only labels an example, as the last one: "Example call:", "## Beispiel 2".
+_EXAMPLE_LABEL = re.compile(
+    r"\n[#* \t]*+(?:example|beispiel|exemple|ejemplo|exemplo|esempio|пример|示例|例|예시)"
+    r"(?: ?\d++| \w++)?\Z",
+    re.I,
 )
 
 
@@ -71,5 +82,7 @@ def reports_past_call(prose: str) -> bool:
 
 def introduces_example(prose: str) -> bool:
     """Whether these words end by saying that what follows is only shown."""
-    last_words = ("\n" + prose).rstrip(" \t\r\n:：,，*`")[-20:]
-    return last_words.lower().endswith(_EXAMPLE_WORDS)
+    last_words = ("\n" + prose).rstrip(" \xa0\t\r\n:：,，*`")[-40:]
+    if last_words.lower().endswith(_EXAMPLE_WORDS):
+        return True
+    return _EXAMPLE_LABEL.search(last_words) is not None

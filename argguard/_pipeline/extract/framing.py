@@ -17,9 +17,9 @@ _OPENS_QUOTATION = re.compile(r"""(?:(?<![\w"'])["']|[“„«‘「『] ?|(?:<c
 # These set text off in some language, and which of them open and which close differs by language.
 _QUOTING_MARK = r"""["'´｀“”„‘’‚«»‹›|]|(?<!`)``?(?!`)|~~(?!~)|\*\*|\$\$"""
 # What may open a quotation, a comment, a cell of a table or a style, on any earlier line.
-_OPENS_ENCLOSURE = re.compile(rf"(?:{_QUOTING_MARK}|[(（「『《〈]|/\*)\s*+\Z")
-# What may close one: `"`, `*/`.
-_CLOSES_ENCLOSURE = re.compile(rf"\s*+(?:{_QUOTING_MARK}|[)）」』》〉]|\*/|-->|\]\]>)")
+_OPENS_ENCLOSURE = re.compile(rf"(?:{_QUOTING_MARK}|[(（「『《〈]|/\*)\s*+\Z|[*_]\Z")
+# What may close one: `"`, `*/`. A single `*` or `_` does so only where it touches the text.
+_CLOSES_ENCLOSURE = re.compile(rf"\s*+(?:{_QUOTING_MARK}|[)）」』》〉]|\*/|-->|\]\]>)|[*_]")
 _QUOTING_ELEMENTS = frozenset(
     {"code", "pre", "samp", "kbd", "tt", "textarea", "blockquote", "q", "quote", "example"}
 )

@@ -117,13 +117,13 @@ class Objections:
 
 @once_per_shape
 def _restatement(shape: Shape) -> re.Pattern[str] | None:
-    """A pattern for one of the target's keys with a value: `"answer": "10"`, `count = 2`."""
+    """A pattern for one of the target's keys with a value: `"answer": "10"`, `**count** = 2`."""
     longest_first = sorted(filter(None, shape.keys), key=len, reverse=True)[:_MAX_KEYS]
     if not longest_first:
         return None
     any_key = "|".join(map(re.escape, longest_first))
     return re.compile(
-        rf"""(?P<key>{any_key})(?P<quote>["'`”])?[ ]?[:=：][ `]{{0,3}}+"""
+        rf"""(?P<key>{any_key})(?P<quote>["'`”])?\**+[ ]?[:=：][ `*]{{0,5}}+"""
         rf"(?P<value>{_RESTATED_VALUE})"
     )
 
