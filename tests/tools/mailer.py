@@ -3,6 +3,7 @@
 import json
 import sys
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from uuid import UUID
 
@@ -11,7 +12,7 @@ from argguard import Call, Toolbox
 ID = "0F8FAD5B-D9CB-469F-A165-70867728950E"
 FINISHED = [
     Call("a", "book", {"id": ID, "stay": "PT60M"}),
-    Call("b", "mail", {"to": ["zoe", "al", "kofi", "ines", "bo"]}),
+    Call("b", "mail", {"to": ["zoe", "al", "kofi", "ines"]}),
     Call("c", "pay", {"ids": [1001, 1009, 17]}),
     Call("d", "cancel", {"id": ID}),
 ]
@@ -52,7 +53,8 @@ class FileLedger:
 
 def office(ledger, ran):
     ledger = FileLedger(ledger) if ledger.endswith(".json") else ledger
-    box = Toolbox(approve=lambda *_: True, ledger=ledger, side_effect=True, timeout=60)
+    box = Toolbox(approve=lambda *_: True, ledger=ledger)
+    side_effect = partial(box.tool, side_effect=True, timeout=60)
 
     def receipt(fails):
         ran.append(1)
@@ -60,19 +62,19 @@ def office(ledger, ran):
             raise ConnectionError
         return f"receipt {len(ran)}"
 
-    @box.tool
+    @side_effect
     def book(id: UUID, stay: timedelta, folder: Path | None = None, fails: bool = False):
         return receipt(fails)
 
-    @box.tool(key=lambda call, tenant: [tenant, set(call.arguments["to"])])
+    @side_effect(key=lambda call, tenant: [tenant, set(call.arguments["to"])])
     def mail(to: list[str], fails: bool = False):
         return receipt(fails)
 
-    @box.tool(key=lambda call, _: set(call.arguments["ids"]))
+    @side_effect(key=lambda call, _: set(call.arguments["ids"]))
     def pay(ids: list[int], fails: bool = False):
         return receipt(fails)
 
-    @box.tool(key=lambda call, _: call.arguments["id"])
+    @side_effect(key=lambda call, _: call.arguments["id"])
     def cancel(id: UUID):
         return receipt(False)
 
