@@ -76,7 +76,8 @@ class Holdback:
     def add(self, frame: Decoded) -> list[Decoded]:
         """Take a frame, and return those that must go on at once. `release` gives the others."""
         urgent = []
-        for one in [frame] if frame.raw and frame.events else _one_by_one(frame):
+        can_go_as_it_came = bool(frame.raw and frame.events)
+        for one in [frame] if can_go_as_it_came else _one_by_one(frame):
             for event in one.events:
                 if event.text:
                     self._read_text(event)

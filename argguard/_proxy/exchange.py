@@ -36,6 +36,7 @@ from argguard._proxy.policy import Policy, log
 from argguard._proxy.rules import ProxyRules
 from argguard._proxy.spans import restore_arguments
 from argguard._proxy.streams import ClientReply, UpstreamStream
+from argguard._proxy.upstream_reply import UpstreamReply
 from argguard._tools.metrics import count_reask
 
 # A reply may hold several calls, and the events around each take more bytes than it does.
@@ -43,7 +44,6 @@ _HELD_BYTES_PER_BYTE = 16
 # Prose and reasoning go on at once, but are kept for a re-ask's history.
 _KEPT_BYTES_PER_BYTE = 4
 _USUAL_MAX_BYTES = Limits().max_bytes
-_BYTES_THAT_SHOW_A_STREAM = 4  # A byte order mark, and one more.
 # Such a request declares tools, but its reply has no calls: `/v1/messages/count_tokens`.
 _COUNTS_TOKENS = re.compile(r"count[_-]?tokens|input_tokens|cachedContents", re.I)
 _TOOL_KEYS = ("tools", "toolConfig", "functions")
@@ -154,47 +154,45 @@ class Exchange:
         self._decoder = self._new_decoder()
         self.client = ClientReply(codec, self._decoder.turn, adds_up_usage=rules.adds_up_usage)
         self._has_sent_events = False
-        # Of the upstream's reply that is being read.
-        self._is_open = False
-        self._status = 0
-        self._encoding = ""
-        self._may_be_stream = False
-        self._body = bytearray()  # All of it so far, until it shows that it is a stream.
-        self._stream: UpstreamStream | None = None
-        self._held_bytes = 0
+        self._reply: UpstreamReply | None = None  # The one that is being read.
 
     @property
     def is_over(self) -> bool:
         """Whether the reply has said all that counts, though its connection may stay open."""
-        return self._stream is not None and self._stream.is_over
+        stream = self._reply.stream if self._reply else None
+        return stream is not None and stream.is_over
 
     def begin(self, status: int, headers: Mapping[str, str]) -> None:
-        self.asks_again, self._is_open = False, True
-        self._status = status
-        self._encoding = headers.get("content-encoding", "")
-        self._body, self._stream, self._held_bytes = bytearray(), None, 0
-        self._may_be_stream = self.is_streamed and 200 <= status < 300
+        self.asks_again = False
         if 300 <= status < 400 and not self._policy.observe:
             # The client would follow it, to a reply that nothing checks.
             raise _unchecked(f"is a redirect (status {status}). Use the address that it names")
-        content_type = headers.get("content-type", "")
-        if self._may_be_stream and self.codec.splitter.content_type in content_type:
-            self.is_streaming = True
+        self._reply = UpstreamReply(
+            status,
+            headers,
+            self.codec.splitter,
+            self._new_stream,
+            was_asked_to_stream=self.is_streamed,
+        )
+        self.is_streaming |= self._reply.announces_a_stream
 
     def feed(self, chunk: bytes) -> bytes:
-        live = self._read(chunk) if self._is_open else b""
+        live = b""
+        if self._reply is not None:
+            live = self._reply.feed(chunk)
+            self._check_limits(self._reply)
         return chunk if self._policy.observe else live
 
     def close(self) -> bytes:
-        if not self._is_open:  # It was only observed, and is past its limit.
+        reply, self._reply = self._reply, None
+        if reply is None:  # It was only observed, and is past its limit.
             return b""
-        self._is_open, live = False, b""
-        if self._may_be_stream and self._stream is None and self.is_streaming:
-            live = self._start_stream()  # It is too short to be a whole body.
-        if self._stream is not None:
-            last = live + self._close_stream(self._stream)
+        # A reply that is too short to show what it is counts as what the client now expects.
+        last = reply.start_stream() if self.is_streaming else b""
+        if reply.stream is not None:
+            last += self._close_stream(reply, reply.stream)
         else:
-            last = self._close_body(bytes(self._body))
+            last = self._close_body(reply)
         self.is_done = not self.asks_again
         return b"" if self._policy.observe else last
 
@@ -203,29 +201,12 @@ class Exchange:
 
         SDKs stop reading at the last event, so `close` would otherwise never be called.
         """
-        if self._policy.observe and self._is_open and self._stream is not None:
+        if self._policy.observe and self._reply is not None and self._reply.stream is not None:
             self.close()
 
-    def _read(self, chunk: bytes) -> bytes:
-        if self._stream is not None:
-            live = self._stream.feed(chunk)
-        else:
-            self._body += chunk
-            live = self._start_stream() if self._shows_a_stream() else b""
-        self._held_bytes = max(self._held_bytes + len(chunk) - len(live), 0)
-        self._check_limits()
-        return live
-
-    def _shows_a_stream(self) -> bool:
-        """Some servers answer with a whole body, whatever the request or their own header says."""
-        if self._may_be_stream and len(self._body.lstrip()) >= _BYTES_THAT_SHOW_A_STREAM:
-            self._may_be_stream = not self.codec.splitter.is_whole_body(bytes(self._body))
-            return self._may_be_stream
-        return False
-
-    def _start_stream(self) -> bytes:
+    def _new_stream(self) -> UpstreamStream:
         self.is_streaming = self._has_sent_events = True
-        self._stream = UpstreamStream(
+        return UpstreamStream(
             self.codec,
             self._decoder,
             self.client,
@@ -233,16 +214,14 @@ class Exchange:
             is_typed=self._offer.answer is not None,
             has_several_choices=self._has_several_choices,
         )
-        start, self._body = bytes(self._body), bytearray()
-        return self._stream.feed(start)
 
-    def _check_limits(self) -> None:
+    def _check_limits(self, reply: UpstreamReply) -> None:
         most = self._policy.max_bytes
         most_kept = _KEPT_BYTES_PER_BYTE * max(most, _USUAL_MAX_BYTES)
-        if self._held_bytes > _HELD_BYTES_PER_BYTE * most:
+        if reply.held_bytes > _HELD_BYTES_PER_BYTE * most:
             waiting = _HELD_BYTES_PER_BYTE * most
             message = f"The reply has more than {waiting} bytes that wait to be checked."
-        elif self._stream is not None and self._stream.longest_held > most:
+        elif reply.stream is not None and reply.stream.longest_held > most:
             message = f"A call, or text that may be one, is longer than {most} bytes."
         elif self._decoder.turn.size > most_kept:
             message = f"The reply is longer than {most_kept} bytes."
@@ -250,12 +229,12 @@ class Exchange:
             return
         error = GuardError("limit", message)
         self._checker.record_unnamed(error)
-        self._is_open, self.refused_tool = False, None
+        self._reply, self.refused_tool = None, None
         self._refuse(error)
         # It was only observed. The rest goes on piece by piece, and none of it is kept.
-        self._body, self._stream, self.is_streaming = bytearray(), None, True
+        self.is_streaming = True
 
-    def _close_stream(self, stream: UpstreamStream) -> bytes:
+    def _close_stream(self, reply: UpstreamReply, stream: UpstreamStream) -> bytes:
         live = stream.close()
         turns = stream.turns
         checked = list(map(self._check, turns, stream.shown))
@@ -265,20 +244,21 @@ class Exchange:
             return live + self.client.continue_with(self._decoder.turn, stream.shown[0].characters)
         if errors := stream.errors():  # The server's own word on a malformed call.
             return live + errors
-        self._refuse_unless_sound(turns, checked)
+        self._refuse_unless_sound(reply, turns, checked)
         return b"" if self._policy.observe else live + stream.rest()
 
-    def _close_body(self, content: bytes) -> bytes:
+    def _close_body(self, reply: UpstreamReply) -> bytes:
+        content = bytes(reply.body)
         body = json_object(content)
-        if self._status >= 300:
-            rejection = rejection_in(body, self._status)
+        if reply.status >= 300:
+            rejection = rejection_in(body, reply.status)
             if rejection is None:
-                self.server_error = ServerError(self._status, message_of(body))
-                return self._whole_reply(content)
+                self.server_error = ServerError(reply.status, message_of(body))
+                return self._whole_reply(reply, content)
             self._decoder.turn.reject(rejection)
             bodies, turns = [], [self._decoder.turn]
         elif body is None:
-            self._refuse(self._undecodable("it is not one JSON object"))
+            self._refuse(self._undecodable(reply, "it is not one JSON object"))
             return content
         else:
             bodies = [one for _, one in self.codec.choices(body)]
@@ -289,13 +269,15 @@ class Exchange:
         if self._ask_again_after(turns, checked):
             self.client.continue_with(self._decoder.turn)
             return b""
-        self._refuse_unless_sound(turns, checked)
+        self._refuse_unless_sound(reply, turns, checked)
         if self._policy.observe or not bodies or turns[0].ending == "failed":
-            return self._whole_reply(content)
+            return self._whole_reply(reply, content)
         for number, turn in enumerate(turns):
             bodies[number] = self.client.encoder(number, turn).body(bodies[number])
         rewritten = bodies[0] if len(bodies) == 1 else self.codec.with_choices(bodies)
-        return self._whole_reply(content if rewritten == body else json.dumps(rewritten).encode())
+        if rewritten != body:
+            content = json.dumps(rewritten).encode()
+        return self._whole_reply(reply, content)
 
     def _check(self, turn: Turn, shown: Shown) -> CheckedTurn:
         checked = self._checker.check(turn, shown)
@@ -305,21 +287,23 @@ class Exchange:
             self.refused_tool = self._offer.first_refused_tool(checked.calls + checked.other_calls)
         return checked
 
-    def _whole_reply(self, content: bytes) -> bytes:
+    def _whole_reply(self, reply: UpstreamReply, content: bytes) -> bytes:
         """A whole body, or an HTTP error. Neither can go into a stream that has begun."""
-        if self._has_sent_events or (self.is_streaming and self._status >= 300):
+        if self._has_sent_events or (self.is_streaming and reply.status >= 300):
             assert self.refusal is not None
-            self.refusal.add_note(f"Asking again gave no stream, and HTTP status {self._status}.")
+            self.refusal.add_note(f"Asking again gave no stream, and HTTP status {reply.status}.")
             raise self.refusal
         return content
 
-    def _refuse_unless_sound(self, turns: list[Turn], checked: list[CheckedTurn]) -> None:
+    def _refuse_unless_sound(
+        self, reply: UpstreamReply, turns: list[Turn], checked: list[CheckedTurn]
+    ) -> None:
         for one in checked:
             if one.refusal is not None:
                 self._refuse(one.refusal)
         for turn in turns:
             if turn.why_undecodable and turn.rejection is None:
-                self._refuse(self._undecodable(turn.why_undecodable))
+                self._refuse(self._undecodable(reply, turn.why_undecodable))
 
     def _refuse(self, error: GuardError) -> None:
         if self._policy.observe:
@@ -328,9 +312,9 @@ class Exchange:
             raise error
         raise RefusedReply(error)
 
-    def _undecodable(self, reason: str) -> GuardError:
-        if self._encoding:
-            reason += f", and its content-encoding is {self._encoding[:20]!a}"
+    def _undecodable(self, reply: UpstreamReply, reason: str) -> GuardError:
+        if reply.encoding:
+            reason += f", and its content-encoding is {reply.encoding[:20]!a}"
         return _unchecked(f"cannot be read as the {self.codec.name} API's: {reason}")
 
     def _ask_again_after(self, turns: list[Turn], checked: list[CheckedTurn]) -> bool:

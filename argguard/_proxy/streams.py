@@ -39,9 +39,10 @@ class ClientReply:
         encoder, written = self.encoder(choice, turn), []
         for events, raw in frames:
             payloads = [payload for event in events for payload in encoder.encode(event)]
-            self._is_verbatim &= bool(raw)
+            if not raw:  # It held a call, or was changed or made here.
+                self._is_verbatim = False
             is_unchanged = len(events) == len(payloads) == 1 and payloads[0] is events[0].payload
-            if raw and (self._is_verbatim or is_unchanged):
+            if self._is_verbatim or (raw and is_unchanged):
                 written.append(raw)
             else:
                 written += map(self._dumps, payloads)

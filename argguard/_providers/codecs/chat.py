@@ -206,23 +206,33 @@ class ChatDecoder(Decoder):
 
     def _call_of(self, entry: _Entry) -> ChatCall:
         """Find the call that a delta belongs to. Neither index nor id can be trusted alone."""
-        call = self._by_index.get(entry.index)
-        is_named_at_new_index = call is None and entry.index is not None and entry.name
+        at_index = self._by_index.get(entry.index)
+        is_named_at_new_index = at_index is None and entry.index is not None and entry.name
         if not self._calls or is_named_at_new_index:
             return self._new_call(entry, entry.name)
-        self._void_if_misaddressed(call, entry)
-        if call is None or (entry.id and entry.id != call.id):
-            call = self._by_id.get(entry.id) or call or self._calls[-1]
-        if entry.name and call.name and self._opens_another(call, entry):
-            return self._new_call(entry, entry.name)
-        if self._named_again is call and not entry.name and entry.opens_object:
-            return self._new_call(entry, call.name)
-        if entry.name and entry.name != call.name:  # The name comes in pieces, or grows.
+        self._void_if_misaddressed(at_index, entry)
+        call = self._addressed_call(at_index, entry)
+        if self._opens_another(call, entry):
+            return self._new_call(entry, entry.name or call.name)
+        if entry.name:
+            self._read_name(call, entry)
+        call.id = call.id or entry.id
+        return call
+
+    def _addressed_call(self, at_index: ChatCall | None, entry: _Entry) -> ChatCall:
+        """A known id counts for more than the index. With neither, it is the last call."""
+        if at_index is not None and entry.id in ("", at_index.id):
+            return at_index
+        return self._by_id.get(entry.id) or at_index or self._calls[-1]
+
+    def _read_name(self, call: ChatCall, entry: _Entry) -> None:
+        if entry.name != call.name:  # The name comes in pieces, or grows.
             self._count(entry.name)
             is_whole_so_far = entry.name.startswith(call.name)
             call.name = entry.name if is_whole_so_far else call.name + entry.name
-        call.id = call.id or entry.id
-        return call
+        elif call.has_begun and not entry.has_arguments:
+            # It is a repeated name or a new call: only the arguments that follow can tell.
+            self._named_again = call if call.seems_over() else None
 
     def _void_if_misaddressed(self, call_at_index: ChatCall | None, entry: _Entry) -> None:
         """Arguments without an address go to the last call. Void it where they may be another's."""
@@ -236,20 +246,16 @@ class ChatDecoder(Decoder):
             last.is_unfinished = True
 
     def _opens_another(self, call: ChatCall, entry: _Entry) -> bool:
-        """Whether a named delta starts a new call, rather than repeat or extend the name."""
+        """Whether a delta that is addressed to `call` starts a new call all the same."""
+        if not entry.name:
+            return self._named_again is call and entry.opens_object
+        if not call.name:
+            return False
         if entry.id and call.id and entry.id != call.id:
             return True
-        if call.is_blank:
-            return False
         if entry.name != call.name:
-            return True
-        if call.id and call.has_only_placeholder:
-            return False
-        if not entry.has_arguments:
-            # It is a repeated name or a new call: only the arguments that follow can tell.
-            self._named_again = call if call.seems_over() else None
-            return False
-        if not (entry.opens_object and call.seems_over()):
+            return not call.is_blank  # Before any arguments, it is more of the name.
+        if not (call.has_begun and entry.opens_object and call.seems_over()):
             return False
         # A whole call is followed by its name and a new object. Without ids, that is a new call.
         # With them, it is new only if it has an id and says something else.

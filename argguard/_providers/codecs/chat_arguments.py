@@ -34,6 +34,12 @@ class ChatCall(CallPart):
     def has_only_placeholder(self) -> bool:
         return self.fragments == [PLACEHOLDER]
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether it has arguments. Without an id, `{}` may be all that a call has."""
+        is_only_announced = bool(self.id) and self.has_only_placeholder
+        return not (self.is_blank or is_only_announced)
+
     def awaits_more(self) -> bool:
         """Whether the text so far is the start of JSON, and no more than that."""
         return bool(self.fragments) and not self.is_whole() and _may_go_on(self.text)
