@@ -18,7 +18,7 @@ from jiter import from_json
 from argguard._pipeline.repair import latex
 from argguard._pipeline.repair.state import Scan
 from argguard._pipeline.strict import leaked_markup
-from argguard._pipeline.strict.string_search import StringSearch
+from argguard._pipeline.strict.string_search import IfSign, StringSearch
 
 # A string that is not valid JSON
 
@@ -261,16 +261,19 @@ _AFTER_DRIVE = r":(?:\t[a-z]|[\x08\f\r]\w|\n(?:[a-z]+\\|(?:ew|otes)(?:[^a-z]|$))
 _PATHS_IN_TEXT = (
     rf"(?:^|[^\w%\\])[C-Z]{_AFTER_DRIVE}",
     rf"""["'`=(][A-Za-z]{_AFTER_DRIVE}""",
-    (rf" [c-z]{_AFTER_DRIVE}", rf"[\w:] [c-z]{_AFTER_DRIVE}"),
-    (rf" [ABab]{_AFTER_DRIVE}", rf"(?:^|[^A-Za-z])[a-z]+ [ABab]{_AFTER_DRIVE}"),
+    IfSign(rf" [c-z]{_AFTER_DRIVE}", [rf"[\w:] [c-z]{_AFTER_DRIVE}"]),
+    IfSign(rf" [ABab]{_AFTER_DRIVE}", [rf"(?:^|[^A-Za-z])[a-z]+ [ABab]{_AFTER_DRIVE}"]),
 )
 _WHOLE_PATH = f"^(?:{'|'.join(_WHOLE_PATHS)})$"
 
-# These few searches are cheaper than the rules, and nearly all data has none of their signs.
-SIGNS = (r"[\x08\f]", latex.DECODED_COMMAND, _AFTER_DRIVE, _WHOLE_PATH)
-_SIGNS = StringSearch(*SIGNS)
-_SUSPECTS = StringSearch(_WORD_AT_CONTROL, _WHOLE_PATH, *_PATHS_IN_TEXT, *latex.USED_AS_COMMAND)
-_LOST_LATEX = StringSearch(latex.ALWAYS_A_COMMAND, *latex.USED_AS_COMMAND)
+SUSPECT_ESCAPES = (
+    IfSign(r"[\x08\f]", [_WORD_AT_CONTROL]),
+    _WHOLE_PATH,
+    IfSign(_AFTER_DRIVE, _PATHS_IN_TEXT),
+    latex.USED_AS_COMMAND,
+)
+_SUSPECTS = StringSearch(*SUSPECT_ESCAPES)
+_LOST_LATEX = StringSearch(latex.ALWAYS_A_COMMAND, latex.USED_AS_COMMAND)
 
 # The spelling that shows that a control character or a closing tag is meant: `\u000c`, `<\u002f`.
 _SPELLED_OUT = re.compile(r"\\u00(?:0[89aAcCdD]|2[fF])")
@@ -281,7 +284,7 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 def has_suspect_escape(data: Any) -> bool:
     r"""Whether some string looks like the decoding of `\frac`, `\bfox`, `\times` or `C:\temp`."""
-    return _SIGNS.finds_in(data) and _SUSPECTS.finds_in(data)
+    return _SUSPECTS.finds_in(data)
 
 
 def without_spelled_out(text: str) -> Any:

@@ -10,6 +10,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable
 
+from argguard._pipeline.strict.string_search import IfSign
+
 # These leave no word behind once their first letter is read as an escape: "imes", "abla".
 _UNMISTAKABLE = """
     backslash bar because begin beta bf big bigcap bigcup bigg bigl bigoplus bigr binom
@@ -188,7 +190,6 @@ def _decoded(commands: Iterable[str], first_letters: str = "nrt") -> str:
 
 _WORD_ENDS = "(?:[^A-Za-z]|$)"
 _ANY = _decoded(COMMANDS)
-DECODED_COMMAND = _ANY + _WORD_ENDS
 # No text has a backspace or a form feed before such a word.
 ALWAYS_A_COMMAND = _decoded(COMMANDS, "bf") + _WORD_ENDS
 
@@ -206,7 +207,7 @@ _USES = (
     _decoded(_SURE - {"nexists"}, "n") + r"(?: [A-Za-z0-9]|_?\{|[\\^])",
     rf"\neq{_OPERAND}",  # `x \neq 0`
     rf"^\neg{_OPERAND}",
-    (_SPACED_RELATION, rf"[^\s]{_SPACED_RELATION}"),  # `A \to B`, but not in an indent.
+    IfSign(_SPACED_RELATION, [rf"[^\s]{_SPACED_RELATION}"]),  # `A \to B`, but not in an indent.
     r"(?:^|[^\n\t])" + _decoded(COMMANDS - {"to", "tr", "tt"}, "t") + r"\{",  # `5 \text{cm}`
     r"\tanh?\(|\not\\|\tau[_^]|\^\{?\top" + _WORD_ENDS,  # `\tan(x)`, `A^\top`
 )
@@ -227,5 +228,5 @@ _OTHER_LATEX = (
     r"(?:^|\s)\$\w\$",  # `$x$`
 )
 # In a string that shows other LaTeX, `⏎exists` is a command, and not a line of code.
-_BESIDE_OTHER_LATEX = [(_decoded(_SURE, "n") + _WORD_ENDS, other) for other in _OTHER_LATEX]
-USED_AS_COMMAND = (*_USES, *_IN_MATHS, *_BESIDE_OTHER_LATEX)
+_BESIDE_OTHER_LATEX = IfSign(_decoded(_SURE, "n") + _WORD_ENDS, _OTHER_LATEX)
+USED_AS_COMMAND = IfSign(_ANY + _WORD_ENDS, [*_USES, *_IN_MATHS, _BESIDE_OTHER_LATEX])

@@ -26,10 +26,12 @@ _CLOSES_ANY_ARGUMENT = ("parameter", "arg_value", "arg_key", "param_value")
 
 
 def is_in(data: Any) -> bool:
-    return _CANDIDATES.finds_in(data) and next(places_in(data), None) is not None
+    return next(places_in(data), None) is not None
 
 
 def places_in(data: Any) -> Iterator[Path]:
+    if not _CANDIDATES.finds_in(data):
+        return
     for path, value in descendants(data):
         key = next((step for step in reversed(path) if isinstance(step, str)), "")
         is_in_key = path[-1:] == (key,) and _CALL_TAG_IN_KEY.search(key)

@@ -8,12 +8,19 @@ or lookbehind.
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import jsonschema_rs
 
-# One pattern, or several that a string must all have. The rarest comes first, as it is tried first.
-Rule = str | Sequence[str]
+
+class IfSign(NamedTuple):
+    """Rules that are tried only on a string that has `sign`, which is cheaper to search for."""
+
+    sign: str
+    rules: Sequence["Rule"]
+
+
+Rule = str | IfSign  # A string is a pattern.
 
 
 class StringSearch:
@@ -43,4 +50,4 @@ class StringSearch:
 def _as_schema(rule: Rule) -> dict[str, Any]:
     if isinstance(rule, str):
         return {"pattern": rule}
-    return {"allOf": [{"pattern": pattern} for pattern in rule]}
+    return {"allOf": [{"pattern": rule.sign}, {"anyOf": list(map(_as_schema, rule.rules))}]}
