@@ -176,6 +176,8 @@ NOT_MEANT = {
     "boundary at a group": (r'{"title": "\b(cat|dog)\b"}', "ambiguous", "/title"),
     "any folder with r": (r'{"title": "rmdir /s D:\renders"}', "ambiguous", "/title"),
     "relative path": (r'{"title": "..\tests\run.py"}', "ambiguous", "/title"),
+    "file in a folder": (r'{"title": "docs\readme.md"}', "ambiguous", "/title"),
+    "file in two folders": (r'{"title": "src\tests\new.py"}', "ambiguous", "/title"),
     "share": (r'{"title": "\\files\reports"}', "ambiguous", "/title"),
     "variable path": (r'{"title": "%APPDATA%\npm"}', "ambiguous", "/title"),
     "not equal": (r'{"title": "$x \neq y$"}', "ambiguous", "/title"),
@@ -199,6 +201,9 @@ def test_valid_json_that_is_almost_never_meant(raw, code, path):
     "title",
     [
         "Q:\nWhy",
+        "Makefile\nsetup.py",
+        "old.py\tnew.py",
+        "version\tv1.2",
         "Plan C:\nnew roof",
         "Option A:\temail",
         "C:\\logs\n",

@@ -240,6 +240,7 @@ def _respelled(escape: re.Match[str], keeps_backslash: bool, is_shell: bool) -> 
 _CONTROL = r"[\x08\f\n\r\t]"
 _SPACE = r"[\n\r\t]"
 _REST_OF_NAME = r"[a-z][\w.-]*"
+_FOLDER = r"[a-z][\w-]*"  # The same, without a dot.
 # What is left of `\bword`, `\folder` or `\b(a|b)\b`. A form feed before a capital starts a page.
 _WORD_AT_CONTROL = r"\x08(?:[A-Za-z(\[]|\\[dw])|\f[a-z]|[)\]+]\x08"
 # A string that is all one path. In `x:⏎  - 1` and `Q:⇥Why` no folder's name follows the escape.
@@ -252,6 +253,8 @@ _WHOLE_PATHS = (
     rf"{_DRIVE}\\[^{_NOT_IN_A_NAME}\n\r\t]*{_SPACE}[a-z][^{_NOT_IN_A_NAME} ]*",
     # `%APPDATA%\npm`, `\\server\temp`, `.\tests`, `~\repos`
     rf"(?:%\w+%|\\[\w.-]{{3,}}|\.\.?|~)(?:{_SPACE}{_REST_OF_NAME})+",
+    # `src\tests\new.py`, `docs\readme.md`. With line breaks alone, it may be a list of files.
+    rf"\.?[\w-]+(?:\n{_FOLDER})*[\r\t]{_FOLDER}(?:{_SPACE}{_FOLDER})*(?:\.[a-z]\w{{0,4}})+",
 )
 # A folder after a drive letter: `C:\tables`. A line break is usual after `Plan C:`, so there the
 # path must go on, or the rest of the name must be no word, as in `C:\new`.

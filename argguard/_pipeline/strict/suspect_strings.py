@@ -22,7 +22,9 @@ _MARKUP_ADVICE = (
 )
 # One pass over the data clears nearly all input of both suspicions.
 _SIGNS = StringSearch(
-    *backslashes.SUSPECT_ESCAPES, leaked_markup.SIGN_IN_STRING, key_pattern=leaked_markup.SIGN_IN_KEY
+    *backslashes.SUSPECT_ESCAPES,
+    leaked_markup.SIGN_IN_STRING,
+    key_pattern=leaked_markup.SIGN_IN_KEY,
 )
 
 
