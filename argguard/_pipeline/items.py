@@ -1,12 +1,13 @@
 """The pipeline for a list: each whole item goes through stages 3 to 5 by itself."""
 
+import codecs
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from argguard._pipeline import recovery
 from argguard._pipeline.errors import GuardError, about_answer
-from argguard._pipeline.extract.list_answer import find_list, start_of_leading_value
+from argguard._pipeline.extract.list_answer import CutInFirstItem, find_list, start_of_leading_value
 from argguard._pipeline.extract.lists import (
     Ahead,
     Form,
@@ -16,7 +17,7 @@ from argguard._pipeline.extract.lists import (
     opening_at,
 )
 from argguard._pipeline.pipeline import Pipeline
-from argguard._pipeline.repair import Refusal, skip_blank
+from argguard._pipeline.repair import Refusal
 from argguard._pipeline.result import Parsed, Reading, Repair, as_repairs
 from argguard._pipeline.strict.parsing import as_text
 
@@ -134,13 +135,14 @@ class ItemStream:
         """
         options = self._options_at_a_cut if is_cut else self._pipeline.options
         try:
-            text = recovery.as_text(as_text(raw, options.limits))
+            text = recovery.as_text(_without_half_a_character(as_text(raw, options.limits)))
         except GuardError as error:
             return ListReading.refused(about_answer(error))
         try:
             scanned = find_list(text, self._pipeline.shape, options)
         except Refusal as refusal:
-            return ListReading.refused(self._error(refusal, text))
+            goes_on = isinstance(refusal, CutInFirstItem)
+            return ListReading([], (), self._error(refusal, text), goes_on)
         repairs = as_repairs(scanned.repairs)
         if repairs and options.repair == "off":
             return ListReading.refused(self._error(Refusal("not_strict", repairs[0].offset), text))
@@ -148,7 +150,7 @@ class ItemStream:
             scanned = _before_the_cut(scanned, text, is_decoded=not isinstance(raw, str))
         stop = None if scanned.stop is None else self._error(scanned.stop, text)
         items = list(self._all_items(text, scanned))
-        return ListReading(items, repairs, stop, _goes_on(scanned, text))
+        return ListReading(items, repairs, stop, scanned.goes_on)
 
     def _all_items(self, text: str, scanned: ScannedList) -> Iterator[Item]:
         for index, item in enumerate(scanned.items):
@@ -222,18 +224,25 @@ def _is_unclosed_object(text: str, start: int) -> bool:
     return text.startswith("{", start) and text.find("}", start) < 0
 
 
-def _goes_on(scanned: ScannedList, text: str) -> bool:
-    if scanned.stop is None or not scanned.items:
-        return False
-    return text.startswith((",", "{", "["), skip_blank(text, scanned.items[-1].end))
+def _without_half_a_character(raw: str | bytes) -> str | bytes:
+    """Bytes that are cut off may end inside a character. Any other fault in them stays."""
+    if isinstance(raw, str):
+        return raw
+    try:
+        return codecs.getincrementaldecoder("utf-8")().decode(raw)
+    except UnicodeDecodeError:
+        return raw
 
 
 def _before_the_cut(scanned: ScannedList, text: str, is_decoded: bool) -> ScannedList:
     """What can be trusted of a list that looks whole, in a reply that was cut off."""
-    cut = Refusal("cut_off", len(text))
+    cut = scanned._replace(stop=Refusal("cut_off", len(text)))
     if is_decoded:  # The server has closed whatever was open, so the last item may be half of one.
-        return scanned._replace(items=scanned.items[:-1], stop=cut)
-    if scanned.form is Form.LINES:  # They have no closer, so they look whole after any line.
-        return scanned._replace(stop=cut)
+        return cut._replace(items=scanned.items[:-1], goes_on=bool(scanned.items))
+    has_more_after_it = bool(text[scanned.end :].strip("` \t\r\n"))
+    if scanned.form is Form.LINES and not has_more_after_it:
+        return cut  # Lines have no closer, so they look whole after any line.
     may_be_draft = start_of_leading_value(text) is None
-    return scanned._replace(items=[], stop=cut) if may_be_draft else scanned
+    if may_be_draft:
+        return cut._replace(items=[])
+    return cut if has_more_after_it else scanned

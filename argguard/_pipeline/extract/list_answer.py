@@ -19,9 +19,21 @@ from argguard._pipeline.repair import BLANK, Refusal, ScannedValue, read_value
 from argguard._pipeline.schema.shape import Shape, list_of
 
 # The closer of the object around a list, with a trailing comma before it or without.
-_WRAPPER_END = re.compile(rf"{BLANK},?{BLANK}(?:\}}|\Z|(?=```))")
-# A bracket or a fence that starts a line. After a broken list, it may be the correction.
-_ANOTHER_LIST = re.compile(r"\n(?:\[|```\w)")
+_WRAPPER_END = re.compile(rf"{BLANK}(?:,?{BLANK}(?:\}}|(?=```))|\Z)")
+# The `,` of `{"people": [1],` at the end of the text.
+_LAST_COMMA = re.compile(rf"{BLANK},{BLANK}\Z")
+# An object that starts a later line.
+_NEXT_LINE = re.compile(r"[ \t\r]*+\n\s*+\{")
+# A bracket or a fence that starts a line.
+_NEW_BLOCK = re.compile(r"\n(?:\[|```\w)")
+# A string on one line: `"see [1] or"`.
+_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
+# A `]` that no more of a value follows, as in `] Sorry`.
+_END_OF_OUTER_LIST = re.compile(r"""\]\s*+(?![,\]}"'])""")
+
+
+class CutInFirstItem(Refusal):
+    """The list has no whole item, but it was not going to be empty."""
 
 
 class _StoppedList(Refusal):
@@ -35,34 +47,88 @@ class _StoppedList(Refusal):
 def find_list(text: str, item: Shape, options: Options) -> ScannedList:
     """The items of the answer, as far as they are whole. Raises Refusal if there is no answer."""
     try:
-        return _find_list(text, item, options)
+        return _ListSearch(item).find(text, options)
     except _StoppedList as stop:
         # The search could not go on, so it has not judged what stands around the list.
-        if _ANOTHER_LIST.search(text, stop.offset) or cues.retracts(text, stop.offset):
+        if _may_be_replaced(text, stop.offset):
             raise
         # It can judge what stands before it in a text that is cut off where the fault begins.
-        before_fault = _find_list(text[: stop.whole_up_to], item, options, is_cut_by_us=True)
-        return before_fault._replace(stop=stop)
+        search = _ListSearch(item, ends_at_a_fault=True)
+        before_fault = search.find(text[: stop.whole_up_to], options)
+        return before_fault._replace(stop=stop, goes_on=True)
 
 
-def _find_list(text: str, item: Shape, options: Options, is_cut_by_us: bool = False) -> ScannedList:
-    lists: dict[int, ScannedList] = {}  # By their start.
+def _may_be_replaced(text: str, fault: int) -> bool:
+    """Whether what follows the fault in a list takes it back, or may be another answer."""
+    if _NEW_BLOCK.search(text, fault) or cues.retracts(text, fault):
+        return True
+    rest = _STRING.sub('""', text[fault:])
+    end = _END_OF_OUTER_LIST.search(rest)
+    return end is not None and any(bracket in rest[end.end() :] for bracket in "[{")
 
-    def read(text: str, start: int, shape: Shape, options: Options, *rest: Any) -> ScannedValue:
-        scanned = _list_at(text, start, item, options, ending=rest[0])
+
+class _ListSearch:
+    """The search for any answer, in which each list is read item by item.
+
+    That search knows only whole values. So a list that is cut off is shown to it as a whole one,
+    and the list that it chooses is then looked up by its start.
+    """
+
+    def __init__(self, item: Shape, ends_at_a_fault: bool = False) -> None:
+        self._item = item
+        self._ends_at_a_fault = ends_at_a_fault
+        self._lists: dict[int, ScannedList] = {}
+
+    def find(self, text: str, options: Options) -> ScannedList:
+        found = find_answer(text, list_of(self._item), options, read=self._read)
+        for start, other in self._lists.items():
+            if start > found.start and other.stop is not None:
+                # It agrees with the answer so far, but may have gone on otherwise.
+                raise Refusal("competing_values", start)
+        if text[found.start] == "{" and _follows_half_an_item(text, found.start):
+            raise Refusal("broken_outer", found.start)
+        if found.start in self._lists:
+            return self._lists[found.start]._replace(repairs=found.repairs)
+        return _list_in_other_value(found, self._item, options)
+
+    def _read(
+        self,
+        text: str,
+        start: int,
+        shape: Shape,
+        options: Options,
+        ending: re.Pattern[str] | None,
+        *rest: Any,
+    ) -> ScannedValue:
+        """As `read_value`."""
+        scanned = _list_at(text, start, self._item, options, ending)
         if scanned is None or (scanned.stop and _is_in_a_sentence(text, start)):
-            return read_value(text, start, shape, options, *rest)
-        is_cut = scanned.stop is not None and (scanned.stop.code == "truncated" or is_cut_by_us)
-        if scanned.stop and not scanned.items:
-            raise scanned.stop
-        if scanned.stop and not is_cut:
-            raise _StoppedList(scanned.stop, _after_comma(text, scanned.items[-1].end))
-        lists[start] = scanned
+            return read_value(text, start, shape, options, ending, *rest)
+        if scanned.stop is not None:
+            self._raise_unless_cut_after_an_item(text, scanned, scanned.stop)
+        self._lists[start] = scanned
         return _as_one_value(start, scanned)
 
-    found = find_answer(text, list_of(item), options, read=read)
-    if found.start in lists:
-        return lists[found.start]._replace(repairs=found.repairs)
+    def _raise_unless_cut_after_an_item(
+        self, text: str, scanned: ScannedList, stop: Refusal
+    ) -> None:
+        is_cut = stop.code == "truncated"
+        if not scanned.items and is_cut and scanned.goes_on:
+            raise CutInFirstItem(stop.rule, stop.offset, stop.path)
+        if not scanned.items:
+            raise stop
+        if not is_cut and not self._ends_at_a_fault:
+            raise _StoppedList(stop, _after_comma(text, scanned.items[-1].end))
+
+
+def _follows_half_an_item(text: str, start: int) -> bool:
+    """In `25}, {"age": 30}]`, the list's start is missing, and an item with it."""
+    before = text[:start].rstrip(", \t\r\n")
+    return before.endswith("}") and before.count("}") > before.count("{")
+
+
+def _list_in_other_value(found: ScannedValue, item: Shape, options: Options) -> ScannedList:
+    """The list that an answer stands for, although it is not written as one."""
     if isinstance(found.data, list):  # It is spelled as no array is, such as a tuple.
         return _whole_list_in(found.encoded.decode(), found, item, options)
     if isinstance(found.data, str) and found.data.lstrip().startswith(("[", "{")):
@@ -80,7 +146,7 @@ def _whole_list_in(inner: str, found: ScannedValue, item: Shape, options: Option
     """The list in the text `inner`, which stands for the answer `found`."""
     scanned = find_list(inner, item, options)
     items = [each._replace(own_text=each.text_in(inner)) for each in scanned.items]
-    return ScannedList(scanned.form, items, found.repairs, found.end, scanned.stop)
+    return scanned._replace(items=items, repairs=found.repairs, end=found.end)
 
 
 def read_lines_as_list(
@@ -132,12 +198,20 @@ def _list_at(
     if opening.form is Form.WRAPPED:
         if scanned.stop is not None:
             return scanned
-        if closer := _WRAPPER_END.match(text, scanned.end):
+        if _LAST_COMMA.match(text, scanned.end):
+            return scanned._replace(end=len(text), stop=Refusal("cut_off", len(text)))
+        closer = _WRAPPER_END.match(text, scanned.end)
+        if closer and not _is_first_of_lines(text, closer.end(), item):
             return scanned._replace(end=closer.end())
-        # The array is not the object's only value, so the object may be a line.
+        # The object has other values or other lines after it, so it may be a line.
         scanned = ListReader(Form.LINES, item, options, ending).read_all(text, start)
     is_unrelated = len(scanned.items) == 1 and not _has_a_key_of(scanned.items[0], item)
     return None if is_unrelated and scanned.stop is None else scanned
+
+
+def _is_first_of_lines(text: str, end: int, item: Shape) -> bool:
+    """Where an item may have any key, only the next line shows that `{"a": [1]}` is an item."""
+    return not item.keys and _NEXT_LINE.match(text, end) is not None
 
 
 def _is_in_a_sentence(text: str, start: int) -> bool:

@@ -17,11 +17,13 @@ from argguard._pipeline.schema.shape import Shape, list_of
 _WRAPPER = re.compile(rf"""\{{{BLANK}["']?(?P<key>[\w -]{{1,100}}+)["']?{BLANK}:{BLANK}(?=\[)""")
 # A string in either kind of quotes, with every inner quote escaped.
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
+# A number or a word. Any other sign may open something that holds commas, as in `date(1, 2, 3)`.
+_WORD = r"[\w.…+%-]++"
 # An item that is no container: a string, `1,000` (which is one number, and refused), or one word.
-_SCALAR = re.compile(rf"{_STRING}|-?\d{{1,3}}(?:,\d{{3}})*?,0\d\d\b|[^\s,\[\]{{}}\"'`]++", re.S)
-_STRING_OR_BRACKET = re.compile(rf"{_STRING}|[\[\]{{}}]", re.S)
+_SCALAR = re.compile(rf"{_STRING}|“[^“”]*+”|-?\d{{1,3}}(?:,\d{{3}})*?,0\d\d\b|{_WORD}", re.S)
+_STRING_OR_BRACKET = re.compile(rf"{_STRING}|[\[\]{{}}()]", re.S)
 # The start of another item: `{`, `"a`, `-1`, `true`, `...`. In prose, `to close` is none.
-_ITEM_AHEAD = re.compile(r"""[\[{"'\d.…-]|(?i:true|false|null|none)\b""")
+_ITEM_AHEAD = re.compile(r"""[\[{("'“\d.…-]|(?i:true|false|null|none)\b""")
 # The end of `{"a": "b"}`. If its last quote was not escaped, the item goes on after it.
 _ENDS_IN_A_STRING = re.compile(r"""["'][\s\]}]*+\Z""")
 # `"age":` or `age:`, which belongs inside an object.
@@ -29,8 +31,10 @@ _KEY_AHEAD = re.compile(r"""(?:"[^"\n]{1,100}+"|'[^'\n]{1,100}+'|[^\W\d]\w*+)\s*
 # `// why`, `# why` or `/* why */`.
 _COMMENT = re.compile(r"(?://|#\s)[^\n]*+|/\*.*?\*/", re.S)
 _ELLIPSES = ("...", "…")
+# The start of one more of JSON Lines: `{`, `...`, or a line that is just `null`.
+_LINE_AHEAD = re.compile(r"\{|\.\.\.|…|null[ \t\r,]*+$", re.M)
 _OPENERS = ("{", "[")
-_CLOSER_OF = {"{": "}", "[": "]"}
+_CLOSER_OF = {"{": "}", "[": "]", "(": ")"}
 # These faults stay inside their item. After any other, its brackets may not mean what they seem to.
 _CONTAINED_FAULTS = frozenset(
     {"bare_word", "placeholder", "expression", "leading_zero", "digit_groups", "number_suffix"}
@@ -51,11 +55,12 @@ class Ahead(Enum):
     ITEM = auto()
     END_OF_LIST = auto()
     END_OF_TEXT = auto()
+    LEFT_OUT = auto()  # A comment that may stand for items, such as `// 27 more`.
 
 
 class Gap(NamedTuple):
     ahead: Ahead
-    end: int  # Where the next item starts, or where the list ends.
+    end: int  # Where the next item or that comment starts, or where the list ends.
     has_comma: bool = False
 
 
@@ -76,6 +81,9 @@ class ScannedItem(NamedTuple):
         """Where quotes are not escaped, only the text that follows shows where the item ends."""
         return self.value is not None and "inner_quote" in self.value.repairs
 
+    def is_ellipsis_in(self, text: str) -> bool:
+        return text.startswith(_ELLIPSES, self.start)
+
 
 class ScannedList(NamedTuple):
     """The whole items. `stop` says why the list was not read to its end, or is None."""
@@ -85,6 +93,7 @@ class ScannedList(NamedTuple):
     repairs: dict[str, int]  # Those between the items, with the first offset of each kind.
     end: int
     stop: Refusal | None
+    goes_on: bool = False  # Something shows that at least one more item was to come.
 
 
 class Opening(NamedTuple):
@@ -118,39 +127,44 @@ class ListReader:
 
     def read_all(self, text: str, body: int) -> ScannedList:
         items: list[ScannedItem] = []
-        start = body
-        try:
-            gap = self.first_gap(text, body)
-            while gap.ahead is Ahead.ITEM:
-                start = gap.end
+        gap = self.first_gap(text, body)
+        while gap.ahead is Ahead.ITEM:
+            start = gap.end
+            try:
                 item = self.read_item(text, start)
                 gap = self.gap_after(text, item)
-                if gap.ahead is Ahead.END_OF_TEXT and not _is_whole_at_a_cut(text, item, gap):
-                    break
-                items.append(item)
-        except Refusal as refusal:
-            return self._after_fault(text, start, items, refusal)
+            except Refusal as refusal:
+                return self._after_fault(text, start, items, refusal)
+            if gap.ahead is Ahead.END_OF_TEXT and not _is_whole_at_a_cut(text, item, gap):
+                return self._stopped(text, items, Refusal("cut_off", len(text)))
+            if gap.ahead is Ahead.END_OF_LIST and item.is_ellipsis_in(text):
+                # In `[1, 2, ...]` it stands for the rest of the list, and not for one item.
+                return self._stopped(text, items, Refusal("placeholder", start))
+            items.append(item)
+        if gap.ahead is Ahead.LEFT_OUT:
+            return self._stopped(text, items, Refusal("placeholder", gap.end))
         if gap.ahead is Ahead.END_OF_TEXT:
-            return self._scanned(items, len(text), Refusal("cut_off", len(text)))
-        return self._scanned(items, gap.end, None)
+            cut = self._stopped(text, items, Refusal("cut_off", len(text)))
+            return cut._replace(goes_on=gap.has_comma)
+        return ScannedList(self._form, items, self.repairs, gap.end, None)
 
-    def _scanned(self, items: list[ScannedItem], end: int, stop: Refusal | None) -> ScannedList:
-        return ScannedList(self._form, items, self.repairs, end, stop)
+    def _stopped(self, text: str, items: list[ScannedItem], stop: Refusal) -> ScannedList:
+        return ScannedList(self._form, items, self.repairs, len(text), stop, goes_on=True)
 
     def _after_fault(
         self, text: str, start: int, items: list[ScannedItem], refusal: Refusal
     ) -> ScannedList:
         """The item at `start` cannot be read alone. In one piece with the rest, it may be."""
-        is_final = refusal.code == "limit" or refusal.rule == "placeholder"
-        if self._form is not Form.LINES and not is_final:
-            try:
-                rest = read_value(f"[{text[start:]}", 0, self._list, self._options, self._ending)
-            except Refusal as refusal_of_rest:
-                if refusal_of_rest.code == "truncated":
-                    refusal = Refusal(refusal_of_rest.rule, refusal_of_rest.offset + start - 1)
-            else:
-                return self._with_rest(items, rest, start - 1)
-        return self._scanned(items, len(text), refusal)
+        if self._form is Form.LINES or refusal.code == "limit" or refusal.rule == "placeholder":
+            return self._stopped(text, items, refusal)
+        shift = start - 1  # After the bracket that is put before it, the rest starts at offset 1.
+        try:
+            rest = read_value(f"[{text[start:]}", 0, self._list, self._options, self._ending)
+        except Refusal as refusal_of_rest:
+            if refusal_of_rest.code == "truncated":
+                refusal = Refusal(refusal_of_rest.rule, refusal_of_rest.offset + shift)
+            return self._stopped(text, items, refusal)
+        return self._with_rest(items, rest, shift)
 
     def _with_rest(self, items: list[ScannedItem], rest: ScannedValue, shift: int) -> ScannedList:
         """`rest` was read from a text whose offsets are `shift` too small."""
@@ -159,15 +173,13 @@ class ListReader:
             items.append(item._replace(own_text=item.text_in(strict)))
         for kind, offset in rest.repairs.items():
             self.repairs.setdefault(kind, offset + shift)
-        return self._scanned(items, shift + rest.end, None)
+        return ScannedList(self._form, items, self.repairs, shift + rest.end, None)
 
     # Items
 
     def read_item(self, text: str, start: int) -> ScannedItem:
         """Raises Refusal if nothing shows where the item ends."""
-        if _COMMENT.match(text, start):  # `_skip_comments` has left it, as it stands for items.
-            raise Refusal("placeholder", start)
-        if not text.startswith(_OPENERS, start):
+        if text[start] not in _CLOSER_OF:
             return self._read_scalar(text, start)
         try:
             value = read_value(text, start, self._item, self._options)
@@ -176,7 +188,17 @@ class ListReader:
             if end is None or refusal.offset >= end:
                 raise
             return ScannedItem(start, end, None, refusal.with_traceback(None))
-        return ScannedItem(start, value.end, value)
+        item = ScannedItem(start, value.end, value)
+        if item.has_doubtful_end:
+            self._check_quotes_as_in_a_list(text, item)
+        return item
+
+    def _check_quotes_as_in_a_list(self, text: str, item: ScannedItem) -> None:
+        """Only inside a list does `"}, {"` look like the end of a string, and of its item."""
+        try:
+            read_value(f"[{item.text_in(text)}]", 0, self._list, self._options)
+        except Refusal as refusal:
+            raise Refusal(refusal.rule, refusal.offset + item.start - 1) from None
 
     def _read_scalar(self, text: str, start: int) -> ScannedItem:
         """Read an item that is a string, a number or a word. Raises Refusal if it has no end.
@@ -205,22 +227,27 @@ class ListReader:
         if self._form is Form.LINES:
             return Gap(Ahead.ITEM, body)
         offset = self._skip_comments(text, body)
-        return self._end_at(text, offset) or Gap(Ahead.ITEM, offset)
+        gap = self._end_at(text, offset) or Gap(Ahead.ITEM, offset)
+        return self._unless_items_are_left_out(gap, text, body, offset, item_before="")
 
     def gap_after(self, text: str, item: ScannedItem) -> Gap:
         """Raises Refusal if what follows shows that the item may not end where it seems to."""
-        offset = self._skip_comments(text, item.end)
-        has_comma = text.startswith(",", offset)
+        after_item = offset = self._skip_comments(text, item.end)
+        has_comma = text.startswith(",", after_item)
         if has_comma:
-            comma, offset = offset, self._skip_comments(text, offset + 1)
-        if _COMMENT.match(text, offset):
-            return Gap(Ahead.ITEM, offset, has_comma)
+            offset = self._skip_comments(text, after_item + 1)
         if self._form is Form.LINES:
-            return self._gap_between_lines(text, item, offset, has_comma)
-        if end := self._end_at(text, offset):
+            gap = self._gap_between_lines(text, item, offset, has_comma)
+        elif end := self._end_at(text, offset):
+            gap = end._replace(has_comma=has_comma)
             if has_comma and end.ahead is Ahead.END_OF_LIST:
-                self.repairs.setdefault("trailing_comma", comma)
-            return end._replace(has_comma=has_comma)
+                self.repairs.setdefault("trailing_comma", after_item)
+        else:
+            gap = self._gap_between_items(text, item, offset, has_comma)
+        item_before = "0" if text[item.end - 1].isdigit() else "{}"
+        return self._unless_items_are_left_out(gap, text, item.end, offset, item_before)
+
+    def _gap_between_items(self, text: str, item: ScannedItem, offset: int, has_comma: bool) -> Gap:
         is_between_containers = text[item.start] in _OPENERS and text[offset] in _OPENERS
         if not has_comma and not is_between_containers:
             raise Refusal("expected_comma", offset)
@@ -233,13 +260,33 @@ class ListReader:
             raise Refusal("unclear_quote", offset)
         return Gap(Ahead.ITEM, offset, has_comma)
 
+    def _unless_items_are_left_out(
+        self, gap: Gap, text: str, start: int, end: int, item_before: str
+    ) -> Gap:
+        """Judge the comments between `start` and `end` as those of any other list are judged.
+
+        For that they are put into a small list, whose items stand in for the real ones.
+        """
+        comment = _COMMENT.search(text, start, end)
+        if comment is None or gap.ahead is Ahead.END_OF_TEXT:
+            return gap
+        item_after = "{}" if gap.ahead is Ahead.ITEM else ""
+        small_list = f"[{item_before}{text[start:end]}\n{item_after}]"
+        try:
+            read_value(small_list, 0, self._list, self._options)
+        except Refusal as refusal:
+            if refusal.rule == "expression":  # In `10 // 3`, the item is not 10.
+                raise Refusal(refusal.rule, comment.start()) from None
+            return Gap(Ahead.LEFT_OUT, comment.start(), gap.has_comma)
+        return gap
+
     def surely_ends(self, text: str, item: ScannedItem, gap: Gap) -> bool:
         """Whether no text that is still to come can change the item."""
-        if item.has_doubtful_end:
+        if item.has_doubtful_end or item.is_ellipsis_in(text):
             return False
         if gap.ahead is Ahead.END_OF_LIST:
             return self._form is not Form.LINES and text[gap.end - 1] == "]"
-        if gap.ahead is Ahead.END_OF_TEXT:
+        if gap.ahead is not Ahead.ITEM:
             return False
         is_container = text[item.start] in _OPENERS
         return not is_container or text[gap.end] == text[item.start]
@@ -247,7 +294,7 @@ class ListReader:
     def _gap_between_lines(self, text: str, item: ScannedItem, offset: int, has_comma: bool) -> Gap:
         """JSON Lines have no closer, so they end where no object starts a line."""
         starts_line = "\n" in text[item.end : offset]
-        if starts_line and text.startswith(("{", *_ELLIPSES), offset):
+        if starts_line and _LINE_AHEAD.match(text, offset):
             return Gap(Ahead.ITEM, offset, has_comma)
         if offset == len(text) and has_comma:
             return Gap(Ahead.END_OF_TEXT, offset, has_comma)
@@ -265,17 +312,11 @@ class ListReader:
         return Gap(Ahead.END_OF_TEXT, offset) if is_at_end else None
 
     def _skip_comments(self, text: str, offset: int) -> int:
-        """The next token. A comment that stands for items becomes one, which cannot be read."""
-        after_token = offset
+        """The offset of the next token."""
         offset = skip_blank(text, offset)
         while comment := _COMMENT.match(text, offset):
-            following = skip_blank(text, comment.end())
-            is_alone = "\n" in text[after_token:offset]
-            is_last = not text.startswith((*_OPENERS, '"', "'", "/", "#"), following)
-            if is_alone and is_last and not _ITEM_AHEAD.match(text, following):
-                return offset
             self.repairs.setdefault("comment", offset)
-            after_token, offset = comment.end(), following
+            offset = skip_blank(text, comment.end())
         return offset
 
 
@@ -292,7 +333,7 @@ def _end_of_brackets(text: str, start: int) -> int | None:
     for token in _STRING_OR_BRACKET.finditer(text, start):
         if token[0] in _CLOSER_OF:
             expected.append(_CLOSER_OF[token[0]])
-        elif token[0] in ("]", "}") and token[0] != expected.pop():
+        elif token[0] in _CLOSER_OF.values() and token[0] != expected.pop():
             return None
         if not expected:
             return token.end()
