@@ -200,6 +200,7 @@ _OPERAND = (
     rf"| +[A-Za-z](?:[^\w =]|{_NO_ASSIGNMENT}))"
 )
 _SPACED_RELATION = rf" (?:\neg?|\nmid|\to){_OPERAND}"
+_WITH_ARGUMENT = _decoded(COMMANDS - {"to", "tr", "tt"}, "t") + r"\{"
 # Each of these is used as only the command is, so no maths need be marked around it.
 _USES = (
     _decoded(_SURE, "rt") + _WORD_ENDS,  # `2 \times 3`
@@ -208,17 +209,20 @@ _USES = (
     rf"\neq{_OPERAND}",  # `x \neq 0`
     rf"^\neg{_OPERAND}",
     IfSign(_SPACED_RELATION, [rf"[^\s]{_SPACED_RELATION}"]),  # `A \to B`, but not in an indent.
-    r"(?:^|[^\n\t])" + _decoded(COMMANDS - {"to", "tr", "tt"}, "t") + r"\{",  # `5 \text{cm}`
+    IfSign(_WITH_ARGUMENT, [rf"(?:^|[^\n\t]){_WITH_ARGUMENT}"]),  # `5 \text{cm}`
     r"\tanh?\(|\not\\|\tau[_^]|\^\{?\top" + _WORD_ENDS,  # `\tan(x)`, `A^\top`
 )
 
 # These cross no line break but that of another command.
 _BETWEEN_DOLLARS = rf"(?:[^$\n]|{_decoded(COMMANDS, 'n')})*"
 _ON_THE_LINE = rf"(?:[^\n]|{_decoded(COMMANDS, 'n')})*"
+# The parts of `$a \ne b$`. The dollar of `${a}` opens nothing, and that of `$b` closes nothing.
+_BEFORE_COMMAND = rf"(?:(?:[^ {{($\n]|{_ANY}){_BETWEEN_DOLLARS})?"
+_AFTER_COMMAND = rf"(?:[^A-Za-z$\n]{_BETWEEN_DOLLARS}[^ $\n]|[^A-Za-z $\n])?"
+_CLOSING_DOLLAR = r"\$(?:$|[^\w{(])"
+_IN_DOLLARS = r"\$\$?" + _BEFORE_COMMAND + _ANY + _AFTER_COMMAND + _CLOSING_DOLLAR
 _IN_MATHS = (
-    # `$a \ne b$`. The dollar of `${a}` opens nothing, and that of `$b` closes nothing.
-    rf"(?:^|[^\w$])\$\$?(?:(?:[^ {{($\n]|{_ANY}){_BETWEEN_DOLLARS})?{_ANY}"
-    rf"(?:[^A-Za-z$\n]{_BETWEEN_DOLLARS}[^ $\n]|[^A-Za-z $\n])?\$(?:$|[^\w{{(])",
+    IfSign(_IN_DOLLARS, [rf"(?:^|[^\w$]){_IN_DOLLARS}"]),
     # `\(a \ne b\)` or `\[a \ne b\]`, whose brackets were escaped.
     rf"\\[(\[]{_ON_THE_LINE}{_ANY}(?:[^A-Za-z\n]{_ON_THE_LINE})?\\[)\]]",
 )

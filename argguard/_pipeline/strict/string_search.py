@@ -3,7 +3,7 @@
 jsonschema-rs does the search, since Python's patterns take many times as long as the parse. Its
 engine skips to a pattern's literal text and examines only those places. It cannot do so for
 alternatives that start differently, so each of those is a pattern of its own. It has no lookahead
-or lookbehind.
+or lookbehind, so a pattern that asks what stands before it has the rest of itself as its sign.
 """
 
 from collections.abc import Callable, Sequence
