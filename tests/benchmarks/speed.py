@@ -331,14 +331,22 @@ def print_worst_source_file():
         times = best_times(readers, rounds, seconds=0)
         return times["argguard"] / times["pydantic"]
 
+    def worst(costs):
+        """The dearest few are measured again, since noise makes most of them."""
+        return f"{max(cost(text, 25) for _, text in costs[-20:]):.2f}" if costs else "-"
+
     rows = []
     sets = installed_files()
     sets["Python, with its lines shuffled"] = list(map(shuffled, sets["Python"]))
     for kind, texts in sets.items():
-        costs = sorted((cost(text, 2), text) for text in texts if len(text) >= 10_000)
-        worst = max(cost(text, 25) for _, text in costs[-20:])  # Noise makes most of these.
-        rows.append([kind, len(costs), f"{costs[len(costs) // 2][0]:.2f}", f"{worst:.2f}"])
-    print_table("Real files, over strict pydantic", ["", "files", "median", "worst"], rows)
+        accepted, refused = [], []
+        for measured in sorted((cost(text, 2), text) for text in texts if len(text) >= 10_000):
+            is_accepted = guard.check({"path": "a", "content": measured[1]}).ok
+            (accepted if is_accepted else refused).append(measured)
+        median = f"{accepted[len(accepted) // 2][0]:.2f}"
+        rows.append([kind, len(accepted), median, worst(accepted), len(refused), worst(refused)])
+    header = ["", "accepted", "median", "worst", "refused", "worst of those"]
+    print_table("Real files, over strict pydantic", header, rows)
 
 
 def main():
