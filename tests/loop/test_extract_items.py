@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 import threading
 
 import openai
@@ -87,7 +88,9 @@ def test_only_what_is_missing_is_asked_for():
 
 
 @pytest.mark.parametrize(
-    "second", [(3, 4), (1, 2, 3, 4), (2, 3, 4), (1, 3, 2, 4)], ids=lambda ages: str(ages)
+    "second",
+    [(3, 4), (1, 2, 3, 4), (2, 3, 4), (1, 3, 2, 4), (2, 3, 1, 4)],
+    ids=lambda ages: str(ages),
 )
 def test_items_that_the_model_repeats_are_dropped(second):
     assert Run([cut(people(1, 2, 3)), whole(people(*second))]).ages == [1, 2, 3, 4]
@@ -104,6 +107,10 @@ def test_items_that_the_model_repeats_are_dropped(second):
 )
 def test_a_number_is_a_repeat_only_with_the_whole_list_before_it(rest, expected):
     assert Run([Reply("[7, 8, 1", ending="cut_off"), rest], int).items == expected
+
+
+def test_a_reply_that_goes_on_as_asked_may_hold_an_earlier_item_again():
+    assert Run([cut(people(1, 2)), whole(people(2, 1))]).ages == [1, 2, 1]
 
 
 def test_an_item_that_one_reply_holds_twice_is_given_twice():
@@ -171,6 +178,109 @@ def test_a_refused_item_counts_once_when_the_model_starts_over(again):
     run = Run([cut(people(1, -2, 3)), whole(again), whole(people(2))])
 
     assert (sorted(run.ages), run.error) == ([1, 2, 3, 4], None)
+
+
+@pytest.mark.parametrize(
+    ("first", "rest"),
+    [((-1, 2, 3, 4), (1, 2, 3, 4)), ((2, -1, 3), (1, 3, 4)), ((1, 2, 3), (-1, 2, 3, 4))],
+    ids=["mended as it starts over", "mended before the rest", "spoiled as it starts over"],
+)
+def test_an_item_that_is_refused_in_one_reply_and_valid_in_another_counts_once(first, rest):
+    run = Run([cut(people(*first)), whole(people(*rest)), whole(people(1))])
+
+    assert (sorted(run.ages), run.error) == ([1, 2, 3, 4], None)
+
+
+def test_an_equal_item_settles_no_refused_one_that_shares_nothing_with_it():
+    class Label(BaseModel):
+        score: int = Field(ge=0)
+
+    first = Reply('[{"score": -1}, {"sc', ending="cut_off")
+    run = Run([first, *['[{"score": 1}]'] * 3], Label)
+
+    assert (run.items, run.error.code) == ([Label(score=1)], "invalid")
+
+
+def test_a_refused_item_that_the_model_skips_as_it_starts_over_is_asked_for():
+    run = Run([cut(people(1, -2, 3)), whole(people(1, 3)), whole(people(3)), whole(people(2))])
+
+    assert (run.ages, run.error) == ([1, 3, 2], None)
+
+
+@pytest.mark.parametrize("age", ["-2", "1+1"])
+def test_a_model_that_starts_over_is_not_asked_for_what_it_has_corrected(age):
+    first = Reply(cut(people(1, -2, 3)).text.replace("-2", age), ending="cut_off")
+    run = Run([first, whole(people(1, 2, 3))])
+
+    assert (run.ages, run.error) == ([1, 2, 3], None)
+
+
+def test_numbers_that_start_over_may_correct_one():
+    run = Run([Reply('[1, "x", 3, 4', ending="cut_off"), "[1, 2, 3, 4]"], int)
+
+    assert (run.items, run.error) == ([1, 3, 2, 4], None)
+
+
+def test_a_repeat_may_spell_out_its_defaults():
+    class Pet(BaseModel):
+        name: str
+        legs: int = 4
+
+    first = Reply('[{"name": "a"}, {"na', ending="cut_off")
+    run = Run([first, '[{"name": "a", "legs": 4}, {"name": "b"}]'], Pet)
+
+    assert [pet.name for pet in run.items] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "ages"),
+    [
+        ((1, 1, -2), whole(people(1)), [1, 1, 2]),
+        ((-1, -2), whole(people(1, 1)), [1, 2]),
+        ((1, -2), cut(people(7, 8)), [1, 2]),
+    ],
+    ids=["a repeat", "a repeated correction", "one of too many"],
+)
+def test_another_item_is_no_correction(first, second, ages):
+    run = Run([whole(people(*first)), second, whole(people(2))])
+
+    assert (run.ages, run.error) == (ages, None)
+
+
+def test_the_start_of_the_whole_list_is_no_correction():
+    run = Run(['[1, "x", "y"]', Reply("[1, 2, 3", ending="cut_off"), "[3]"], int)
+
+    assert (run.items, run.error) == ([1, 2, 3], None)
+
+
+def test_a_list_that_was_cut_inside_its_first_item_does_not_end_empty():
+    run = Run([cut(people(1)), "[]", whole(people(1))])
+
+    assert (run.ages, run.error) == ([1], None)
+
+
+def test_a_model_that_sends_the_other_half_of_an_item_loses_none():
+    run = Run([cut(people(1, 2)), 'age": 2}, {"name": "P3", "age": 3}]', whole(people(2, 3))])
+
+    assert (run.ages, run.error) == ([1, 2, 3], None)
+
+
+def test_after_an_ellipsis_the_rest_is_asked_for():
+    run = Run([f"{json.dumps(people(1))[:-1]}, ...]", whole(people(2, 3))])
+
+    assert (run.ages, run.error) == ([1, 2, 3], None)
+
+
+def test_a_cut_in_the_words_after_a_list_may_have_lost_more():
+    run = Run([Reply(f"{json.dumps(people(1))}\nAnd also", ending="cut_off"), whole(people(2))])
+
+    assert (run.ages, run.error) == ([1, 2], None)
+
+
+def test_lines_amid_words_that_are_cut_off_may_be_a_draft():
+    draft = "Perhaps:\n{}\n{}\nBut these are not".format(*map(json.dumps, people(8, 9)))
+
+    assert Run([Reply(draft, ending="cut_off"), whole(people(1))]).ages == [1]
 
 
 def test_a_stream_that_just_stops_is_asked_for_its_rest():
@@ -267,3 +377,30 @@ def test_wherever_the_cuts_fall_each_item_comes_once(seed):
     run = Run(answer, mode=mode)
 
     assert (run.ages, run.error) == (list(range(30)), None)
+
+
+def unreliable_model(chance, count):
+    """It is cut off, overlaps, starts over and spoils items, each by chance."""
+
+    def client(**request):
+        note = request["messages"][-1]["content"]
+        named = [int(number) for number in re.findall(r'"P(\d+)"', note)]
+        if "not accepted:" in note and named:
+            numbers = chance.choice([named, named[:1], range(count)])
+        else:
+            numbers = range(chance.choice([named[-1] + 1, named[-1], 0]) if named else 0, count)
+        ages = chance.choices(["30", "-1", "1+1"], [8, 1, 1], k=len(numbers))
+        items = (f'{{"name": "P{n}", "age": {age}}}' for n, age in zip(numbers, ages, strict=True))
+        text, end = f"[{', '.join(items)}]", chance.randint(20, 250)
+        reason = "length" if end < len(text) else "stop"
+        yield {"choices": [{"index": 0, "delta": {"content": text[:end]}, "finish_reason": reason}]}
+
+    return client
+
+
+def test_an_unreliable_model_gives_each_item_once():
+    for seed in range(200):
+        client = unreliable_model(random.Random(seed), 8)
+        found = argguard.extract_items(client, Person, "Who?", model="m", mode="prompt", retries=30)
+
+        assert sorted(person.name for person in found) == [f"P{n}" for n in range(8)], seed

@@ -5,61 +5,148 @@ different objects, an equal one at the start of a later reply is a repeat. Numbe
 twice by chance, so there only the whole list so far, in its order, is one.
 """
 
+from abc import ABC, abstractmethod
 from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
 
+from argguard._pipeline.errors.wording import unescaped
 from argguard._pipeline.items import Item
-from argguard._pipeline.values import canonical
+from argguard._pipeline.values import same
 
 
-def key_of(item: Item) -> str:
-    """What two items share if they say the same."""
-    is_unreadable = item.reading.error is not None and item.reading.data is None
-    return item.raw if is_unreadable else canonical(item.reading.data)
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One whole item. Two that say the same have one `key`."""
+
+    item: Item
+    key: str
+    reply: int  # The number of the reply that added it, or the item that it corrects.
+
+    @property
+    def is_valid(self) -> bool:
+        return self.item.reading.error is None
 
 
-def are_distinct_objects(items: list[Item]) -> bool:
-    are_objects = all(item.raw.startswith("{") for item in items)
-    return are_objects and len(set(map(key_of, items))) == len(items)
+class Addition(NamedTuple):
+    """An entry that is no repeat. It is new, or `replaces` the refused one at that index."""
+
+    entry: Entry
+    replaces: int | None = None
 
 
-class Repeats:
+def are_distinct_objects(entries: list[Entry]) -> bool:
+    """Whether the valid entries are objects, of which no two are equal."""
+    valid = [entry for entry in entries if entry.is_valid]
+    are_objects = all(entry.item.raw.startswith("{") for entry in valid)
+    return are_objects and len({entry.key for entry in valid}) == len(valid)
+
+
+def may_be_rewrite(refused: Entry, later: Entry) -> bool:
+    """Whether `later` has all of the refused item that was not found wrong."""
+    return all(_comparisons(refused, later))
+
+
+def is_rewrite(refused: Entry, later: Entry) -> bool:
+    """As `may_be_rewrite`, and there was something to compare."""
+    comparisons = _comparisons(refused, later)
+    return bool(comparisons) and all(comparisons)
+
+
+def _comparisons(refused: Entry, later: Entry) -> list[bool]:
+    """For each part that a correction would keep, whether the two items share it."""
+    old, new, error = refused.item.reading.data, later.item.reading.data, refused.item.reading.error
+    assert error is not None
+    if not isinstance(new, dict):
+        return [False] if refused.item.raw.startswith("{") else []
+    paths = [problem.path for problem in error.problems]
+    if isinstance(old, dict) and "" not in paths:
+        sound_keys = old.keys() - {unescaped(path.split("/")[1]) for path in paths}
+        return [same(old[key], new.get(key)) for key in sound_keys]
+    # Nothing says which of its members is wrong, so only its strings can be recognised.
+    return [value in refused.item.raw for value in new.values() if isinstance(value, str)]
+
+
+class Repeats(ABC):
     """Filters one reply that should go on after the `earlier` items."""
 
-    def __init__(self, earlier: list[Item]) -> None:
-        self._keys = list(map(key_of, earlier))
-        self._not_yet_repeated = Counter(self._keys)
-        self._goes_by_value = are_distinct_objects(earlier)
-        self._held: list[Item] = []  # They are repeats if the rest of the earlier items follow.
-        self._is_at_start = bool(earlier)  # No new item has come yet.
-        self._position = 0
-        self.has_restarted = False
+    def __init__(self, earlier: list[Entry]) -> None:
+        self._earlier = list(earlier)
 
-    def new_among(self, item: Item) -> list[Item]:
-        """Take the reply's next item, and give those that are now known to be new."""
-        position, key = self._position, key_of(item)
-        self._position += 1
-        if self._goes_by_value:
-            return [] if self._is_repeated_object(position, key) else [item]
-        if not self._is_at_start:
-            return [item]
-        self._held.append(item)
-        if key != self._keys[position]:
-            return self.release()
-        if len(self._held) == len(self._keys):
-            self.release()
+    @abstractmethod
+    def take(self, entry: Entry) -> list[Addition]:
+        """Take the reply's next item, and give those that are now known to be no repeats."""
+
+    def at_end_of_list(self) -> list[Addition]:
+        """The items that were held back, and are no repeats since the list ends with them."""
         return []
 
-    def release(self) -> list[Item]:
-        """The items that were held. They are new if the list ends with them."""
-        held, self._held, self._is_at_start = self._held, [], False
-        return held
 
-    def _is_repeated_object(self, position: int, key: str) -> bool:
-        if position == 0 and self._keys[:1] == [key]:
-            self.has_restarted = True
-        may_repeat = self._is_at_start or self.has_restarted
-        if may_repeat and self._not_yet_repeated[key] > 0:
-            self._not_yet_repeated[key] -= 1
+def repeats_after(earlier: list[Entry]) -> Repeats:
+    return _ByValue(earlier) if are_distinct_objects(earlier) else _OfWholeList(earlier)
+
+
+class _ByValue(Repeats):
+    """Drops the objects that came before, unless the reply begins with a new one, as was asked."""
+
+    def __init__(self, earlier: list[Entry]) -> None:
+        super().__init__(earlier)
+        self._not_yet_repeated = Counter(entry.key for entry in earlier)
+        self._refused = [entry for entry in earlier if not entry.is_valid]
+        self._at_same_place = iter(enumerate(self._earlier))
+        self._has_gone_on = False
+        self._has_repeated = False
+        self._has_started_over = False  # An item has come again at its own place in the list.
+
+    def take(self, entry: Entry) -> list[Addition]:
+        index, earlier = next(self._at_same_place, (None, None))
+        if self._has_gone_on:
+            return [Addition(entry)]
+        if self._not_yet_repeated[entry.key] > 0:
+            self._not_yet_repeated[entry.key] -= 1
+            self._has_repeated = True
+            if earlier is not None and earlier.key == entry.key:
+                self._has_started_over = True
+            return []
+        if self._has_started_over and earlier is not None and not earlier.is_valid:
+            return [Addition(entry, index if may_be_rewrite(earlier, entry) else None)]
+        if not self._has_repeated:
+            self._has_gone_on = self._is_surely_new(entry)
+        return [Addition(entry)]
+
+    def _is_surely_new(self, entry: Entry) -> bool:
+        """A model that repeats itself may spoil a valid item, or mend a refused one."""
+        return entry.is_valid and not any(may_be_rewrite(old, entry) for old in self._refused)
+
+
+class _OfWholeList(Repeats):
+    """Holds items back as long as they follow the earlier ones, and drops them if all have come."""
+
+    def __init__(self, earlier: list[Entry]) -> None:
+        super().__init__(earlier)
+        self._held: list[Entry] = []
+        self._has_gone_on = False
+
+    def take(self, entry: Entry) -> list[Addition]:
+        if self._has_gone_on:
+            return [Addition(entry)]
+        earlier = self._earlier[len(self._held)]
+        self._held.append(entry)
+        if not self._stands_for(earlier, entry):
+            return self.at_end_of_list()
+        if len(self._held) < len(self._earlier):
+            return []
+        repeats = enumerate(self._release())
+        return [Addition(again, i) for i, again in repeats if not self._earlier[i].is_valid]
+
+    def at_end_of_list(self) -> list[Addition]:
+        return [Addition(entry) for entry in self._release()]
+
+    def _stands_for(self, earlier: Entry, entry: Entry) -> bool:
+        if earlier.key == entry.key:
             return True
-        self._is_at_start = False
-        return False
+        return not earlier.is_valid and may_be_rewrite(earlier, entry)
+
+    def _release(self) -> list[Entry]:
+        held, self._held, self._has_gone_on = self._held, [], True
+        return held
