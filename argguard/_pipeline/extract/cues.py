@@ -4,24 +4,28 @@ import re
 
 # The noun, which corrects by itself where it is a label: "Correction:".
 _CORRECTION_NOUN = r"correction\b|korrektur|corrección|correção|исправлени\w|更正|訂正"
+# These words have no use but to admit a slip.
+_ADMITS_SLIP = r"oops|whoops|my (?:bad|mistake)"
+# Between a key and a value, these words do what a colon does: "count should be 6".
+SHOULD_BE = r"should (?:be|have been)"
 # "Actually, use this:", "Wait, no." But "That should be enough" and "wait for it" correct nothing.
 _CORRECTION = (
-    r"\b(?:I meant|corrected\b|oops|whoops|sorry\b(?! for| to)|my (?:bad|mistake)"
+    rf"\b(?:I meant|corrected\b|{_ADMITS_SLIP}|sorry\b(?! for| to)"
     r"|actually\b|wait ?[,.!…—-]|(?:make|scratch|ignore|disregard) (?:that|the above)"
     r"|let me fix that|on second thought"
     r"|(?:that|this|it)(?:'s| is| was) (?:wrong|incorrect|not right)|no, (?:use|make|send|try)"
-    r"|should (?:be|have been)(?=[: ]*+(?:[\d\"'`]|$)))"
+    rf"|{SHOULD_BE}(?=[: ]*+(?:[\d\"'`]|$)))"
     rf"|(?<![a-z])(?:{_CORRECTION_NOUN})|不对"
 )
 _CORRECTS = re.compile(_CORRECTION, re.I | re.M)
-# "Correction:", "Wait, no.", "Sorry, I meant": these take back what came before, even if nothing
-# readable takes its place. They must start a sentence, and "actually" or "sorry" is not enough
-# unless the sentence says what is right: "Wait, the count should be 4."
+# "Correction:", "Oops,", "Wait, no.", "Sorry, I meant": these take back what came before, even if
+# nothing readable takes its place. They must start a sentence, and "actually" or "sorry" is not
+# enough unless the sentence says what is right: "Wait, the count should be 4."
 _RETRACTS = re.compile(
     r"(?:[\n}\]>`]|[.!}\]>`] )\*{0,2}+(?:wait, no[,.!]"
-    r"|(?:wait|sorry|oops|actually)[,.!] (?:make that|(?:[^\s.]++ ){1,4}?should (?:be|have been))\b"
-    r"|(?:(?:wait|sorry|oops|actually|hmm|no)[,.!] )?+"
-    rf"(?:(?:{_CORRECTION_NOUN})\**+ ?[:：]|I meant\b"
+    rf"|(?:wait|sorry|actually)[,.!] (?:make that|(?:[^\s.]++ ){{1,4}}?{SHOULD_BE})\b"
+    r"|(?:(?:wait|sorry|actually|hmm|no)[,.!] )?+"
+    rf"(?:(?:{_CORRECTION_NOUN})\**+ ?[:：]|I meant\b|(?:{_ADMITS_SLIP})\b"
     r"|(?:scratch|ignore|disregard) (?:that|the above)[.,:!]"
     r"|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not right)[.,:!]))",
     re.I,

@@ -13,8 +13,10 @@ from argguard._pipeline.repair import Refusal, ScannedValue
 from argguard._pipeline.schema.shape import Shape, once_per_shape
 from argguard._pipeline.values import same
 
-# A colon or an equals sign with more on its line: `: 5`.
-_KEY_SIGN = re.compile(r"[:=：].")
+# What joins a key to its value in prose.
+_SIGN = rf"[:=：]|{cues.SHOULD_BE}"
+# Such a sign with more on its line: `: 5`.
+_KEY_SIGN = re.compile(rf"(?:{_SIGN}).")
 # A string that a template leaves to be filled in: `___`, `...`.
 _BLANK_TO_FILL = re.compile(r"_{3,}+|\.\.\.|…")
 _LONGEST_RESTATED_VALUE = 300
@@ -123,7 +125,7 @@ def _restatement(shape: Shape) -> re.Pattern[str] | None:
         return None
     any_key = "|".join(map(re.escape, longest_first))
     return re.compile(
-        rf"""(?P<key>{any_key})(?P<quote>["'`”])?\**+[ ]?[:=：][ `*]{{0,5}}+"""
+        rf"""(?P<key>{any_key})(?P<quote>["'`”])?\**+[ ]?(?:{_SIGN})[ `*]{{0,5}}+"""
         rf"(?P<value>{_RESTATED_VALUE})"
     )
 
