@@ -1,6 +1,7 @@
 """The embedded ledger, for any number of processes on one host."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -25,6 +26,7 @@ class SQLiteLedger:
         self._uri = path.expanduser().absolute().as_uri()
         try:
             with self._transaction(create=True) as database:
+                self._store_id = _give_id(database)
                 (first,) = database.execute("SELECT min(version) FROM argguard_format").fetchone()
         except sqlite3.Error as error:
             raise ValueError(f"cannot open the ledger {path}: {error}") from error
@@ -84,6 +86,8 @@ class SQLiteLedger:
             with no_fork, closing(_connect(uri)) as database, database:
                 if _begin(database, is_last_try=monotonic() > give_up):
                     _check_format(database, create)
+                    if not create:
+                        _check_id(database, self._store_id)
                     yield database
                     return
 
@@ -102,6 +106,29 @@ def _begin(database: sqlite3.Connection, is_last_try: bool) -> bool:
         return False
     database.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")  # A commit waits for readers.
     return True
+
+
+def _give_id(database: sqlite3.Connection) -> str:
+    """The id is made once for each file, so a box notices a new file in the place of its own."""
+    database.execute("CREATE TABLE IF NOT EXISTS argguard_id (id TEXT NOT NULL)")
+    if (found := _id_of(database)) is not None:
+        return found
+    new_id = os.urandom(8).hex()
+    database.execute("INSERT INTO argguard_id VALUES (?)", [new_id])
+    return new_id
+
+
+def _check_id(database: sqlite3.Connection, known_id: str) -> None:
+    if _id_of(database) != known_id:
+        raise ValueError(
+            "the ledger's file was replaced, so a finished call could run again: "
+            "restore it, or make a new Toolbox to start afresh"
+        )
+
+
+def _id_of(database: sqlite3.Connection) -> str | None:
+    row: tuple[str] | None = database.execute("SELECT id FROM argguard_id").fetchone()
+    return None if row is None else row[0]
 
 
 def _check_format(database: sqlite3.Connection, create: bool) -> None:

@@ -216,6 +216,18 @@ def test_an_emptied_redis_is_refused_even_once_another_box_has_used_it(redis_url
     assert paid == [1]
 
 
+def test_a_vanished_file_is_refused_even_once_another_box_has_made_a_new_one(tmp_path):
+    path = tmp_path / "ledger.db"
+    box, paid = bank(path, key=by_invoice)
+    box.execute(call("pay", invoice=1))
+    path.rename(tmp_path / "backup.db")
+    bank(path)
+
+    assert "replaced" in str(box.execute(call("pay", invoice=1))[0].exception)
+    (tmp_path / "backup.db").replace(path)
+    assert box.execute(call("pay", invoice=1))[0].replayed and paid == [1]
+
+
 def test_a_released_ledger_replays_whole(ledger):
     written = json.loads(Path(released_ledger.__file__).with_suffix(".json").read_text())
     if ledger.startswith("redis:"):
