@@ -1,10 +1,8 @@
 """`argguard parse`."""
 
-import io
 import json
 import sys
-from collections.abc import Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any
 
 import click
 
@@ -12,18 +10,13 @@ from argguard._cli.explain import explain as explanation
 from argguard._cli.flags import pipeline_flags, target_flags
 from argguard._cli.inputs import SetupError, compile_target, open_input
 from argguard._cli.output import Progress, print_json
-from argguard._cli.verdicts import Verdict, verdicts_on_reply, verdicts_on_response
+from argguard._cli.saved_files import as_utf8, lines_of
+from argguard._cli.verdicts import EmptyList, Verdict, verdicts_on_reply, verdicts_on_response
 from argguard._pipeline.pipeline import Pipeline
 from argguard._pipeline.result import Reading
 
-_BLANK = b" \t\r\n\xef\xbb\xbf"
 # A response holds its answer in escaped form, and reasoning and metadata beside it.
 _ROOM_IN_A_RESPONSE = 8
-
-
-class _Line(NamedTuple):
-    number: int
-    content: bytes
 
 
 @click.command("parse")
@@ -57,34 +50,23 @@ def command(
     pipeline = compile_target(schema, model, options)
     printer = _Printer(pipeline, "<stdin>" if file == "-" else file, explains=explain)
     max_bytes = pipeline.options.limits.max_bytes
-    with open_input(file) as stream:
+    with open_input(file) as saved:
+        stream = as_utf8(saved)
         if responses:
             most = max_bytes * _ROOM_IN_A_RESPONSE
             with Progress("responses") as progress:
-                for line in _lines(stream, most):
+                for line in lines_of(stream, most):
                     for verdict in verdicts_on_response(line.content, pipeline, items, most):
                         printer.print_record(verdict, line.number)
                     progress.advance(printer.refused)
         elif lines:
-            for line in _lines(stream, max_bytes):
+            for line in lines_of(stream, max_bytes):
                 for verdict in verdicts_on_reply(line.content, pipeline, items):
                     printer.print_record(verdict, line.number)
         else:
             for verdict in verdicts_on_reply(stream.read(max_bytes + 1), pipeline, items):
                 printer.print_value(verdict, is_item=items)
     sys.exit(1 if printer.refused else 0)
-
-
-def _lines(stream: BinaryIO, max_bytes: int) -> Iterator[_Line]:
-    """The lines that are not blank. Of one over the limit, only enough to refuse it."""
-    text = io.TextIOWrapper(stream, "latin-1")  # Any kind of line end, and every byte as it is.
-    for number, line in enumerate(iter(lambda: text.readline(max_bytes + 1), ""), 1):
-        rest = line
-        while rest and not rest.endswith("\n"):
-            rest = text.readline(1 << 16)
-        content = line.removesuffix("\n").encode("latin-1")
-        if content.strip(_BLANK) or len(content) > max_bytes:
-            yield _Line(number, content)
 
 
 class _Printer:
@@ -94,8 +76,10 @@ class _Printer:
         self._explains = explains
         self.refused = 0
 
-    def print_value(self, verdict: Verdict, *, is_item: bool) -> None:
+    def print_value(self, verdict: Verdict | EmptyList, *, is_item: bool) -> None:
         """A list's errors go to standard error, so that every line of the output is an item."""
+        if isinstance(verdict, EmptyList):
+            return
         self._note(verdict, line=1)
         error = verdict.reading.error
         if error is None:
@@ -105,13 +89,17 @@ class _Printer:
         else:
             print_json(error.to_json())
 
-    def print_record(self, verdict: Verdict, line: int) -> None:
+    def print_record(self, verdict: Verdict | EmptyList, line: int) -> None:
+        record = {"line": line, **verdict.labels}
+        if isinstance(verdict, EmptyList):
+            print_json(_dumps(record | {"status": "EMPTY"}))
+            return
         self._note(verdict, line)
-        reading, record = verdict.reading, {"line": line, **verdict.labels}
+        reading = verdict.reading
         if reading.error is not None:
             print_json(_dumps(record | reading.error.to_dict()))
             return
-        # The value is JSON text already, with each number's digits as the model wrote them.
+        # The value is JSON text already, and reading it back would round a Decimal.
         start = _dumps(record | {"status": "SUCCESS"}).removesuffix("}")
         repairs = _dumps([repair.kind for repair in reading.repairs])
         print_json(f'{start}, "value": {self._value(reading)}, "repairs": {repairs}}}')

@@ -28,7 +28,8 @@ def parse(tmp_path):
 def line(custom_id, text, finish_reason="stop"):
     choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
     response = {"status_code": 200, "body": {"choices": [choice]}}
-    return json.dumps({"custom_id": custom_id, "response": response, "error": None})
+    record = {"custom_id": custom_id, "response": response, "error": None}
+    return json.dumps(record, ensure_ascii=not custom_id.isalnum())
 
 
 def records(text):
@@ -50,11 +51,12 @@ def test_each_line_gets_its_own_result(parse):
     assert (result.exit_code, result.stderr) == (1, "")
 
 
-def test_a_file_from_windows_gives_the_same(parse):
-    lines = [line("a", '{"n": 1}'), line("b", '{"n": 2}')]
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_file_from_windows_gives_the_same(parse, encoding):
+    lines = [line("é", '{"n": 1}'), line("b", " " * 70_000 + '{"n": 2}')]
 
     clean = parse("--responses", stdin="\n".join(lines))
-    saved = parse("--responses", stdin="\r\n".join([*lines, ""]).encode("utf-8-sig"))
+    saved = parse("--responses", stdin=("\ufeff" + "\r\n".join([*lines, ""])).encode(encoding))
 
     assert (saved.exit_code, saved.stdout) == (0, clean.stdout)
 
@@ -65,6 +67,48 @@ def test_a_line_over_the_limit_loses_no_other(parse):
     result = parse("--responses", "--max-bytes", "100", stdin="\n".join(lines))
 
     assert [r.get("code", r.get("value")) for r in records(result.stdout)] == ["limit", {"n": 2}]
+
+
+def test_files_that_are_joined_without_a_line_end_lose_no_line(parse):
+    joined = "\ufeff".join(line(id, '{"n": 1}') for id in "abc")
+
+    found = records(parse("--responses", stdin=joined[:-9]).stdout)
+
+    assert [(r["custom_id"], r["status"]) for r in found] == [
+        ("a", "SUCCESS"),
+        ("b", "SUCCESS"),
+        ("c", "ERROR"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("start", "custom_id"),
+    [
+        (line("req12", " " * 900), "req12"),
+        ('{"custom_id": "req12", "resp', "req12"),
+        ('{"custom_id": "req1', None),
+        ('{"custom_id": 1', None),
+    ],
+)
+def test_a_line_that_is_not_read_whole_keeps_only_a_whole_id(parse, start, custom_id):
+    [record] = records(parse("--responses", "--max-bytes", "100", stdin=start).stdout)
+
+    assert (record["status"], record.get("custom_id")) == ("ERROR", custom_id)
+
+
+def test_a_line_in_another_encoding_gives_no_value():
+    saved = line("a", '"café au lait"').encode("cp1252")
+
+    [record] = records(CliRunner().invoke(main, ["parse", "--responses"], input=saved).stdout)
+
+    assert record["custom_id"] == "a" and "not valid UTF-8" in record["message"]
+
+
+def test_an_empty_list_has_a_record(parse):
+    result = parse("--responses", "--items", stdin=line("a", "[]"))
+
+    assert records(result.stdout) == [{"line": 1, "custom_id": "a", "status": "EMPTY"}]
+    assert (result.exit_code, parse("--items", stdin="[]").stdout) == (0, "")
 
 
 def test_an_id_stays_text_on_a_terminal(parse):

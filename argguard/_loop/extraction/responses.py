@@ -1,5 +1,6 @@
 """`check_response`: the verdict of `extract`, on a response that the program fetched itself."""
 
+import re
 from typing import Any, NamedTuple, TypeVar, Unpack, overload
 
 from argguard._guard import Guard
@@ -18,9 +19,13 @@ from argguard._pipeline.items import ListReading
 from argguard._pipeline.options import ParseOptions
 from argguard._pipeline.result import Reading, Result, new_result
 from argguard._providers.batch_lines import NoResponse, turn_in
+from argguard._providers.json_data import joined
 from argguard._providers.turn import Turn
 
 T = TypeVar("T")
+
+# What a byte that is no UTF-8 was decoded to, unless it ends the text, where a cut may leave one.
+_STRAY_BYTE = re.compile("[\udc80-\udcff][^\udc80-\udcff]")
 
 
 class Answer(NamedTuple):
@@ -55,7 +60,7 @@ def check_response(
 
 def answer_in_response(response: object, output: Output) -> Answer:
     try:
-        turn = turn_in(response)
+        turn = _turn_of(response)
     except NoResponse as reason:
         return Answer(Reading.refused(_no_response(reason)), "")
     reading = answer_in(turn, output)
@@ -66,13 +71,21 @@ def answer_in_response(response: object, output: Output) -> Answer:
 
 def list_in_response(response: object, output: Output) -> ListReading:
     try:
-        turn = turn_in(response)
+        turn = _turn_of(response)
     except NoResponse as reason:
         return ListReading.refused(_no_response(reason))
     reply = list_in(turn, output, output.item_stream())
     if reply is not None and (reply.items or reply.error is None):
         return reply
     return ListReading.refused(_error_of(turn, output, reply.error if reply else None))
+
+
+def _turn_of(response: object) -> Turn:
+    """In a file of another encoding, each `é` of the answer would silently become U+FFFD."""
+    turn = turn_in(response)
+    if _STRAY_BYTE.search(joined([piece for part in turn.answer_parts for piece in part.pieces])):
+        raise NoResponse("The response is not valid UTF-8.")
+    return turn
 
 
 def _error_of(turn: Turn, output: Output, refusal: GuardError | None) -> GuardError:
