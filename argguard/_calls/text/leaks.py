@@ -11,6 +11,7 @@ stream may go on before that. These invariants hold:
 import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -307,12 +308,23 @@ class _OpenBrackets:
         return len(text)
 
 
+class _Held(IntEnum):
+    """What the watcher holds back, from the least to the most."""
+
+    NOTHING = 0
+    # A fence, tag or backtick that may wrap a call. The next word releases it.
+    WRAPPER = 1
+    # An unmarked call after words. The next word releases it, since it was then only mentioned.
+    UNMARKED_CALL = 2
+    # A marked call, one that opens the reply, or any other doubt that only the whole text settles.
+    ALL_THE_REST = 3
+
+
 class LeakWatcher:
     """Takes a reply's text in pieces. `released` counts the characters that are surely prose.
 
-    What may be a call, or wrap one, waits. An unmarked call after words is released once more words
-    follow it. After a marked call, or one that opens the reply, all waits for the whole text. The
-    watcher keeps only the few characters that it has not yet decided on.
+    What may be a call, or wrap one, is held back. The watcher keeps only the few characters that it
+    has not yet decided on.
     """
 
     def __init__(self, declarations: Declarations) -> None:
@@ -324,19 +336,17 @@ class LeakWatcher:
         self._window_start = 0  # Its offset in the whole text.
         self._offset = 0  # Where the undecided text starts in the window.
         self._has_words = False
-        self._is_waiting = False  # Something that only words can release is waiting.
-        self._call_is_waiting = False
-        self._is_holding = False  # A call may have begun, and only the whole text can tell.
+        self._held = _Held.NOTHING
         self._brackets: _OpenBrackets | None = None
         self._fence_marks = ""
         self._fence_may_hold_calls = False
 
     def feed(self, text: str) -> None:
-        if self._is_holding:
+        if self._held is _Held.ALL_THE_REST:
             return
         self._window += text
         unfinished = self._first_unfinished()
-        while not self._is_holding and self._step(unfinished):
+        while self._held < _Held.ALL_THE_REST and self._step(unfinished):
             if self._offset > unfinished:
                 unfinished = self._first_unfinished()
         if self._is_in_shown_fence:
@@ -345,7 +355,7 @@ class LeakWatcher:
         self._window, self._offset = self._window[dropped:], self._offset - dropped
         self._window_start += dropped
         if len(self._window) - self._offset > _LONGEST_MARKUP:
-            self._is_holding = True
+            self._hold(_Held.ALL_THE_REST)
 
     @property
     def _is_in_shown_fence(self) -> bool:
@@ -386,14 +396,18 @@ class LeakWatcher:
         between = self._window[self._offset : end]
         self._offset = end
         if not self._has_words and "`" in between:
-            self._is_waiting = True  # The reply may be one call in inline code.
-        if not self._is_waiting and (self.has_answer or between.strip()):
+            self._hold(_Held.WRAPPER)  # The reply may be one call in inline code.
+        if self._held is _Held.NOTHING and (self.has_answer or between.strip()):
             self._release(end)
+
+    def _hold(self, held: _Held) -> None:
+        """Hold back at least this much. Only `_release` lessens it."""
+        self._held = max(self._held, held)
 
     def _release(self, end: int) -> None:
         self.released = max(self.released, self._window_start + end)
         self.has_answer = True
-        self._is_waiting = self._call_is_waiting = False
+        self._held = _Held.NOTHING
 
     def _release_words(self, end: int) -> None:
         self._offset, self._has_words = end, True
@@ -401,8 +415,7 @@ class LeakWatcher:
 
     def _wait_for_brackets(self, start: int) -> None:
         """JSON or a Python call starts here."""
-        self._is_holding = not self._has_words
-        self._is_waiting = self._call_is_waiting = True
+        self._hold(_Held.UNMARKED_CALL if self._has_words else _Held.ALL_THE_REST)
         self._offset, self._brackets = start, _OpenBrackets()
 
     def _at_word(self, word: re.Match[str]) -> bool:
@@ -442,9 +455,11 @@ class LeakWatcher:
             self._wait_for_brackets(after.end())
             return True
         is_before_markup = after is not None and signs.starts_line(window, start)
-        is_after_markup = self._is_waiting and signs.markup_before(window, start) is not None
-        self._is_holding = is_before_markup or is_after_markup
-        return self._is_holding
+        is_after_markup = signs.markup_before(window, start) is not None
+        if is_before_markup or (is_after_markup and self._held is not _Held.NOTHING):
+            self._hold(_Held.ALL_THE_REST)
+            return True
+        return False
 
     def _at_fence(self, found: re.Match[str]) -> None:
         window, (start, end) = self._window, found.span()
@@ -460,18 +475,19 @@ class LeakWatcher:
         self._fence_marks = found["marks"]
         is_labelled = follows_action_label(window, start)
         self._fence_may_hold_calls = is_labelled or signs.announces_calls(found["language"])
-        if self._is_in_shown_fence and self._call_is_waiting:
-            self._is_holding = True  # A fence is no word, so the call before it may still run.
+        if not self._is_in_shown_fence:
+            self._hold(_Held.WRAPPER)
+        elif self._held is _Held.UNMARKED_CALL:
+            # A fence is no word, so the call before it may still run.
+            self._hold(_Held.ALL_THE_REST)
             self._fence_may_hold_calls = True
-        elif not self._is_in_shown_fence:
-            self._is_waiting = True
 
     def _at_marker(self, found: re.Match[str]) -> None:
         role, closes, _ = marker_of(found[0])
         if markers.is_in_backticks(found):
             self._release_words(found.end())
-        elif role is Role.REASONING and self._call_is_waiting:
-            self._is_holding = True  # Reasoning is no word either.
+        elif role is Role.REASONING and self._held is _Held.UNMARKED_CALL:
+            self._hold(_Held.ALL_THE_REST)  # Reasoning is no word either.
         elif role is Role.REASONING:
             self._release(found.end())
             if closes:
@@ -480,13 +496,14 @@ class LeakWatcher:
         elif self._is_in_shown_fence:
             pass
         elif self._is_marker_of_call(found):
-            self._is_holding = True
+            self._hold(_Held.ALL_THE_REST)
         elif _may_wrap(found):
-            self._is_waiting = True
-        elif not self._is_waiting:
+            self._hold(_Held.WRAPPER)
+        elif self._held is _Held.NOTHING:
             self._release(found.end())
 
     def _is_marker_of_call(self, found: re.Match[str]) -> bool:
+        """Whether this tag or token is a part of a call, and does not merely stand around one."""
         written = found[0]
         if signs.announces_calls(written) or signs.closes_call(written):
             return True
@@ -497,24 +514,26 @@ class LeakWatcher:
         name = signs.name_between(written, 0, len(written), self._declarations)
         if name is None:
             return False
-        # In a sentence, `<input name="search">` only waits for the next word.
+        # It names a tool. `<search>` counts anywhere, but `<input name="search">` may be HTML that
+        # a sentence mentions, so it must start a line.
         is_own_element = name[0] == marker_of(written).element
         return is_own_element or signs.starts_line(self._window, found.start())
 
     def _at_sign(self, found: re.Match[str]) -> None:
+        follows_call = self._held is _Held.UNMARKED_CALL
         match found.lastgroup:
             case "json" | "call_list":
                 self._wait_for_brackets(found.start())
             case "print":
                 self._wait_for_brackets(found.end() - 1)
             case "prefix":
-                self._is_waiting = True
-            case "invented_turn" | "observation" | "final_answer" if not self._call_is_waiting:
+                self._hold(_Held.WRAPPER)
+            case "invented_turn" | "observation" | "final_answer" if not follows_call:
                 self._release_words(found.end())
             case "escaped_tag" if not self._is_escaped_call(found["tag"]):
                 self._release_words(found.end())
             case _:
-                self._is_holding = True
+                self._hold(_Held.ALL_THE_REST)
 
     def _is_escaped_call(self, tag: str) -> bool:
         return tag in self._declarations or signs.announces_calls(tag)

@@ -123,7 +123,7 @@ class _Collector:
     def _forget_calls(self) -> None:
         self._groups: list[CallGroup] = []
         self._attempts: list[signs.Attempt] = []  # Those that have a second sign.
-        self._reaching: signs.Attempt | None = None  # The one that reaches furthest.
+        self._outer_attempt: signs.Attempt | None = None  # The latest that is inside no other.
         self._opened: set[str] = set()  # Elements outside any call, whose closers are no orphans.
         self._last_tagged = 0  # The index of the latest group that had a tag for each argument.
         self._follows_action = False
@@ -177,8 +177,8 @@ class _Collector:
         self._spend(len(span.calls))
         is_attempt = bool(span.calls) and form is not Form.MENTION
         is_valid = any(call.error is None for call in span.calls)
-        if (is_attempt or is_valid) and (outer := self._attempt_around(start)):
-            self._refuse_attempt(outer)
+        if (is_attempt or is_valid) and (outer := self._attempt_that_may_quote(start)):
+            self._refuse_rest_as(outer)
         elif span.end is None:
             self._take_without_end(start, span, form)
         else:
@@ -193,34 +193,51 @@ class _Collector:
         self.layout.note_value(start, end)
 
     def _take_without_end(self, start: int, span: CallSpan, form: Form) -> None:
-        """What follows a broken call may be the inside of its strings, so no call there runs."""
+        """Take something that was begun at `start` and is broken, so that its end is unknown.
+
+        What follows it may be the inside of its strings, so no call there runs. The exceptions
+        come first: it is only a name in a sentence, a draft, or a bracket of the prose.
+        """
         layout, refusal = self.layout, span.refusal
         if form is Form.MENTION:
             self._spend_on_search(start)
             layout.note_words(start, layout.offset)
             return
         self._spend(_COST_OF_UNKNOWN_END)
-        if layout.has_prose and (after := markers.closer_after_fault(self._text, start, True)):
-            self._restart_at(after)  # It was only a draft.
-            return
-        if not span.calls and refusal is not None and not refusal.is_in_string:
+        if layout.has_prose and (end_of_draft := self._end_of_reasoning_after(start)):
+            self._restart_at(end_of_draft)
+        elif not span.calls and refusal is not None and not refusal.is_in_string:
             # It is a bracket of the prose, as in `[-1, 1[`.
             layout.note_value(start, max(refusal.offset, start + 1))
-            return
-        if (closing_marks := self._end_of_fence(start)) is not None:
-            # The fence shows where the words go on. But it may have closed inside a string.
-            self._keep(start, closing_marks, span, form)
-            if span.calls:
-                name, end = span.calls[-1].name, closing_marks
-                self._reaching = signs.Attempt(name, start, end, len(self._text), False, None)
-            return
-        if not span.calls and refusal is not None and self._may_hide_call(start):
-            span = self._source.lost("", refusal)
+        elif (end_of_fence := self._end_of_fence(start)) is not None:
+            self._take_rest_of_fence(start, end_of_fence, span, form)
+        else:
+            self._take_rest_of_reply(start, span, form)
+
+    def _take_rest_of_fence(self, start: int, end: int, span: CallSpan, form: Form) -> None:
+        """Go on after the fence, whose closing marks are only a guess at a broken call's end.
+
+        They may stand inside one of its strings, so a later call may be quoted there.
+        """
+        self._keep(start, end, span, form)
+        if span.calls:
+            self._outer_attempt = signs.Attempt(
+                span.calls[-1].name, start, end, False, fence=None, is_end_guessed=True
+            )
+
+    def _take_rest_of_reply(self, start: int, span: CallSpan, form: Form) -> None:
+        """Stop reading. All from `start` on is one broken call, or else words."""
+        if not span.calls and span.refusal is not None and self._may_hide_call(start):
+            span = self._source.lost("", span.refusal)
         if span.calls:
             self._keep(start, len(self._text), span, form)
         else:
-            layout.note_words(start, len(self._text))  # It is no call, so it may be prose.
+            self.layout.note_words(start, len(self._text))
         self._is_done = True
+
+    def _end_of_reasoning_after(self, start: int) -> int | None:
+        """The offset after a lone `</think>`, which shows that `start` was still in reasoning."""
+        return markers.closer_after_fault(self._text, start, inside_string=True)
 
     def _end_of_fence(self, start: int) -> int | None:
         if self.layout.fence is None:
@@ -250,32 +267,40 @@ class _Collector:
     # Formats that no dialect knows
 
     def _note_attempt(self, attempt: signs.Attempt) -> None:
+        """Remember it for each of the two cases in which an `Attempt` is refused."""
         self._spend_on_search(attempt.start)
         is_inside_another = bool(self._attempts) and attempt.start < self._attempts[-1].end
         if attempt.has_second_sign and not is_inside_another:
             self._attempts.append(attempt)
         if attempt.fence is not None:
             return  # A call that follows in the same fence stands in code, beside this name.
-        if self._attempt_around(attempt.start) is None:
-            self._reaching = attempt
+        if self._attempt_that_may_quote(attempt.start) is None:
+            self._outer_attempt = attempt
 
-    def _attempt_around(self, offset: int) -> signs.Attempt | None:
-        if self._reaching is not None and offset < self._reaching.reach:
-            return self._reaching
-        return None
+    def _attempt_that_may_quote(self, offset: int) -> signs.Attempt | None:
+        """The earlier attempt whose arguments may hold what starts at `offset`."""
+        attempt = self._outer_attempt
+        return attempt if attempt is not None and attempt.may_quote(offset) else None
 
-    def _refuse_attempt(self, attempt: signs.Attempt) -> None:
-        """A call stands within its reach, so the attempt is one too, and its end is unknown."""
+    def _end_of_draft(self, attempt: signs.Attempt) -> int | None:
+        """Where the answer starts, if the attempt stood amid the words of reasoning."""
+        if not self.layout.has_words_before(attempt.start):
+            return None
+        return self._end_of_reasoning_after(attempt.start)
+
+    def _refuse_rest_as(self, attempt: signs.Attempt) -> None:
+        """Make one refused call of all from the attempt on, since it may quote what follows it.
+
+        What was read after its start is dropped. A draft is not refused, but passed over.
+        """
+        if (end_of_draft := self._end_of_draft(attempt)) is not None:
+            self._spend(_COST_OF_UNKNOWN_END)
+            self._restart_at(end_of_draft)
+            return
         self._attempts = [other for other in self._attempts if other.start < attempt.start]
         self._groups = [group for group in self._groups if group.start < attempt.start]
-        self._reaching = None
-        if attempt.start > 0 and self.layout.has_words_before(attempt.start):
-            after = markers.closer_after_fault(self._text, attempt.start, True)
-            if after is not None:
-                self._spend(_COST_OF_UNKNOWN_END)
-                self._restart_at(after)  # It was only a draft.
-                return
         whole_rest = attempt._replace(end=len(self._text), fence=None)
+        # As a marked call outside any fence, it is not passed over for a mere mention.
         self._groups.append(self._group_of(whole_rest)._replace(form=Form.MARKED))
         self._is_done = True
 
@@ -322,14 +347,18 @@ class _Collector:
                 self._at_header(sign)
 
     def _at_end_of_turn(self, sign: re.Match[str]) -> None:
-        """What a model makes up after its call is not searched, and does not count as words."""
-        layout = self.layout
-        is_first_observation = sign["observation"] and not self._groups
-        if layout.fence is not None or is_first_observation:
-            layout.note_words(*sign.span())
+        """Stop at `Observation:`, `Final Answer:` or another speaker's turn. No call follows those.
+
+        What a model makes up after its call does not count as words.
+        """
+        is_in_code = self.layout.fence is not None
+        observes_no_call = sign["observation"] and not self._groups
+        if is_in_code or observes_no_call:  # Here the label is a word like any other.
+            self.layout.note_words(*sign.span())
             return
-        if sign["final_answer"] and not self._follows_action:
-            layout.note_words(*sign.span())
+        is_real_answer = sign["final_answer"] and not self._follows_action
+        if is_real_answer:
+            self.layout.note_words(*sign.span())
         self._is_done = True
 
     def _at_header(self, sign: re.Match[str]) -> None:
@@ -462,13 +491,12 @@ class _Collector:
                 self._opened.add(marker.element)
         if self.layout.enter(Landmark.MARKER, mark):
             return
-        if outer := self._attempt_around(mark.start()):
-            # The end of reasoning may be quoted in the attempt's arguments.
-            was_in_reasoning = markers.closer_after_fault(self._text, outer.start, True)
-            if not was_in_reasoning or not self.layout.has_words_before(outer.start):
-                self._refuse_attempt(outer)
-                return
-        self._restart_at(self.layout.offset)
+        # This marker ends reasoning that nothing opened, unless an attempt only quotes it.
+        outer = self._attempt_that_may_quote(mark.start())
+        if outer is not None and self._end_of_draft(outer) is None:
+            self._refuse_rest_as(outer)
+        else:
+            self._restart_at(self.layout.offset)
 
     def _read_call_at_marker(self, mark: re.Match[str]) -> bool:
         """Take the call that this marker opens, read or refused. False if it opens none."""

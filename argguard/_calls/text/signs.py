@@ -251,17 +251,22 @@ def key_after(source: Source, name: str, offset: int) -> re.Match[str] | None:
 class Attempt(NamedTuple):
     """A tool's name that may open a call in a format that no dialect knows.
 
-    Such a call must not pass in silence, and a call that its arguments quote must not run in its
-    place. So with a second sign it is refused if it stands where a call could run. With or without
-    one, it is refused if another call stands within its reach.
+    It is refused in two cases:
+    - It has a second sign, and stands where a call could run. It must not pass in silence.
+    - It may quote a call that follows, as `<use it="note">Send <tool_call>…` does. That call must
+      not run in its place.
     """
 
     name: str
     start: int
-    end: int  # The best guess at where it ends, which says whether words follow it.
-    reach: int  # A call that starts before this offset may be quoted in its arguments.
+    end: int  # What follows this offset shows whether it stands where a call could run.
     has_second_sign: bool
     fence: Fence | None
+    is_end_guessed: bool = False  # No bracket or tag closes it, so it may go on past `end`.
+
+    def may_quote(self, offset: int) -> bool:
+        """Whether what starts at this later offset may be a part of its arguments."""
+        return self.is_end_guessed or offset < self.end
 
 
 class LooseObject(NamedTuple):
@@ -292,19 +297,19 @@ def attempt_in_marker(
     has_second_sign = _is_markup_of_call(text[start : word.start()])
     has_second_sign |= key_after(source, name, word.end()) is not None
     if mark[0].endswith("/>"):
-        return Attempt(name, start, end, end, has_second_sign, fence)
+        return Attempt(name, start, end, has_second_sign, fence)
     closing_tag = source.closing_tag(element, end) if element else None
     if closing_tag is not None:
         if element == word[0] and closing_tag.start > end:
             # Unlike HTML's `<search><form>…`, `<bash>ls</bash>` and `<read_file>…` are call markup.
             holds_only_text = text.find("<", end) == closing_tag.start
             has_second_sign |= holds_only_text or "_" in name
-        return Attempt(name, start, closing_tag.end, closing_tag.end, has_second_sign, fence)
+        return Attempt(name, start, closing_tag.end, has_second_sign, fence)
     is_word_of_sentence = _follows_words(text, start) and text.startswith((" ", ".", ",", "`"), end)
     if is_word_of_sentence:
-        return Attempt(name, start, end, end, has_second_sign, fence)
+        return Attempt(name, start, end, has_second_sign, fence)
     guessed_end = _end_of_paragraph(text, end) if element else len(text)
-    return Attempt(name, start, guessed_end, len(text), has_second_sign, fence)
+    return Attempt(name, start, guessed_end, has_second_sign, fence, is_end_guessed=True)
 
 
 def attempt_at_name(source: Source, sign: re.Match[str], fence: Fence | None) -> Attempt | None:
@@ -341,9 +346,11 @@ def _attempt_in_markup(text: str, written: _WrittenName, fence: Fence | None) ->
         return None
     opening = before.start() if before else start
     if _is_markup_of_call(text[opening:start] + after):
-        return Attempt(name, opening, len(text), len(text), True, fence)
+        return Attempt(name, opening, len(text), True, fence)
     if has_key or not _follows_words(text, opening):
-        return Attempt(name, opening, _end_of_paragraph(text, end), len(text), has_key, fence)
+        return Attempt(
+            name, opening, _end_of_paragraph(text, end), has_key, fence, is_end_guessed=True
+        )
     return None
 
 
@@ -355,7 +362,7 @@ def _attempt_after_label(text: str, written: _WrittenName, fence: Fence | None) 
         return None
     is_in_sentence = not has_key and _SENTENCE_GOES_ON.match(text, end) is not None
     guessed_end = end if is_in_sentence else _end_of_paragraph(text, end)
-    return Attempt(name, label.start(), guessed_end, len(text), True, fence)
+    return Attempt(name, label.start(), guessed_end, True, fence, is_end_guessed=True)
 
 
 def _attempt_before_arguments(
@@ -368,14 +375,14 @@ def _attempt_before_arguments(
         closer = source.balanced_end(brace.end()) if brace else None
         guessed_end = closer or _end_of_paragraph(text, end)
         line_start = start - len(line_before(text, start))
-        return Attempt(name, line_start, guessed_end, len(text), has_key, fence)
+        return Attempt(name, line_start, guessed_end, has_key, fence, is_end_guessed=True)
     if not has_key:
         return None
     if brace:
         closer = source.balanced_end(brace.end()) or len(text)
-        return Attempt(name, start, closer, closer, True, fence)
+        return Attempt(name, start, closer, True, fence)
     if assignments := _ASSIGNMENTS.match(text, end):
-        return Attempt(name, start, assignments.end(), assignments.end(), True, fence)
+        return Attempt(name, start, assignments.end(), True, fence)
     return None
 
 
@@ -387,7 +394,7 @@ def attempt_at_object(source: Source, found: LooseObject) -> Attempt | None:
         if name is None or not key_after(source, name, start):
             continue
         if source.call(name, start, text[start:end], {}).error is None:
-            return Attempt(name, start, end, end, True, fence)
+            return Attempt(name, start, end, True, fence)
     return None
 
 
@@ -401,7 +408,7 @@ def attempt_in_fence(source: Source, fence: Fence) -> Attempt | None:
     name = tool_between(source, fence.body, end)
     if not name and text.startswith("(", first_word.end()) and first_word[0] != "print":
         name = first_word[0]
-    return Attempt(name, fence.body, end, end, True, fence)
+    return Attempt(name, fence.body, end, True, fence)
 
 
 def attempt_in_escaped_tag(
@@ -415,10 +422,10 @@ def attempt_in_escaped_tag(
     if tag in source.declarations:
         keys = source.shape(tag).keys
         has_key = any(text.find(f"&lt;{key}&gt;", sign.end(), end) >= 0 for key in keys)
-        return Attempt(tag, sign.start(), end, len(text), has_key, fence)
+        return Attempt(tag, sign.start(), end, has_key, fence, is_end_guessed=True)
     if announces_calls(tag) or tag == "function":
         name = tool_between(source, sign.end(), end)
-        return Attempt(name, sign.start(), end, len(text), bool(name), fence)
+        return Attempt(name, sign.start(), end, bool(name), fence, is_end_guessed=True)
     return None
 
 
