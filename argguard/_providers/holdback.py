@@ -204,37 +204,51 @@ class Holdback:
                 self.is_answer_live |= self._is_typed_answer(event.part)
 
     def _rewritten(self, frames: list[Decoded]) -> list[Decoded]:
-        """Part by part, then the leaked calls, then the end. Servers interleave their parts."""
-        by_part: dict[int, list[Decoded]] = {}
-        ending, position = [], -1
-        for frame in frames:
-            for event in frame.events:
-                alone = frame if len(frame.events) == 1 else Decoded([event])
-                if event.kind is Kind.END:
-                    ending.append(alone)
-                    continue
-                if event.part is not None:  # Any other event stays behind the one before it.
-                    position = event.part.position
-                by_part.setdefault(position, []).extend(self._edited(alone))
+        """The waiting frames as the client gets them, with one event in each.
+
+        First come the turn's parts, each in one run, with their text as it was edited. Then come
+        the calls that were found in that text, and last the end of the turn.
+        """
+        singles = [single for frame in frames for single in _with_one_event_each(frame)]
+        ending = [frame for frame in singles if frame.events[0].kind is Kind.END]
+        content = [frame for frame in singles if frame.events[0].kind is not Kind.END]
+        edited = [one for frame in _part_by_part(content) for one in self._edited(frame)]
         leaked = [call for call in self._turn.calls if call.reading is not None]
-        return [
-            *(frame for position in sorted(by_part) for frame in by_part[position]),
-            *(Decoded([TurnEvent(Kind.CALL, None, call)]) for call in leaked),
-            *ending,
-        ]
+        promoted = [Decoded([TurnEvent(Kind.CALL, None, call)]) for call in leaked]
+        return edited + promoted + ending
 
     def _edited(self, frame: Decoded) -> list[Decoded]:
+        """The frame itself, or what takes its place if the text of its part was edited."""
         event = frame.events[0]
         part = event.part
         if not (isinstance(part, TextPart) and part.is_edited):
             return [frame]
-        # The encoder opens and closes an edited part itself. Its first event gets all its text.
-        if not event.text:
+        if not event.text:  # The encoder opens and closes an edited part itself.
             return []
+        # The part's first frame gets all of the new text that is unsent, and later ones get none.
         text = part.pieces[0]
         unsent = text[self._released_of.get(part, 0) :]
         self._released_of[part] = len(text)
         return [Decoded([TurnEvent(Kind.NEW_TEXT, event.payload, part, unsent)])]
+
+
+def _with_one_event_each(frame: Decoded) -> list[Decoded]:
+    """A frame that has only one event stays as it is, and so keeps the server's own bytes."""
+    if len(frame.events) == 1:
+        return [frame]
+    return [Decoded([event]) for event in frame.events]
+
+
+def _part_by_part(frames: list[Decoded]) -> list[Decoded]:
+    """Frames of one event each, in the order of their parts, which a server may interleave."""
+    by_position: dict[int, list[Decoded]] = {}
+    position = -1
+    for frame in frames:
+        part = frame.events[0].part
+        if part is not None:  # An event of no part stays behind the one before it.
+            position = part.position
+        by_position.setdefault(position, []).append(frame)
+    return [frame for position in sorted(by_position) for frame in by_position[position]]
 
 
 def _one_by_one(frame: Decoded) -> list[Decoded]:

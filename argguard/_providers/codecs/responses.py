@@ -3,6 +3,10 @@
 Servers number their items badly. Ollama gives several one `output_index`, llama.cpp gives none,
 and vLLM renames them all in its summary. So an item is found by its ids, and an index only helps
 where an event has no id that is known.
+
+A stream tells of one call up to four times: `output_item.added`, the events of its arguments,
+`output_item.done`, and the summary at the end. Any of them may be missing, late or repeated. So
+each first looks for the call that it is about, and begins a new one only if there is none.
 """
 
 import json
@@ -108,25 +112,27 @@ class ResponsesDecoder(Decoder):
 
     def _read_call_added(self, item: Json, index: Any) -> None:
         self._hold_frame()
-        call = self._calls.by_id(item) or self._calls.at(index)
-        if call is not None and not call.wire:  # Its first arguments came before this event.
-            self._describe(call, item, index)
-            return
-        if call is not None and self._is_repeat(call, item, index):
-            return
-        if call and not call.is_closed and item.get("id") and item["id"] == call.wire.get("id"):
-            raise ValueError("two open calls have one id, so their arguments cannot be told apart")
+        if (known := self._calls.by_id(item) or self._calls.at(index)) is not None:
+            was_begun_by_its_arguments = not known.wire
+            if was_begun_by_its_arguments:
+                self._describe(known, item, index)
+                return
+            if self._is_same_call(known, item, index):
+                return  # The event came twice.
+            shares_its_id = bool(item.get("id")) and item["id"] == known.wire.get("id")
+            if shares_its_id and not known.is_closed:
+                raise ValueError(
+                    "two open calls have one id, so their arguments cannot be told apart"
+                )
         self._add_arguments(self._new_call(item, index), item.get("arguments"))
 
     def _read_arguments(self, payload: Json) -> None:
         self._hold_frame()
         address, index = {"id": payload.get("item_id")}, payload.get("output_index")
-        call = self._calls.by_id(address)
-        if call is None:
-            call = self._calls.last if index is None else self._calls.at(index)
-            if call is None or call.is_closed:
-                call = self._new_call({}, index)
-                self._calls.register(call, address, index)
+        call = self._calls.by_id(address) or self._calls.open_at(index)
+        if call is None:  # The arguments come before the event that announces their call.
+            call = self._new_call({}, index)
+            self._calls.register(call, address, index)
         if call.is_closed:
             return
         if payload["type"].endswith(".delta"):
@@ -136,18 +142,18 @@ class ResponsesDecoder(Decoder):
 
     def _read_call_done(self, item: Json, index: Any) -> None:
         self._hold_frame()
-        call = self._calls.by_id(item) or self._open_call_like(item, index)
-        if call is not None and call.is_closed:
-            if not self._is_repeat(call, item, index):
-                call = None
-            elif _has_same_content(call, item):
-                return
-            else:
+        known = self._calls.by_id(item) or self._open_call_like(item, index)
+        if known is not None and not known.is_closed:
+            self._close_call(known, item)
+        elif known is not None and self._is_same_call(known, item, index):
+            # The event came twice.
+            if not _has_same_content(known, item):
                 raise ValueError("a call that was closed came again with other content")
-        self._close_call(call or self._new_call(item, index), item)
+        else:  # The server never announced this call.
+            self._close_call(self._new_call(item, index), item)
 
     def _open_call_like(self, item: Json, index: Any) -> CallPart | None:
-        """The open call that an item with no known id finishes, if there is one."""
+        """The open call that an item with no known id finishes: by content, index, then order."""
         candidates = [call for call in self._open_calls if _agree(call.id, item.get("call_id"))]
         for call in candidates:
             if _has_same_content(call, item):
@@ -156,8 +162,11 @@ class ResponsesDecoder(Decoder):
             return call_at_index
         return candidates[0] if candidates else None
 
-    def _is_repeat(self, call: CallPart, item: Json, index: Any) -> bool:
-        """Whether the item has an id of the call, and nothing in its address says otherwise."""
+    def _is_same_call(self, call: CallPart, item: Json, index: Any) -> bool:
+        """Whether the item has an id of the call, and neither its other id nor its index differs.
+
+        One id is not enough, since a server may give it to several calls.
+        """
         return (
             self._calls.by_id(item) is call
             and _agree(call.id, item.get("call_id"))
@@ -247,11 +256,7 @@ class ResponsesDecoder(Decoder):
 
     def _read_other_done(self, payload: Json) -> None:
         item, index = payload["item"], payload.get("output_index")
-        part = self._others.by_id(item)
-        if part is None:
-            part = self._others.last if index is None else self._others.at(index)
-            if part is not None and part.is_closed:
-                part = None
+        part = self._others.by_id(item) or self._others.open_at(index)
         if part is None or part.wire["type"] != item["type"]:
             part = self._open_other(item, index)
         self._emit(Kind.CLOSE, payload, part, self._close_other(part, item, self._with_deltas))
@@ -303,16 +308,21 @@ class ResponsesDecoder(Decoder):
         """For each item, the streamed part that it sums up: by id, by content, then by order."""
         matches: list[Part | None] = [None] * len(items)
         for key_of in (_id_key, _content_key, _type_key):
-            matched = set(matches)
-            unmatched = defaultdict[Any, deque[Part]](deque)
-            for part in self.turn.parts:
-                if part not in matched:
-                    unmatched[key_of(_as_item(part))].append(part)
-            unmatched.pop(None, None)
+            unmatched = self._parts_by(key_of, leaving_out=set(matches))
             for place, item in enumerate(items):
-                if matches[place] is None and (parts := unmatched.get(key_of(item))):
-                    matches[place] = parts.popleft()
+                if matches[place] is None and (alike := unmatched.get(key_of(item))):
+                    matches[place] = alike.popleft()
         return matches
+
+    def _parts_by(
+        self, key_of: Callable[[Json], Any], leaving_out: set[Part | None]
+    ) -> dict[Any, deque[Part]]:
+        """The streamed parts under each key, in their order. The key None matches nothing."""
+        parts = defaultdict[Any, deque[Part]](deque)
+        for part in self.turn.parts:
+            if part not in leaving_out and (key := key_of(_as_item(part))) is not None:
+                parts[key].append(part)
+        return parts
 
     def _confirm_call(self, call: CallPart, item: Json) -> None:
         """The summary finishes an open call. It may mark a closed one as cut, but rewrites none."""
@@ -360,6 +370,11 @@ class _Addresses(Generic[_AnyPart]):
 
     def at(self, index: Any) -> _AnyPart | None:
         return self._by_index.get(index)
+
+    def open_at(self, index: Any) -> _AnyPart | None:
+        """The item at this index, or without an index the latest, unless that is closed."""
+        part = self.last if index is None else self.at(index)
+        return None if part is None or part.is_closed else part
 
     def index_of(self, part: Part) -> Any:
         return self._indexes[part]
