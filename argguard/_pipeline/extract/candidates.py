@@ -20,10 +20,14 @@ _WORD = re.compile(r"[^\W\d]{2}")
 
 
 def takes_no_arguments(shape: Shape) -> bool:
-    """Whether the target is that of a tool without parameters, and no map, which takes any key."""
+    """Whether the target is that of a tool without parameters: an object that declares no keys.
+
+    A map declares none either, but it says in so many words that it takes others.
+    """
     if shape.keys or shape.types != {"object"}:
         return False
-    is_map = shape.describes_other_keys or any(shape.values_of("additionalProperties"))
+    allows_other_keys = any(shape.values_of("additionalProperties"))
+    is_map = allows_other_keys or shape.describes_other_keys
     return not is_map
 
 

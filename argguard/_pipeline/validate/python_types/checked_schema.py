@@ -3,7 +3,13 @@
 It differs from the shown one where that is too loose (a `datetime` would take "2024") or too tight
 (it lists one name for a field that has several, and knows nothing of what a validator takes).
 
-pydantic walks the type's core schema, and calls `generate_inner` for each part of it.
+It is made in two passes, since a type's own hooks must be handed the node that they expect.
+
+1. pydantic walks the type's core schema, and calls `generate_inner` for each part of it. A node
+   that must take more keeps its usual form, and only gets a mark. So does a union.
+2. In the finished document, each marked node is widened, and each marked union's branches are
+   noted. An `int` with a before validator goes from `{"type": "integer", <mark>}` to
+   `{"anyOf": [{"type": "integer"}, true]}`.
 """
 
 from collections.abc import Hashable
@@ -33,8 +39,8 @@ from argguard._pipeline.validate.python_types.shown_schema import ShownSchema
 _HAS_NO_SCHEMA = (PydanticInvalidForJsonSchema, PydanticOmit)
 _COMBINERS = frozenset({"anyOf", "oneOf", "allOf", "$ref"})
 _FIELDS = ("model-field", "dataclass-field", "typed-dict-field", "arguments")
-# A type's own hooks expect its usual node. So while pydantic generates, a node is only marked with
-# one of these, and it is rewritten afterwards.
+# Nodes are copied between the passes, so a mark is a keyword, which is copied with its node. It
+# holds JSON only: an index into the generator's list of widenings or of unions.
 _WIDENING_MARK = "x-argguard-widened"
 _UNION_MARK = "x-argguard-union"
 
@@ -109,6 +115,7 @@ class _Generator(ShownSchema):
         self._narrowing.document = document
         self._traits.has_timed_patterns = self._narrowing.has_timed_patterns
         self._traits.is_strict |= bool(core_config.get("strict"))
+        # The second pass.
         validators = self._widen_marked_nodes(document) if self._widenings else {}
         unions = self._branches_of_marked_unions(document) if self._unions else {}
         checks = self._narrowing.checks
@@ -131,7 +138,7 @@ class _Generator(ShownSchema):
         if is_input_validator(schema):
             return self._input_validator(schema, node)
         if schema["type"] == "enum" and (check := exactness.found_by_missing(schema)):
-            return self._mark_as_wider(schema, node, check)
+            return self._mark_to_widen(schema, node, check=check)
         if "ref" in schema and "$ref" in node:
             self._narrow_definition(schema, node)
             return node
@@ -219,12 +226,18 @@ class _Generator(ShownSchema):
         if "json_schema_input_schema" in schema and "schema" in schema:
             with suppress(*_HAS_NO_SCHEMA):
                 expected = self.generate_inner(schema["schema"])
-        return self._mark_as_wider(schema, node, None, expected)
+        return self._mark_to_widen(schema, node, expected=expected)
 
-    def _mark_as_wider(
-        self, schema: Core, node: Node, check: Check | None, expected: Node | None = None
+    def _mark_to_widen(
+        self, schema: Core, node: Node, *, check: Check | None = None, expected: Node | None = None
     ) -> Node:
-        if "ref" in schema:
+        """The first pass: `node` with one more mark. Each validator around a part adds its own.
+
+        `check` is what an Enum takes besides its members. `expected` is what a validator must hand
+        on, if `node` does not say so. It goes into the mark, where pydantic renames its `$ref`s.
+        """
+        is_definition = "ref" in schema
+        if is_definition:  # `node` only refers to it, and all its uses share the one mark.
             marked = self.resolved(node)
         else:
             node = marked = dict(node)
@@ -237,27 +250,15 @@ class _Generator(ShownSchema):
         return node
 
     def _widen_marked_nodes(self, document: Node) -> dict[Hashable, ValidatorNodes]:
-        """Rewrite in place each node that `_mark_as_wider` marked, so that it takes more.
-
-        A node with a check then also takes what passes that check. A validator's node takes
-        anything, since only the validator can judge its input. Its two sides are returned, to be
-        checked as the value is built.
-        """
+        """The second pass: widen each marked node in place. Returns each validator's two sides."""
         validators = {}
         for _, node in subschemas(document):
             for mark in node.pop(_WIDENING_MARK, ()):  # The innermost validator comes first.
                 widening = self._widenings[mark["index"]]
-                shown = {keyword: node.pop(keyword) for keyword in list(node) if keyword != "$defs"}
-                if widening.check is not None:
-                    node |= or_else(shown, widening.check)
-                    continue
-                node |= or_else(shown, True)
-                expected = shown
-                if mark["expected"] is not None:
-                    expected = mark["expected"]
-                    # This branch admits nothing new. A node must be in the document to be checked.
-                    node["anyOf"].append(expected)
-                validators[widening.identity] = ValidatorNodes(shown, expected)
+                if widening.check is None:
+                    validators[widening.identity] = _widen_for_validator(node, mark["expected"])
+                else:
+                    _widen(node, widening.check)
         return validators
 
     # Unions, whose branches are checked one by one as the value is built.
@@ -360,6 +361,23 @@ class _Generator(ShownSchema):
         if takes_its_name and [name] not in paths:
             paths.append([name])
         return paths
+
+
+def _widen(node: Node, also_takes: Node | bool) -> Node:
+    """Make `node` take more, in place, since others refer to it. Returns what it was before."""
+    usual = {keyword: node.pop(keyword) for keyword in list(node) if keyword != "$defs"}
+    node |= or_else(usual, also_takes)
+    return usual
+
+
+def _widen_for_validator(node: Node, expected: Node | None) -> ValidatorNodes:
+    """Make `node` take anything, since only the validator can judge its input."""
+    shown = _widen(node, True)
+    if expected is None:
+        return ValidatorNodes(shown, expected=shown)
+    # This branch admits nothing new. A node must be in the document to be checked.
+    node["anyOf"].append(expected)
+    return ValidatorNodes(shown, expected)
 
 
 def _drops_keys(schema: Core) -> bool:

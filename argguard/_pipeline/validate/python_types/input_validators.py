@@ -8,7 +8,7 @@ become 1 in every field of its model.
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import islice
 from operator import getitem
 from typing import TYPE_CHECKING, Any
@@ -195,16 +195,27 @@ class InputValidator:
             raise
 
     def _refusal(self, sent: _Sent, handed: Any) -> ValidationError | None:
-        def is_models_doing(keyword: str, path: Path, value: Any, rule: Any) -> bool:
-            if keyword == "additionalProperties":
-                return sent.holds_unread_key(path)
-            if keyword == CHECK_KEYWORD and rule.code == "unknown_key":
-                return sent.holds_member(path[-1], value[rule.key])
-            if keyword == "type" and self._is_lossless_text(sent, value, rule):
-                return False
-            return keyword == "required" or sent.holds(value)
+        """The problems in what the validator handed on, as far as the model caused them."""
+        is_fault_of_model = partial(self._is_fault_of_model, sent)
+        return refusal_unless_fit(self._validator, self._expected, handed, is_fault_of_model)
 
-        return refusal_unless_fit(self._validator, self._expected, handed, is_models_doing)
+    def _is_fault_of_model(
+        self, sent: _Sent, keyword: str, path: Path, value: Any, rule: Any
+    ) -> bool:
+        """Whether the model sent what fails here. What the validator made is left to pydantic.
+
+        `value` stands at `path` in what was handed on, and breaks the schema's `keyword: rule`.
+        """
+        if keyword == "required":
+            return True
+        if keyword == "additionalProperties":
+            return sent.holds_unread_key(path)
+        is_forbidden_key = keyword == CHECK_KEYWORD and rule.code == "unknown_key"
+        if is_forbidden_key:  # It is a hidden field, or a field's name in place of its alias.
+            return sent.holds_member(path[-1], value[rule.key])
+        if keyword == "type" and self._is_lossless_text(sent, value, rule):
+            return False
+        return sent.holds(value)
 
     def _is_lossless_text(self, sent: _Sent, value: Any, types: str | list[str]) -> bool:
         """A field's validator that takes the commas out of "1,200" leaves "900" as it is."""
