@@ -78,15 +78,8 @@ class Schedule:
 
     def _validate(self, calls: Sequence[Call]) -> None:
         checked = [validated(call, self._rules.tools, self._context) for call in calls]
-        uses_of_id = Counter(map(_id_of, checked))
-        shared = {
-            position: _identity(each)
-            for position, each in enumerate(checked)
-            if uses_of_id[_id_of(each)] > 1
-        }
-        # A server that gives one id to different calls says nothing by giving it to equal ones.
-        distinct = set(shared.values())
-        ids_tell_calls_apart = len(distinct) == len({identity.id for identity in distinct})
+        shared = _identities_under_shared_ids(checked)
+        ids_tell_calls_apart = _has_one_call_for_each_id(set(shared.values()))
         seen: Counter[_Identity] = Counter()
         for position, job in enumerate(checked):
             if isinstance(job, Outcome):
@@ -116,6 +109,7 @@ class Schedule:
                     await self._collect()
                 await self._start(position, only_one)
             waiting = blocked
+            # Calls of one tool wait for the same others, so it is enough to watch one of them.
             one_of_each_tool = {self._jobs[p].tool: p for p in waiting}.values()
             while waiting and all(map(self._is_blocked, one_of_each_tool)):
                 await self._collect()
@@ -237,6 +231,21 @@ def _not_started(job: Job, error: Exception) -> Outcome:
     else:
         message, retryable = "The tool could not be started.", False
     return failure(job.call, "tool_failed", message, retryable=retryable, exception=error)
+
+
+def _identities_under_shared_ids(checked: Sequence[Job | Outcome]) -> dict[int, _Identity]:
+    """By position, the identity of each call whose id another call of the turn has too."""
+    uses_of_id = Counter(map(_id_of, checked))
+    return {
+        position: _identity(each)
+        for position, each in enumerate(checked)
+        if uses_of_id[_id_of(each)] > 1
+    }
+
+
+def _has_one_call_for_each_id(identities: set[_Identity]) -> bool:
+    """A server that gives one id to different calls says nothing by giving it to equal ones."""
+    return len(identities) == len({identity.id for identity in identities})
 
 
 def _id_of(checked: Job | Outcome) -> str:

@@ -124,11 +124,11 @@ def _without_repeats(sent: list[Entry], valid: list[Entry]) -> list[Entry]:
 def _paired(sent: list[Entry], refused: dict[int, Entry]) -> dict[int, Entry]:
     """Each correction, by the index of the refused item that it is most likely meant for."""
     unpaired, pairs = dict(refused), {}
-    has_one_for_each = len(sent) == len(refused)
+    # Where some are missing, an item's place alone says nothing.
+    fits = may_be_rewrite if len(sent) == len(refused) else is_rewrite
     for correction in sent:
         index = next(iter(unpaired))
-        is_in_order = has_one_for_each and may_be_rewrite(unpaired[index], correction)
-        if not is_in_order:
+        if not fits(unpaired[index], correction):
             index = _most_alike(correction, unpaired)
         del unpaired[index]
         pairs[index] = correction

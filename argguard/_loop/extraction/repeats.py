@@ -110,13 +110,11 @@ class _ByValue(Repeats):
             return []
         if self._has_started_over and earlier is not None and not earlier.is_valid:
             return [Addition(entry, index if may_be_rewrite(earlier, entry) else None)]
-        if not self._has_repeated:
-            self._has_gone_on = self._is_surely_new(entry)
+        # A model that repeats itself may spoil a valid item, or mend a refused one.
+        if entry.is_valid and not self._has_repeated:
+            self._has_repeated = any(may_be_rewrite(old, entry) for old in self._refused)
+            self._has_gone_on = not self._has_repeated
         return [Addition(entry)]
-
-    def _is_surely_new(self, entry: Entry) -> bool:
-        """A model that repeats itself may spoil a valid item, or mend a refused one."""
-        return entry.is_valid and not any(may_be_rewrite(old, entry) for old in self._refused)
 
 
 class _OfWholeList(Repeats):

@@ -26,8 +26,8 @@ _LAST_COMMA = re.compile(rf"{BLANK},{BLANK}\Z")
 _NEXT_LINE = re.compile(r"[ \t\r]*+\n\s*+\{")
 # A bracket or a fence that starts a line.
 _NEW_BLOCK = re.compile(r"\n(?:\[|```\w)")
-# A string on one line: `"see [1] or"`.
-_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
+# A string, up to its closing quote or the end of its line: `"see [1] or"`.
+_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 # A `]` that no more of a value follows, as in `] Sorry`.
 _END_OF_OUTER_LIST = re.compile(r"""\]\s*+(?![,\]}"'])""")
 
