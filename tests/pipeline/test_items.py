@@ -80,6 +80,8 @@ PARTS = {
     "null line": (f"{A}\nnull\n{C}", ("AC", {1: "type"}, None)),
     "lost start": (f'": 1}}, {B}]', ("", {}, "syntax")),
     "lost start of lines": (f": 1}}\n{B}\n{C}", ("", {}, "syntax")),
+    "broken first line": (f'{{name": "A"}}\n{B}\n{C}', ("", {}, "syntax")),
+    "stray quote in a line": (f'{A}\n{{"name": "B"\', "age": 2}}\n{C}', ("A", {}, "ambiguous")),
     "stray quote": (f'[{A}, {{"name": "B"\', "age": 2}}, {C}]', ("A", {}, "ambiguous")),
     "cut after a wrapper's list": (f'{{"people": [{A}],', ("A", {}, "truncated")),
     "cut in a character": (f'[{A}, {{"name": "é'.encode()[:-1], ("A", {}, "truncated")),
@@ -137,6 +139,7 @@ def test_with_coerce_lines_are_a_list_for_parse():
     assert len(argguard.parse(f"{A}\n{B}", list[Person], coerce=True)) == 2
     assert not argguard.check(f"{A}\n{B}", list[Person])
     assert not argguard.check(f'{A}\n{B}\n{{"name": "C', list[Person], coerce=True)
+    assert not argguard.check(f'{{name": "A"}}\n{B}\n{C}', list[Person], coerce=True)
 
 
 def streamed(raw, target, size):

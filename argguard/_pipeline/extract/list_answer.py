@@ -85,7 +85,7 @@ class _ListSearch:
             if start > found.start and other.stop is not None:
                 # It agrees with the answer so far, but may have gone on otherwise.
                 raise Refusal("competing_values", start)
-        if text[found.start] == "{" and _follows_half_an_item(text, found.start):
+        if text[found.start] == "{" and _follows_broken_item(text, found.start):
             raise Refusal("broken_outer", found.start)
         if found.start in self._lists:
             return self._lists[found.start]._replace(repairs=found.repairs)
@@ -121,10 +121,9 @@ class _ListSearch:
             raise _StoppedList(stop, _after_comma(text, scanned.items[-1].end))
 
 
-def _follows_half_an_item(text: str, start: int) -> bool:
-    """In `25}, {"age": 30}]`, the list's start is missing, and an item with it."""
-    before = text[:start].rstrip(", \t\r\n")
-    return before.endswith("}") and before.count("}") > before.count("{")
+def _follows_broken_item(text: str, start: int) -> bool:
+    """Whether what was taken for words is an item, as the `25}` of `25}, {"age": 30}]` is."""
+    return text[:start].rstrip(", \t\r\n").endswith("}")
 
 
 def _list_in_other_value(found: ScannedValue, item: Shape, options: Options) -> ScannedList:
@@ -154,6 +153,8 @@ def read_lines_as_list(
 ) -> ScannedValue:
     """As `read_value`, but two or more objects on lines of their own are one list."""
     if text[start] == "{":
+        if text[start - 1 : start] == "\n" and _follows_broken_item(text, start):
+            raise Refusal("broken_outer", start)
         lines = ListReader(Form.LINES, shape.child(0), options).read_all(text, start)
         if lines.items and lines.stop is not None:
             raise lines.stop

@@ -33,6 +33,8 @@ _COMMENT = re.compile(r"(?://|#\s)[^\n]*+|/\*.*?\*/", re.S)
 _ELLIPSES = ("...", "…")
 # The start of one more of JSON Lines: `{`, `...`, or a line that is just `null`.
 _LINE_AHEAD = re.compile(r"\{|\.\.\.|…|null[ \t\r,]*+$", re.M)
+# The end of one of JSON Lines, and the start of the next: `}⏎{`.
+_BETWEEN_LINES = re.compile(r"\}[ \t\r,]*+\n[\r\n]*+\{")
 _OPENERS = ("{", "[")
 _CLOSER_OF = {"{": "}", "[": "]", "(": ")"}
 # These faults stay inside their item. After any other, its brackets may not mean what they seem to.
@@ -190,11 +192,14 @@ class ListReader:
             return ScannedItem(start, end, None, refusal.with_traceback(None))
         item = ScannedItem(start, value.end, value)
         if item.has_doubtful_end:
-            self._check_quotes_as_in_a_list(text, item)
+            self._check_that_it_is_one_item(text, item)
         return item
 
-    def _check_quotes_as_in_a_list(self, text: str, item: ScannedItem) -> None:
-        """Only inside a list does `"}, {"` look like the end of a string, and of its item."""
+    def _check_that_it_is_one_item(self, text: str, item: ScannedItem) -> None:
+        """A stray quote may have made one string of this item's end and the next one's start."""
+        if self._form is Form.LINES and (seam := _BETWEEN_LINES.search(text, item.start, item.end)):
+            raise Refusal("unclear_quote", seam.start())
+        # The scanner looks for a swallowed `}, {` only inside a list.
         try:
             read_value(f"[{item.text_in(text)}]", 0, self._list, self._options)
         except Refusal as refusal:
