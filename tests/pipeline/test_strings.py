@@ -180,3 +180,10 @@ QUOTES = {
 @pytest.mark.parametrize(("raw", "value"), QUOTES.values(), ids=list(QUOTES))
 def test_quotes_and_commas(raw, value):
     assert argguard.check(raw, NOTE).value == value
+
+
+@pytest.mark.parametrize("target", [None, {"properties": {"name": {}, "age": {}}}])
+def test_a_stray_quote_does_not_join_two_records(target):
+    raw = '{"name": "B"x , "age": 2}\n{"name": "C", "age": 3}'
+
+    assert argguard.check(raw, target).error.code == "ambiguous"

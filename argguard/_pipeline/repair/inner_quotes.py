@@ -38,8 +38,6 @@ _CLOSER_FOLLOWS = re.compile(rf"{BLANK}(?:[,，]{BLANK})?(?P<closer>[}}\])｝］
 _ITEM_FOLLOWS = re.compile(rf"""{BLANK}[,，]{BLANK}["'“‘]""")
 # `" "next`
 _ITEM_WITHOUT_COMMA_FOLLOWS = re.compile(r"""[ \t]++["'“‘][\w/]""")
-# `": `
-_COLON_FOLLOWS = re.compile(r"\s*+[:：]")
 # `" + name` or `".format(`
 _EXPRESSION_FOLLOWS = re.compile(r"\s*+\+|\.\w++\(|\s++(?:if|for)\b|\s++[*%]\s")
 # `"⏎`
@@ -97,6 +95,8 @@ _BETWEEN_STRINGS = (
 )
 _QUOTED_KEY = r"""(?:"(?:[^"\\\n]|\\.){0,100}+"|'(?:[^'\\\n]|\\.){0,100}+'|“[^”\n]{0,100}+”)"""
 _BARE_KEY = r"[^\W\d]\w{0,99}+"
+# `"body":`
+_KEY_AND_COLON = re.compile(rf"(?P<quoted>{_QUOTED_KEY})\s*+[:：]")
 # The start of the next record in a list: `}, {"a":`.
 _NEXT_OBJECT = re.compile(rf"\}}\s*+,\s*+\{{\s*+{_QUOTED_KEY}\s*+:")
 
@@ -288,6 +288,8 @@ class _OpenString:
                 continue
             if quote > first and self._ends_at_later_quote(quote, in_pair):
                 return quote
+            if self._may_open_key(quote):
+                raise self._scan.refuse("unclear_quote", quote)
             if opened is not None:
                 if not _is_within_word(text, quote):
                     self._check_pair(opened, quote, is_first=opened == first)
@@ -302,6 +304,13 @@ class _OpenString:
             elif self._opens_pair(quote, is_first=quote == first):
                 opened = quote
         raise self._why_no_end(first)
+
+    def _may_open_key(self, quote: int) -> bool:
+        """Whether a key of the value starts here. One stray quote makes it seem to close a pair."""
+        key = _KEY_AND_COLON.match(self._text, quote)
+        if key is None:
+            return False
+        return any(container.may_have(key["quoted"][1:-1]) for container in self._scan.containers)
 
     def _why_no_end(self, first: int) -> Refusal:
         """In `{"a": ["b"}` the string is whole and the closer is wrong, so nothing is cut off."""
@@ -400,12 +409,9 @@ class _OpenString:
         return is_dimensions or not up_to_next_quote[-1:].isdigit()
 
     def _check_pair(self, opened: int, closed: int, is_first: bool) -> None:
-        """Refuse an inner pair that reads as well as a key, or as what lies between two strings."""
+        """Refuse an inner pair that reads as well as what lies between two strings."""
         scan, text = self._scan, self._text
         inside = text[opened + 1 : closed]
-        colon_follows = _COLON_FOLLOWS.match(text, closed + 1)
-        if colon_follows and any(container.may_have(inside) for container in scan.containers):
-            raise scan.refuse("unclear_quote", opened)
         if _ESCAPED_SPACE_OR_BACKSLASH.search(inside):
             # In pasted code, `\n` is a backslash and a letter.
             raise scan.refuse("unclear_backslash", opened)
