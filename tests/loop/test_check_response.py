@@ -39,6 +39,14 @@ def test_a_cut_off_turn_is_refused_however_whole_it_looks(api):
     assert (result.error.code, result.error.raw) == ("truncated", "12")
 
 
+def test_a_cut_off_message_in_a_completed_response_is_refused():
+    content = [{"type": "output_text", "text": "12"}]
+    message = {"type": "message", "role": "assistant", "status": "incomplete", "content": content}
+    response = {"object": "response", "status": "completed", "output": [message]}
+
+    assert argguard.check_response(response, int).error.code == "truncated"
+
+
 @pytest.mark.parametrize("api", ["openai", "responses", "anthropic", "gemini"])
 def test_a_refusal_is_that_error(api):
     result = argguard.check_response(response_to(Reply(JO, ending="refused"), api), Person)

@@ -303,6 +303,8 @@ class ResponsesDecoder(Decoder):
         if error := response.get("error"):
             self._fail(error)
         self._stop(member(response, "incomplete_details").get("reason") or response.get("status"))
+        if any(map(_is_cut_message, items)):
+            self._stop("incomplete")
 
     def _streamed_parts_of(self, items: list[Json]) -> list[Part | None]:
         """For each item, the streamed part that it sums up: by id, by content, then by order."""
@@ -394,6 +396,11 @@ def _as_item(part: Part) -> Json:
     if not isinstance(part, CallPart):
         return part.wire
     return {"type": "function_call", "call_id": part.id, "name": part.name, "arguments": part.text}
+
+
+def _is_cut_message(item: Json) -> bool:
+    """A server may mark its message as cut off, and the response as completed all the same."""
+    return item.get("type") == "message" and item.get("status") == "incomplete"
 
 
 def _id_key(item: Json) -> Any:
