@@ -8,7 +8,7 @@ The ledger's keys are made of this spelling, so a change to it is a new ledger f
 import dataclasses
 from collections import deque
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime, time
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -23,7 +23,9 @@ from argguard._pipeline.values import children
 
 SECRETS = (Secret, SecretStr, SecretBytes)
 
-_CLOCK_READINGS = (int, float, datetime, time)
+_CLOCK_READINGS = (int, float, date, time)
+_CLOCK_FORMATS = frozenset({"date", "date-time", "time"})
+_SOME_DAY = date(2000, 1, 2)
 _LONGEST_INTEGER = 100  # In digits. A longer Decimal stays text, so `1e999999` is not written out.
 _ABSENT = object()
 
@@ -86,6 +88,32 @@ def with_schema_defaults(data: Any, shape: Shape) -> Any:
     return filled
 
 
+def without_clock_readings(data: Any, sent: Any, shape: Shape) -> Any:
+    """`data` without each number or time that a factory made for a key that was not `sent`.
+
+    A model records which fields were sent. A dataclass and a function's parameters do not, so
+    here a factory is known by its key, which is declared without a `default`.
+    """
+    shape, sent_members = shape.meant_by(sent), dict(children(sent))
+    members = dict(children(data))
+    # Where a sent key is gone, as with a second alias, its value may stand under any other.
+    if type(data) is not type(sent) or not members or sent_members.keys() - members.keys():
+        return data
+    kept = {}
+    for step, member in members.items():
+        if step in sent_members:
+            kept[step] = without_clock_readings(member, sent_members[step], shape.child(step))
+        elif step not in shape.keys or not _may_be_clock_reading(member, shape.child(step)):
+            kept[step] = member
+    return kept if isinstance(data, dict) else list(kept.values())
+
+
+def _may_be_clock_reading(value: Any, shape: Shape) -> bool:
+    if shape.values_of("default"):
+        return False
+    return type(value) in (int, float) or not _CLOCK_FORMATS.isdisjoint(shape.values_of("format"))
+
+
 def shown_name(name: str, field: FieldInfo) -> str:
     """The key under which a model is asked for this field."""
     alias = field.validation_alias
@@ -127,6 +155,8 @@ def _scalar(value: Any) -> Any:
         return _decimal(value)
     if isinstance(value, datetime) and value.utcoffset() is not None:
         return _instant(value)
+    if isinstance(value, time) and value.utcoffset() is not None:
+        value = _time_in_utc(value)
     if isinstance(value, Iterator):  # Reading it would leave nothing for the tool.
         return Unspellable()
     try:
@@ -154,6 +184,12 @@ def _instant(moment: datetime) -> str:
         return moment.astimezone(UTC).isoformat()
     except OverflowError:  # In UTC it would be outside the years 1 to 9999.
         return moment.isoformat()
+
+
+def _time_in_utc(moment: time) -> time:
+    """Across midnight two times are not equal, so such a one keeps its offset."""
+    in_utc = datetime.combine(_SOME_DAY, moment).astimezone(UTC)
+    return in_utc.timetz() if in_utc.date() == _SOME_DAY else moment
 
 
 def _have_same_members(first: Any, second: Any) -> bool:

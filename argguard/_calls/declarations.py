@@ -70,7 +70,8 @@ class Declaration:
                 value = {self.aliases.get(key, key): member for key, member in value.items()}
             if isinstance(self.pipeline.target, Mapping):
                 value = spelling.with_schema_defaults(value, self.shown_shape)
-            return spelling.canonical_data(value)
+            data = spelling.canonical_data(value)
+            return spelling.without_clock_readings(data, arguments, self.shown_shape)
 
         spelled: dict[str, Any] = spelled_once()
         if spelled != arguments:

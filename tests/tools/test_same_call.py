@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from ipaddress import IPv6Address
@@ -56,6 +56,7 @@ SAME = {
     "duration": (timedelta, "PT60M", "PT1H"),
     "path": (Path, "a//b", "a/b"),
     "instant": (datetime, "2030-01-01T00:00:00Z", "2030-01-01T01:00:00+01:00"),
+    "time of day": (time, "09:00:00Z", "10:00:00+01:00"),
     "decimal": (Decimal, "5.50", 5.5),
     "long decimal": (Decimal, "0.12345678901234567890", "0.1234567890123456789"),
     "address": (IPv6Address, "::1", "0:0:0:0:0:0:0:1"),
@@ -127,6 +128,29 @@ def test_an_empty_list_is_not_the_list_that_a_factory_makes():
         box.execute(call("act", "a", value=value), scope="s")
 
     assert [mail.copy_to for mail in ran] == [["boss"], []]
+
+
+def test_a_clock_that_has_moved_on_does_not_make_a_second_call():
+    now = [1]
+
+    @dataclass
+    class Order:
+        at: int = field(default_factory=lambda: now[0])
+
+    box, ran = Toolbox(approve=yes, ledger=":memory:"), []
+
+    @box.tool(side_effect=True)
+    def ship(
+        order: Order,
+        sent: Annotated[datetime, Field(default_factory=lambda: datetime(2030, 1, now[0]))],
+    ):
+        ran.append((order.at, sent.day))
+
+    for order in ({}, {}, {"at": 7}, {"at": 8}):
+        box.execute(Call("a", "ship", {"order": order}), scope="s")
+        now[0] += 1
+
+    assert ran == [(1, 1), (7, 3), (8, 4)]
 
 
 def test_a_retry_stays_blocked_when_a_default_has_changed_since():
