@@ -5,7 +5,7 @@ as possible, so that nobody is asked about a call that will be skipped. Only the
 """
 
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -121,13 +121,20 @@ class Schedule:
 
     async def _start(self, position: int, only_one: bool) -> None:
         job = self._jobs[position]
-        admitted = await self._admit(job)
-        if isinstance(admitted, Outcome):
-            self._finish(position, admitted)
-            return None
+        if (refusal := await self._refusal(job)) is not None:
+            self._finish(position, refusal)
+            return
+        try:
+            job.keywords.update(context_arguments(job.tool.function.context, self._context))
+            effect = self._side_effect_of(job)
+        except Exception as error:  # The context does not fit, or the user's key function failed.
+            self._finish(position, _not_started(job, error))
+            return
         attempt = Attempt(job, self._runtime, partial(self._held_back, job))
         self._running[position] = attempt
-        work = partial(self._attempt, position, attempt, admitted)
+        await self._launch(partial(self._attempt, position, attempt, effect), only_one)
+
+    async def _launch(self, work: Callable[[], Coroutine[Any, Any, None]], only_one: bool) -> None:
         if only_one and self._runtime.loop is None:
             await work()  # A lone call needs no thread of its own.
             return None
@@ -139,16 +146,13 @@ class Schedule:
                     return await work()
                 await self._collect()  # A call that ends gives its threads back.
 
-    async def _admit(self, job: Job) -> Outcome | SideEffect | None:
-        """The outcome of a job that may not run. Otherwise its side effect, if it is one."""
-        refusal = self._held_back(job)
-        if refusal is None:
-            refusal = self._without_scope(job)
-        if refusal is None:
-            refusal = await denial(job, self._rules.authorize, self._rules.approve, self._runtime)
-        if refusal is not None:
-            return refusal
-        return self._prepare(job)
+    async def _refusal(self, job: Job) -> Outcome | None:
+        """The outcome of a job that may not run, or None if it may."""
+        if (skipped := self._held_back(job)) is not None:
+            return skipped
+        if (unscoped := self._without_scope(job)) is not None:
+            return unscoped
+        return await denial(job, self._rules.authorize, self._rules.approve, self._runtime)
 
     def _held_back(self, job: Job) -> Outcome | None:
         for name in job.tool.after:
@@ -175,15 +179,10 @@ class Schedule:
         )
         return _not_started(job, ValueError(advice))
 
-    def _prepare(self, job: Job) -> Outcome | SideEffect | None:
-        """Fill the context parameters, and make a side effect's keys."""
-        try:
-            job.keywords.update(context_arguments(job.tool.function.context, self._context))
-            if job.tool.side_effect:
-                return SideEffect(job, self._scope or "", self._context)
-        except Exception as error:
-            return _not_started(job, error)
-        return None
+    def _side_effect_of(self, job: Job) -> SideEffect | None:
+        if not job.tool.side_effect:
+            return None
+        return SideEffect(job, self._scope or "", self._context)
 
     async def _attempt(self, position: int, attempt: Attempt, effect: SideEffect | None) -> None:
         ended: Outcome | BaseException

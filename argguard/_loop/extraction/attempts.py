@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from argguard._calls.call import Call
 from argguard._loop.conversation import Conversation, Plan
 from argguard._loop.events import Event
+from argguard._loop.extraction.retries import Retries
 from argguard._loop.result import budget_spent, provider_failure
 from argguard._pipeline.errors import GuardError
 from argguard._pipeline.result import Repair
@@ -58,7 +59,7 @@ class Extraction(ABC):
     def __init__(self, plan: Plan, fallback: Plan | None, retries: int) -> None:
         self.is_over = False
         self.error: GuardError | None = None
-        self._retries_left = retries
+        self._retries = Retries(retries)
         self._fallback = fallback
         self._follow(plan)
         self._payloads: list[Any] = []
@@ -137,10 +138,10 @@ class Extraction(ABC):
 
     def _ask_again(self, decision: Decision, error: GuardError, data: Any = None) -> None:
         """Spend a retry on a reply that gave nothing, or end with `error`. `data` is its answer."""
-        if decision.step is Step.STOP or self._retries_left == 0:
+        if decision.step is Step.STOP or self._retries.are_spent:
             self._end(error)
             return
-        self._retries_left -= 1
+        self._retries.pay_before_asking_again()
         conversation = self._conversation
         if conversation.keeps_turn and self._calls:
             refusal = decision.error or error

@@ -87,9 +87,8 @@ class ListExtraction(Extraction):
         if self._list.has_grown:
             self._cut_inside_an_item = stop if reply.goes_on else None
         elif self._cut_inside_an_item is not None:
-            stop = (
-                self._cut_inside_an_item
-            )  # The reply has only repeats, so that item is still due.
+            # The reply has only repeats, so that item is still due.
+            stop = self._cut_inside_an_item
         self._has_whole_list = stop is None
         has_progress = self._list.has_grown or self._has_whole_list
         error = stop or self._error_of_refused_items()
@@ -114,16 +113,13 @@ class ListExtraction(Extraction):
         return attempt
 
     def _follow_up(self, last_items: list[Item], error: GuardError, has_progress: bool) -> None:
-        """Ask for what is still missing, or end with an error. `last_items` are the last reply's.
-
-        A retry is spent once it has brought nothing. The first request is no retry, and nor is
-        one for the rest of a list that has just grown.
-        """
-        was_retry = self._conversation.turns > 1
-        if was_retry and not has_progress:
-            self._retries_left -= 1
-        needs_retry = self._has_whole_list or not has_progress
-        if needs_retry and self._retries_left <= 0:
+        """Ask for what is missing, or end with an error. `last_items` are the last reply's."""
+        is_first_reply = self._conversation.turns == 1
+        if not is_first_reply:
+            self._retries.pay_after_follow_up(has_progress)
+        # The rest of a list that has just grown is asked for even when the retries are spent.
+        is_still_growing = has_progress and not self._has_whole_list
+        if self._retries.are_spent and not is_still_growing:
             self._end(self._error_of_refused_items() if self._has_whole_list else error)
         elif self._conversation.turns >= self._plan.budget.max_turns:
             self._end(budget_spent(self._plan.budget, "max_turns"))
