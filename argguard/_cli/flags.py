@@ -54,6 +54,15 @@ _PIPELINE_FLAGS = (
 )
 
 
+feedback_flag = click.option(
+    "--feedback",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="The form of what the model is told about its calls.",
+)
+
+
 def pipeline_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Add a flag for each pipeline option; `command` receives them as one `options` dict."""
 

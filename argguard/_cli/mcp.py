@@ -13,7 +13,7 @@ from typing import IO, Any, cast
 
 import click
 
-from argguard._cli.flags import pipeline_flags
+from argguard._cli.flags import feedback_flag, pipeline_flags
 from argguard._cli.inputs import SetupError, load_json
 from argguard._proxy.policy import AdapterOptions, Policy, log
 from argguard.adapters._stdio import McpRelay
@@ -25,13 +25,7 @@ _GRACE_SECONDS = 5  # How long each step of shutting down may take.
 @click.argument("server", nargs=-1, required=True, metavar="-- COMMAND...")
 @click.option("--observe", is_flag=True, help="Change nothing; log what would be done.")
 @click.option("--per-tool", metavar="FILE", help="A JSON object: options by tool name.")
-@click.option(
-    "--feedback",
-    type=click.Choice(["json", "text"]),
-    default="text",
-    show_default=True,
-    help="How a refusal is worded for the model.",
-)
+@feedback_flag
 @pipeline_flags
 def command(
     server: tuple[str, ...],

@@ -10,6 +10,7 @@ import click
 
 from argguard._calls.call import Call
 from argguard._cli.clients import Endpoint, endpoint_flags
+from argguard._cli.flags import feedback_flag
 from argguard._cli.inputs import SetupError
 from argguard._cli.toolboxes import load_toolbox
 from argguard._loop.budget import Budget
@@ -30,13 +31,7 @@ _DEFAULT = Budget()
 @click.option("--parallel/--no-parallel", default=True, help="Allow several calls in a turn.")
 @click.option("--text-calls", is_flag=True, help="For a model without native tool calls.")
 @click.option("--require-tool", is_flag=True, help="Refuse an answer that no call supports.")
-@click.option(
-    "--feedback",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="How the model is sent results and errors.",
-)
+@feedback_flag
 @click.option("--max-turns", default=_DEFAULT.max_turns, show_default=True)
 @click.option("--max-calls", default=_DEFAULT.max_calls, show_default=True, help="In one turn.")
 @click.option("--max-tokens", type=int, help="For the whole run.")

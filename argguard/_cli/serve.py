@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import click
 
-from argguard._cli.flags import pipeline_flags
+from argguard._cli.flags import feedback_flag, pipeline_flags
 from argguard._cli.inputs import SetupError
 from argguard._proxy.policy import AdapterOptions
 
@@ -39,12 +39,7 @@ _SETTINGS = {
 @click.option(
     "--leaked-calls/--no-leaked-calls", default=True, help="Make calls in the text native."
 )
-@click.option(
-    "--feedback",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="How the model is told of a refusal.",
-)
+@feedback_flag
 @pipeline_flags
 def command(
     upstream: str,

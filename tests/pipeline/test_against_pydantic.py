@@ -39,6 +39,7 @@ from typing_extensions import TypeAliasType, TypedDict
 
 import argguard
 from argguard._pipeline.values import copied, descendants
+from tests.support.hostile import Sum
 
 
 def without_commas(value):
@@ -183,16 +184,6 @@ class Cat(BaseModel):
 
 class Dog(Renamed):
     kind: Literal["dog"]
-
-
-class Sum(BaseModel):
-    left: "Sum | Product | int"
-    op: Literal["+"]
-
-
-class Product(BaseModel):
-    left: "Sum | Product | int"
-    op: Literal["*"]
 
 
 class Made(BaseModel):
