@@ -74,6 +74,11 @@ RECOVERED = {
         {"rows": [['size (5")', "b"]]},
         "inner_quote",
     ),
+    "inner quotes before the next tuple on the line": (
+        '{"rows": [("a", "the "x" one"), ("b", "c")]}',
+        {"rows": [["a", 'the "x" one'], ["b", "c"]]},
+        "inner_quote",
+    ),
     "open parenthesis before a tuple's end": (
         '{"rows": [("a", "size (5"), ("b", "c")]}',
         {"rows": [["a", "size (5"], ["b", "c"]]},
@@ -128,6 +133,10 @@ REFUSED = {
     "the same before a comma": ('{"tags": ["a"\n/* usw */,]}', "unclear_comment"),
     "count of missing items": ('{"tags": ["a" /* 27 more */]}', "placeholder"),
     "remark in parentheses": ('{"tags": ["a"\n("b", "c")]}', "expected_comma"),
+    "inner quotes and a lost comma between tuples": (
+        '{"rows": [("a", "the "x" one") ("b", "c")]}',
+        "unclear_quote",
+    ),
     "braces where an object fits": ('{"at": {"a", "b"}}', "expected_colon"),
     "braces around an item and a member": ('{"tags": {"a", "b": 1}}', "expected_comma"),
     "two empty pairs": ('{"text": "say""hi""now"}', "unclear_quote"),

@@ -44,8 +44,8 @@ _EXPRESSION_FOLLOWS = re.compile(r"\s*+\+|\.\w++\(|\s++(?:if|for)\b|\s++[*%]\s")
 _LINE_ENDS = re.compile(r"[ \t]*+[\r\n]")
 
 # These two match what follows a closer that may be inside the string.
-# More JSON, as in `"}, {"a"`, shows that the closer is real.
-_STRUCTURE_CONTINUES = re.compile(rf"""{BLANK}(?:[}}\]]|[,，]{BLANK}["'“‘{{\[]|\Z)""")
+# More JSON, as in `"}, {"a"` or `"), ("a"`, shows that the closer is real.
+_STRUCTURE_CONTINUES = re.compile(rf"""{BLANK}(?:[}}\]]|[,，]{BLANK}["'“‘{{\[(]|\Z)""")
 # Another quote on the same line, as in `f({"a"}) done"`, may be the string's real end.
 _QUOTE_LATER_ON_LINE = re.compile(r"""[^"'“”\n]{0,200}+["“”]|'""")
 
@@ -86,7 +86,7 @@ _ESCAPED_SPACE_OR_BACKSLASH = re.compile(r"\\[nrt\\]")
 # key: `", 7, "` or `"}, // note⏎"b":`. These are the parts of the pattern that finds it.
 _ANY_SPACE = rf"[\s{INVISIBLE}]|\\[nrt]"
 _WHOLE_COMMENT = r"(?://|#)[^\n]{0,200}+\n|/\*(?:[^*]|\*(?!/)){0,200}+\*/"
-_PUNCTUATION = rf"{_ANY_SPACE}|[,，{{}}\[\]]"
+_PUNCTUATION = rf"{_ANY_SPACE}|[,，{{}}\[\]()]"
 _SCALAR = r"(?:true|false|null|True|False|None|[-+.\d][\d_.eE+-]{0,40}+)(?![\w\"'])"
 _TOKENS = rf"(?:{_PUNCTUATION}|{_SCALAR})*+"
 # Each quote inside a comment starts another search, so the pattern crosses only three comments.
