@@ -1,5 +1,7 @@
 """Which value of a reply is its answer: reasoning, possible drafts, and brackets of the prose."""
 
+import json
+
 import pytest
 
 import argguard
@@ -193,3 +195,29 @@ def test_a_wrong_closer_or_quote_is_not_called_a_cut(raw, rule):
 )
 def test_framing_cases(case):
     assert verdict(case, with_argguard) == "right"
+
+
+@pytest.mark.parametrize(
+    ("value", "words", "agrees"),
+    [
+        ("10:30", "10:30, as asked", True),
+        ("10:30", "10:45", False),
+        ("12 Main St", "12 Main St", True),
+        ("1.2.3", "1.2.34", False),
+        ("O'Neil", "'O'Neil'", True),
+        (1840.5, "1,840.50", True),
+        (1, "1,200", False),
+        (0.9, "90 %", True),
+        (7, "1–10", True),
+        (7, "1 to 10", True),
+        (7, "3 of 10", False),
+        (False, "true if it is late", True),
+        (False, "true, as it is late", False),
+    ],
+)
+def test_words_that_explain_a_key_are_held_against_its_whole_value(value, words, agrees):
+    raw = f"{json.dumps({'x': value})}\n\n- **x**: {words}"
+
+    result = argguard.check(raw, {"type": "object", "properties": {"x": {}}})
+
+    assert result.value == ({"x": value} if agrees else None)

@@ -97,7 +97,7 @@ def _place_of(source: Source, group: CallGroup, framing: Framing) -> Place:
         return Place.IN_CODE
     if framing.words_before and framing.words_after:
         return Place.IN_PASSING
-    if framing.is_example or (framing.words_before and _has_placeholder(group)):
+    if framing.may_be_example or (framing.words_before and _has_placeholder(group)):
         return Place.IN_PASSING
     return Place.MEANT
 

@@ -303,7 +303,9 @@ def attempt_in_marker(
         if element == word[0] and closing_tag.start > end:
             # Unlike HTML's `<search><form>…`, `<bash>ls</bash>` and `<read_file>…` are call markup.
             holds_only_text = text.find("<", end) == closing_tag.start
-            has_second_sign |= holds_only_text or "_" in name
+            # In a listing, `<view id="a">Hi</view>` is an element of the listing's own language.
+            is_listed = fence is not None and "=" in mark[0]
+            has_second_sign |= (holds_only_text and not is_listed) or "_" in name
         return Attempt(name, start, closing_tag.end, has_second_sign, fence)
     is_word_of_sentence = _follows_words(text, start) and text.startswith((" ", ".", ",", "`"), end)
     if is_word_of_sentence:

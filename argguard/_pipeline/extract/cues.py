@@ -8,6 +8,9 @@ _CORRECTION_NOUN = r"correction\b|korrektur|corrección|correção|исправ�
 _ADMITS_SLIP = r"oops|whoops|my (?:bad|mistake)"
 # Between a key and a value, these words do what a colon does: "count should be 6".
 SHOULD_BE = r"should (?:be|have been)"
+# After a value, these words show that the key is only described: "1 to 10", "true if it is late".
+TO_NUMBER = r" to \d"
+ON_CONDITION = r"[`*]*+ (?:if|when) "
 # "Actually, use this:", "Wait, no." But "That should be enough" and "wait for it" correct nothing.
 _CORRECTION = (
     rf"\b(?:I meant|corrected\b|{_ADMITS_SLIP}|sorry\b(?! for| to)"
@@ -40,21 +43,24 @@ _ANNOUNCES_ANOTHER = re.compile(
 _OFFERS_ALTERNATIVE = re.compile(
     r"(?:^|[\n.`])[\s,*`#]*+(?:or|alternatively|otherwise|option [2b])\b|\binstead", re.I
 )
-# "I already ran this:", as the last words before a call.
+# "I already ran this:", as the last words before a call. "I ran into an error:" reports none.
 _REPORTS = re.compile(
-    r"\bI(?: have|'ve)? (?:just |already )?(?:ran|called|executed)\b[^.\n]{0,40}+\s*+\Z"
+    r"\bI(?: have|'ve)? (?:just |already )?(?:ran(?! into)|called|executed)\b[^.\n]{0,40}+\s*+\Z"
 )
 # As the last words before a value or a call, each of these says that it is only shown.
 _EXAMPLE_WORDS = (
     *("for example", "for instance", "e.g.", "an example"),
-    *("i ran", "i called", "i executed"),
+    *(" i ran", " i called", " i executed"),
     *("zum beispiel", "par exemple", "por ejemplo", "por exemplo", "ad esempio", "например"),
     *("例如", "例えば", "예를 들어"),
 )
-# A line that only labels an example, as the last one: "Example call:", "## Beispiel 2".
+# "Here is an example of the format:", as the last sentence.
+_PRESENTS_EXAMPLE = re.compile(r"[Hh]ere(?:['’]s| is) an example [^.,;\n]++[.\s]*+\Z")
+# A last line or sentence that only labels an example: "Example tool call:", "## Beispiel 2".
 _EXAMPLE_LABEL = re.compile(
-    r"\n[#* \t]*+(?:example|beispiel|exemple|ejemplo|exemplo|esempio|пример|示例|例|예시)"
-    r"(?: ?\d++| \w++)?\Z",
+    r"(?:[\n。]|[.!?] )[-#*> \t]*+(?:example|sample(?= (?:call|request|response|output))"
+    r"|beispiel|exemple|ejemplo|exemplo|esempio|пример|示例|例|예시)"
+    r"(?: ?\d++|(?: \w++){0,2}+)(?: \([^()\n]*+\))?\Z",
     re.I,
 )
 
@@ -87,6 +93,11 @@ def reports_past_call(prose: str) -> bool:
 def introduces_example(prose: str) -> bool:
     """Whether these words end by saying that what follows is only shown."""
     last_words = ("\n" + prose).rstrip(" \xa0\t\r\n:：,，*`")[-40:]
-    if last_words.lower().endswith(_EXAMPLE_WORDS):
+    if last_words.lower().replace("\n", " ").replace("*", " ").endswith(_EXAMPLE_WORDS):
         return True
     return _EXAMPLE_LABEL.search(last_words) is not None
+
+
+def presents_example(prose: str) -> bool:
+    """Whether the last sentence offers an example. Some models word a call that they mean so."""
+    return " an example " in prose and _PRESENTS_EXAMPLE.search(prose) is not None

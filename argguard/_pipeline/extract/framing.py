@@ -56,6 +56,7 @@ class Framing(NamedTuple):
     sentence_before: bool  # It continues a sentence that began on its line.
     sentence_after: bool  # That sentence goes on after it.
     is_example: bool  # The words right before it say so.
+    may_be_example: bool  # They say so, or their sentence offers one.
 
     @property
     def is_beside_words(self) -> bool:
@@ -76,13 +77,16 @@ def framing_of(layout: Layout, start: int, end: int, fence: Fence | None) -> Fra
     sentence = _open_sentence(line)
     opens_fence = fence is not None and not text[fence.body : start].strip()
     lead_end = fence.start if fence and opens_fence else start
+    lead = text[max(lead_end - _NEARBY, 0) : lead_end]
+    is_example = cues.introduces_example(lead)
     return Framing(
         words_before=layout.has_words_before(start),
         words_after=layout.has_words_after(end),
         code=_code_around(layout, start, end, fence, line),
         sentence_before=bool(sentence) and not sentence.endswith(_COLONS),
         sentence_after=bool(sentence) and _goes_on(text, end, sentence),
-        is_example=cues.introduces_example(text[max(lead_end - _NEARBY, 0) : lead_end]),
+        is_example=is_example,
+        may_be_example=is_example or cues.presents_example(lead),
     )
 
 

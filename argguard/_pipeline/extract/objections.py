@@ -21,10 +21,15 @@ _KEY_SIGN = re.compile(rf"(?:{_SIGN}).")
 _BLANK_TO_FILL = re.compile(r"_{3,}+|\.\.\.|…")
 _LONGEST_RESTATED_VALUE = 300
 _MAX_KEYS = 200  # Only so many of the target's keys are looked for in the prose.
+# A number, unless it starts a sum, a share or a range: `2.5` and `12,000`, but not `1–10`.
+_NUMBER = (
+    r"-?\d++(?:,\d{3}\b)*+(?:\.\d++)?+"
+    rf"(?![\w%/*^+–-]| [-+*/×=%]|{cues.TO_NUMBER})"
+)
 # A value as prose restates it: `"10"`, `'10'`, `2.5`, `true`, `["a"]`.
 _RESTATED_VALUE = (
-    r""""(?:[^"\\\n]|\\.){0,300}+"|'[^'\n]{0,300}+'|-?\d++(?:\.\d++)?+(?![\w%/*^+-]| [-+*/×=])"""
-    r"|(?:true|false|null)\b|\[[^\[\]\n]{0,300}+\]"
+    r""""(?:[^"\\\n]|\\.){0,300}+"|'[^'\n]{0,300}+'|\[[^\[\]\n]{0,300}+\]"""
+    rf"|{_NUMBER}|(?:true|false|null)\b(?!{cues.ON_CONDITION})"
 )
 
 
@@ -33,6 +38,7 @@ class _Restated(NamedTuple):
 
     key: str
     value: str
+    onward: str  # The text from that value on. Of `time: 10:30`, the value is only the `10`.
 
 
 class Objections:
@@ -81,7 +87,9 @@ class Objections:
                 continue  # The key `count` is only a part of `discount`.
             # Before the answer, `count = 2` may be the working, so there only a quoted key counts.
             if found["quote"] or self._candidates.answer:
-                self._restated.setdefault(_Restated(found["key"], found["value"]), offset)
+                at_value = found.start("value")
+                onward = text[at_value : at_value + _LONGEST_RESTATED_VALUE].partition("\n")[0]
+                self._restated.setdefault(_Restated(found["key"], found["value"], onward), offset)
 
     def check(self, found: ScannedValue) -> None:
         """Raise Refusal if the rest of the reply puts this answer in doubt."""
@@ -109,7 +117,7 @@ class Objections:
     def _is_only_shown(self, place: Place) -> bool:
         """In the middle of a sentence, in a program or as an example, a value is no answer."""
         framing = framing_of(self._layout, place.start, place.end, place.fence)
-        return framing.sentence_after or framing.is_in_program or framing.is_example
+        return framing.sentence_after or framing.is_in_program or framing.may_be_example
 
     def _check_rival_lists(self, found: ScannedValue) -> None:
         for written, offset in self._rival_lists.items():
@@ -132,17 +140,27 @@ def _restatement(shape: Shape) -> re.Pattern[str] | None:
 
 def _contradicts(restated: _Restated, data: Any) -> bool:
     """Whether the prose gives a key another value than the answer does. `5` and `"5"` agree."""
-    key, written = restated
+    key, written, _ = restated
     if not isinstance(data, dict) or key not in data:
         return False
-    if _BLANK_TO_FILL.fullmatch(written[1:-1]):
+    if _BLANK_TO_FILL.fullmatch(written[1:-1]) or _goes_on_as(restated, data[key]):
         return False
+    if written[-1].isdigit():
+        written = written.replace(",", "")
     as_json = written if '"' in written else written.replace("'", '"')
     try:
         value = json.loads(as_json)
     except ValueError:
         value = written[1:-1]
     return not same(value, data[key]) and written.strip("\"'") != str(data[key])
+
+
+def _goes_on_as(restated: _Restated, own: Any) -> bool:
+    """Whether the value is only the start of the answer's own string: the `12` of `12 Main St`."""
+    if not isinstance(own, str) or len(own) < len(restated.value):
+        return False
+    onward = restated.onward.lstrip("\"'")
+    return onward.startswith(own) and not onward[len(own) :][:1].isalnum()
 
 
 def _is_template(data: Any) -> bool:
