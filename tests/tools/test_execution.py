@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from datetime import date
+from functools import partial
 
 import pytest
 from prometheus_client import REGISTRY
@@ -117,11 +118,14 @@ def test_async_code_sees_context_variables_even_inside_a_running_loop(execute):
     assert [o.result for o in execute(box, calls) + asyncio.run(nested())] == ["mine"] * 4
 
 
+def raise_secret(kind):
+    raise kind("secret")
+
+
 @pytest.mark.parametrize("kind", [OSError, SystemExit, asyncio.CancelledError, ToolError])
 @pytest.mark.parametrize("way", ["thread", "task", "process"])
 def test_only_a_tool_error_speaks_to_the_model(execute, kind, way):
-    def fail():
-        raise kind("secret")
+    fail = partial(raise_secret, kind)
 
     async def fail_later():
         fail()
@@ -149,15 +153,16 @@ def test_results(value, code):
     assert codes(box_of(lambda: value).execute(call("it"))) == [code]
 
 
-def test_a_process_is_really_ended(execute, tmp_path):
-    def spin():
-        (tmp_path / "pid").write_text(str(os.getpid()))
-        while True:
-            time.sleep(0.01)
+def spin(folder):
+    (folder / "pid").write_text(str(os.getpid()))
+    while True:
+        time.sleep(0.01)
 
-    box = box_of(spin, isolation="process", timeout=0.5)
-    box.register("dies", NONE, lambda: os._exit(3), isolation="process")
-    box.register("pid", NONE, lambda: os.getpid(), isolation="process")
+
+def test_a_process_is_really_ended(execute, tmp_path):
+    box = box_of(partial(spin, tmp_path), isolation="process", timeout=0.5)
+    box.register("dies", NONE, partial(os._exit, 3), isolation="process")
+    box.register("pid", NONE, os.getpid, isolation="process")
     outcomes = execute(box, [call("it"), call("dies"), call("pid")])
     assert codes(outcomes) == ["timeout", "tool_failed", "ok"]
     assert outcomes[2].result != os.getpid()
