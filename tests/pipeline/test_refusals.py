@@ -203,6 +203,7 @@ def test_valid_json_that_is_almost_never_meant(raw, code, path):
         "Q:\nWhy",
         "Makefile\nsetup.py",
         "old.py\tnew.py",
+        "M\tapp.py",
         "version\tv1.2",
         "Plan C:\nnew roof",
         "Option A:\temail",

@@ -241,6 +241,9 @@ _CONTROL = r"[\x08\f\n\r\t]"
 _SPACE = r"[\n\r\t]"
 _REST_OF_NAME = r"[a-z][\w.-]*"
 _FOLDER = r"[a-z][\w-]*"  # The same, without a dot.
+# One letter or a number before a tab is more often a column, as in git's `M⇥app.py`.
+_FIRST_FOLDER = r"[A-Za-z_.][\w-]+"
+_EXTENSIONS = r"(?:\.[a-z]\w{0,4})+"
 # What is left of `\bword`, `\folder` or `\b(a|b)\b`. A form feed before a capital starts a page.
 _WORD_AT_CONTROL = r"\x08(?:[A-Za-z(\[]|\\[dw])|\f[a-z]|[)\]+]\x08"
 # A string that is all one path. In `x:⏎  - 1` and `Q:⇥Why` no folder's name follows the escape.
@@ -254,7 +257,7 @@ _WHOLE_PATHS = (
     # `%APPDATA%\npm`, `\\server\temp`, `.\tests`, `~\repos`
     rf"(?:%\w+%|\\[\w.-]{{3,}}|\.\.?|~)(?:{_SPACE}{_REST_OF_NAME})+",
     # `src\tests\new.py`, `docs\readme.md`. With line breaks alone, it may be a list of files.
-    rf"\.?[\w-]+(?:\n{_FOLDER})*[\r\t]{_FOLDER}(?:{_SPACE}{_FOLDER})*(?:\.[a-z]\w{{0,4}})+",
+    rf"{_FIRST_FOLDER}(?:\n{_FOLDER})*[\r\t]{_FOLDER}(?:{_SPACE}{_FOLDER})*{_EXTENSIONS}",
 )
 # A folder after a drive letter: `C:\tables`. A line break is usual after `Plan C:`, so there the
 # path must go on, or the rest of the name must be no word, as in `C:\new`.
