@@ -10,6 +10,7 @@ _BACKTICKS = re.compile(r"(?<!`)``?(?!`)")
 _OPEN_QUOTATION = re.compile(
     r"""(?<![A-Za-z0-9.])"(?![\s,:}\]])[^"]*+\Z|[“«「『][^“”«»「」『』]*+\Z"""
 )
+_OPENING_QUOTES = '"“«「『'
 _CLOSING_QUOTES = '"”»」』'
 
 
@@ -51,6 +52,8 @@ def is_quoted(text: str, start: int, end: int) -> bool:
         return True
     if is_in_inline_code(before):
         return _BACKTICKS.search(line_after(text, end)) is not None
+    if not any(quote in before for quote in _OPENING_QUOTES):
+        return False  # Most lines have none, and the search below is slow on a long one.
     quotation = _OPEN_QUOTATION.search(before)
     if quotation is None:
         return False
