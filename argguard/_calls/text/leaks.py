@@ -455,8 +455,9 @@ class LeakWatcher:
             self._wait_for_brackets(after.end())
             return True
         is_before_markup = after is not None and signs.starts_line(window, start)
-        is_after_markup = signs.markup_before(window, start) is not None
-        if is_before_markup or (is_after_markup and self._held is not _Held.NOTHING):
+        is_holding = self._held is not _Held.NOTHING
+        is_after_markup = is_holding and signs.markup_before(window, start) is not None
+        if is_before_markup or is_after_markup:
             self._hold(_Held.ALL_THE_REST)
             return True
         return False
